@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 /* An odd width leaves a remainder for every vector width and unroll factor. */
-enum { WIDTH = 261, HEIGHT = 48, PASSES = 6600 };
+enum { WIDTH = 261, HEIGHT = 48, PASSES = 4200 };
 
 static uint64_t random_state = 27;
 
