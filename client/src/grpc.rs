@@ -1,0 +1,174 @@
+//! A [`Service`] at the other end of a gRPC connection: optgym's server, or any other that speaks
+//! CompilerGym's protocol.
+//!
+//! No call has a deadline, since only the server knows how long its work may take. None is ever sent twice.
+
+mod pool;
+#[cfg(test)]
+mod tests;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use optgym_proto::wire::compiler_gym::compiler_gym_service_client::CompilerGymServiceClient;
+use optgym_proto::wire::optgym::optgym_service_client::OptgymServiceClient;
+use optgym_proto::wire::{MAX_MESSAGE_BYTES, compiler_gym as pb, optgym as ours};
+use optgym_proto::{
+    ActionSpace, Description, Error, ErrorKind, Formula, Goal, Objective, Program, Result, RewardSpace,
+    Service, SessionId, Space, Started, Stepped, Subject, Value, Version,
+};
+use tonic::transport::Channel;
+use tonic::{Response, Status};
+
+use pool::Pool;
+
+/// A remote service. Calls from several threads run at the same time.
+pub(crate) struct Grpc {
+    pool: Pool,
+    description: Mutex<Option<Arc<Description>>>,
+}
+
+impl Grpc {
+    /// Connects to `HOST:PORT`, `unix:PATH`, or `PORT` or `:PORT` on loopback.
+    pub(crate) fn connect(address: &str) -> Result<Grpc> {
+        Ok(Grpc { pool: Pool::connect(address.parse()?)?, description: Mutex::new(None) })
+    }
+
+    fn call<T: Send>(
+        &self,
+        call: impl AsyncFnOnce(&mut CompilerGymServiceClient<Channel>) -> Result<Response<T>, Status> + Send,
+    ) -> Result<T> {
+        self.pool.call(async |channel| {
+            let mut client = CompilerGymServiceClient::new(channel)
+                .max_decoding_message_size(MAX_MESSAGE_BYTES)
+                .max_encoding_message_size(MAX_MESSAGE_BYTES);
+            call(&mut client).await
+        })
+    }
+
+    fn fetch_description(&self) -> Result<Description> {
+        let spaces = self.call(async |client| client.get_spaces(pb::GetSpacesRequest {}).await)?;
+        let uses = self.pool.call(async |channel| {
+            let mut client = OptgymServiceClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+            client.describe(ours::DescribeRequest {}).await
+        });
+        match uses {
+            Err(error) if error.kind() == ErrorKind::Unsupported => {
+                Description::try_from((spaces, ours::DescribeReply::default())).map(with_derived_rewards)
+            }
+            uses => Description::try_from((spaces, uses?)),
+        }
+    }
+
+    /// Reads the observations of a reply. An error names the space whose value is malformed.
+    fn observations(&self, events: Vec<pb::Event>, spaces: &[usize]) -> Result<Vec<Value>> {
+        let subject = |position: usize| {
+            let name = self.describe().ok()?.observations.get(*spaces.get(position)?)?.name.clone();
+            Some(Subject::Observation(name))
+        };
+        let read = |(position, event): (usize, pb::Event)| {
+            Value::try_from(event).map_err(|error| match subject(position) {
+                Some(subject) => error.with_subject(subject),
+                None => error,
+            })
+        };
+        events.into_iter().enumerate().map(read).collect()
+    }
+}
+
+/// For a server that does not say what its observations are good for: takes every number to be a cost.
+fn with_derived_rewards(mut description: Description) -> Description {
+    for observation in &description.observations {
+        if let Space::Int(_) | Space::Float(_) | Space::Double(_) = observation.space {
+            description.rewards.push(RewardSpace::new(&observation.name, &observation.name, Formula::Gain));
+            description.objectives.push(Objective::new(&observation.name, Goal::Minimize));
+        }
+    }
+    description
+}
+
+fn index(what: &str, index: usize) -> Result<i32> {
+    index.try_into().map_err(|_| Error::invalid(format!("there is no {what} space {index}")))
+}
+
+fn observation_indices(indices: &[usize]) -> Result<Vec<i32>> {
+    indices.iter().map(|&i| index("observation", i)).collect()
+}
+
+impl Service for Grpc {
+    fn version(&self) -> Result<Version> {
+        let reply = self.call(async |client| client.get_version(pb::GetVersionRequest {}).await)?;
+        let mut version = Version::default();
+        version.service = reply.service_version;
+        version.compiler = reply.compiler_version;
+        Ok(version)
+    }
+
+    fn describe(&self) -> Result<Arc<Description>> {
+        let mut kept = self.description.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*kept {
+            Some(description) => Ok(description.clone()),
+            None => Ok(kept.insert(Arc::new(self.fetch_description()?)).clone()),
+        }
+    }
+
+    fn add_benchmark(&self, program: Program) -> Result<()> {
+        let request = pb::AddBenchmarkRequest { benchmark: vec![(&program).into()] };
+        self.call(async |client| client.add_benchmark(request).await).map(drop)
+    }
+
+    fn start_session(
+        &self,
+        program: Program,
+        action_space: usize,
+        observations: &[usize],
+    ) -> Result<Started> {
+        let request = pb::StartSessionRequest {
+            benchmark: Some((&program).into()),
+            action_space: index("action", action_space)?,
+            observation_space: observation_indices(observations)?,
+        };
+        let reply = self.call(async |client| client.start_session(request).await)?;
+        let session = SessionId(reply.session_id);
+        let read = || {
+            let mut started = Started::new(session);
+            started.new_action_space = reply.new_action_space.map(ActionSpace::try_from).transpose()?;
+            started.observations = self.observations(reply.observation, observations)?;
+            Ok(started)
+        };
+        // On an error the caller never learns the id, and so could not end the session.
+        read().inspect_err(|_| drop(self.end_session(session)))
+    }
+
+    fn step(&self, session: SessionId, actions: &[Value], observations: &[usize]) -> Result<Stepped> {
+        let request = pb::StepRequest {
+            session_id: session.0,
+            action: actions.iter().cloned().map(Into::into).collect(),
+            observation_space: observation_indices(observations)?,
+        };
+        let reply = self.call(async |client| client.step(request).await)?;
+        let mut stepped = Stepped::default();
+        stepped.end_of_session = reply.end_of_session;
+        stepped.had_effect = !reply.action_had_no_effect;
+        stepped.new_action_space = reply.new_action_space.map(ActionSpace::try_from).transpose()?;
+        stepped.observations = self.observations(reply.observation, observations)?;
+        Ok(stepped)
+    }
+
+    fn fork_session(&self, session: SessionId) -> Result<SessionId> {
+        let request = pb::ForkSessionRequest { session_id: session.0 };
+        Ok(SessionId(self.call(async |client| client.fork_session(request).await)?.session_id))
+    }
+
+    fn end_session(&self, session: SessionId) -> Result<usize> {
+        let request = pb::EndSessionRequest { session_id: session.0 };
+        let reply = self.call(async |client| client.end_session(request).await)?;
+        Ok(reply.remaining_sessions.try_into().unwrap_or(0))
+    }
+
+    fn send_parameters(&self, session: SessionId, parameters: &[(String, String)]) -> Result<Vec<String>> {
+        let parameter =
+            parameters.iter().cloned().map(|(key, value)| pb::SessionParameter { key, value }).collect();
+        let request = pb::SendSessionParameterRequest { session_id: session.0, parameter };
+        Ok(self.call(async |client| client.send_session_parameter(request).await)?.reply)
+    }
+}

@@ -1,0 +1,188 @@
+//! Serves any [`Service`] over gRPC, with health checks and reflection.
+//!
+//! There is no encryption and no authentication: whoever can reach the address can use the service.
+//! Messages may be as large as protobuf allows, which is 2 GiB.
+//!
+//! ```no_run
+//! # fn serve(service: std::sync::Arc<dyn optgym_proto::Service>) -> optgym_proto::Result<()> {
+//! use optgym_service::server::{DEFAULT_ADDRESS, Server, Termination};
+//!
+//! let termination = Termination::catch()?;
+//! let server = Server::start(service, DEFAULT_ADDRESS)?;
+//! println!("{}", server.address());
+//! termination.wait();
+//! server.shutdown();
+//! # Ok(())
+//! # }
+//! ```
+
+mod calls;
+mod listener;
+
+use std::io;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use optgym_proto::wire::compiler_gym::compiler_gym_service_server::{self, CompilerGymServiceServer};
+use optgym_proto::wire::optgym::optgym_service_server::{self, OptgymServiceServer};
+use optgym_proto::wire::{FILE_DESCRIPTOR_SET, MAX_MESSAGE_BYTES};
+use optgym_proto::{Error, Result, Service};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tonic_health::ServingStatus;
+
+use calls::Calls;
+use listener::{Listener, Place};
+
+/// Where a server listens unless it is told otherwise.
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
+
+/// How long calls that are under way get to finish at shutdown.
+const DRAIN: Duration = Duration::from_secs(5);
+/// How long their replies then get to leave.
+const LINGER: Duration = Duration::from_millis(250);
+/// Each call under way holds a thread. Further calls wait for one.
+const MAX_CALLS: usize = 4096;
+/// With the default of 16 KiB, the IR of a large module goes as thousands of frames.
+const FRAME_BYTES: u32 = 1 << 20;
+
+/// A running server. Dropping it shuts it down.
+///
+/// It has its own threads, so its methods work both inside and outside an async runtime.
+#[derive(Debug)]
+pub struct Server {
+    place: Place,
+    stop: watch::Sender<bool>,
+    thread: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl Server {
+    /// Starts serving. Clients can connect as soon as this returns.
+    ///
+    /// `listen` is `HOST:PORT`, `unix:PATH`, or `PORT` or `:PORT` for loopback. Port 0 picks a free one.
+    pub fn start(service: Arc<dyn Service>, listen: &str) -> Result<Server> {
+        let failed = |cause| Error::io(format_args!("cannot listen on {listen}"), cause);
+        let (listener, place) = Listener::bind(&listen.parse()?).map_err(failed)?;
+        let (stop, stopped) = watch::channel(false);
+        let (report, started) = std::sync::mpsc::channel();
+        // A runtime may be neither run nor dropped inside another, so it lives on a thread of its own.
+        let run = move || {
+            let runtime = tokio::runtime::Builder::new_multi_thread()
+                .thread_name("optgym-server")
+                .max_blocking_threads(MAX_CALLS)
+                .enable_all()
+                .build()?;
+            let _ = report.send(());
+            let served = runtime.block_on(serve(Calls::new(service), listener, stopped));
+            runtime.shutdown_timeout(LINGER);
+            served.inspect_err(|error| tracing::error!(%error, "the server has stopped"))
+        };
+        let thread = thread::Builder::new().name("optgym-server".into()).spawn(run).map_err(failed)?;
+        match started.recv() {
+            Ok(()) => Ok(Server { place, stop, thread: Some(thread) }),
+            Err(_) => {
+                let cause = thread.join().ok().and_then(Result::err);
+                Err(failed(cause.unwrap_or_else(|| io::Error::other("its thread panicked"))))
+            }
+        }
+    }
+
+    /// What a client on this machine dials: `HOST:PORT` or `unix:PATH`.
+    pub fn address(&self) -> String {
+        self.place.address().to_string()
+    }
+
+    /// The TCP port, or `None` on a Unix socket.
+    pub fn port(&self) -> Option<u16> {
+        self.place.socket_address().map(|address| address.port())
+    }
+
+    /// Whether only this machine can connect, as on a Unix socket.
+    pub fn is_loopback(&self) -> bool {
+        self.place.socket_address().is_none_or(|address| address.ip().to_canonical().is_loopback())
+    }
+
+    /// Stops taking calls, and gives those under way five seconds to finish. Unless one is still running
+    /// then, the server has let go of the service by the time this returns.
+    pub fn shutdown(self) {}
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop.send_replace(true);
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
+    }
+}
+
+async fn serve(calls: Calls, listener: Listener, stopped: watch::Receiver<bool>) -> io::Result<()> {
+    let (reporter, health) = tonic_health::server::health_reporter();
+    for name in [compiler_gym_service_server::SERVICE_NAME, optgym_service_server::SERVICE_NAME] {
+        reporter.set_service_status(name, ServingStatus::Serving).await;
+    }
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(FILE_DESCRIPTOR_SET)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let router = tonic::transport::Server::builder()
+        .max_frame_size(FRAME_BYTES)
+        .add_service(
+            CompilerGymServiceServer::new(calls.clone())
+                .max_decoding_message_size(MAX_MESSAGE_BYTES)
+                .max_encoding_message_size(MAX_MESSAGE_BYTES),
+        )
+        .add_service(
+            OptgymServiceServer::new(calls.clone())
+                .max_decoding_message_size(MAX_MESSAGE_BYTES)
+                .max_encoding_message_size(MAX_MESSAGE_BYTES),
+        )
+        .add_service(health)
+        .add_service(reflection().build_v1().map_err(io::Error::other)?)
+        // Python's reflection client knows only this version.
+        .add_service(reflection().build_v1alpha().map_err(io::Error::other)?);
+
+    let stop = || {
+        let mut stopped = stopped.clone();
+        async move { drop(stopped.wait_for(|&stop| stop).await) }
+    };
+    // tonic waits for every client to hang up, which an idle one may never do. Only the calls matter.
+    let drained = async {
+        stop().await;
+        if timeout(DRAIN, calls.finished()).await.is_err() {
+            tracing::warn!("shutting down with calls still running");
+        }
+        sleep(LINGER).await;
+    };
+    tokio::select! {
+        served = listener.serve(router, stop()) => {
+            // A call outlives its connection if the client has gone away.
+            let _ = timeout(DRAIN, calls.finished()).await;
+            served
+        }
+        () = drained => Ok(()),
+    }
+}
+
+/// SIGTERM and SIGINT, caught so that a program can end in good order.
+///
+/// Catch them before announcing an address: a client may send one the moment it has read it. From then on
+/// neither signal ends the process, even once this is dropped.
+#[derive(Debug)]
+pub struct Termination(Signals);
+
+impl Termination {
+    /// Starts catching the signals.
+    pub fn catch() -> Result<Termination> {
+        Signals::new([SIGTERM, SIGINT]).map(Termination).map_err(|e| Error::io("cannot catch signals", e))
+    }
+
+    /// Returns once either has arrived, which may have been before this call.
+    pub fn wait(mut self) {
+        self.0.forever().next();
+    }
+}

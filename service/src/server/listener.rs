@@ -1,0 +1,107 @@
+//! The socket that a server listens on.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::time::Duration;
+use std::{fs, io};
+
+use optgym_proto::wire::Address;
+use tonic::codegen::tokio_stream::wrappers::UnixListenerStream;
+use tonic::transport::server::{Router, TcpIncoming};
+
+/// Frees the connections of machines that have vanished. The kernel answers these probes, so a client that
+/// is merely idle is left alone.
+const TCP_KEEPALIVE: Duration = Duration::from_secs(60);
+
+pub(super) enum Listener {
+    Tcp(TcpListener),
+    Unix(UnixListener),
+}
+
+/// Where a listener was bound. Dropping it removes a Unix socket's file.
+#[derive(Debug)]
+pub(super) enum Place {
+    Tcp(SocketAddr),
+    Unix(String),
+}
+
+impl Listener {
+    pub(super) fn bind(address: &Address) -> io::Result<(Listener, Place)> {
+        match address {
+            Address::Tcp(host_and_port) => {
+                let listener = TcpListener::bind(host_and_port)?;
+                listener.set_nonblocking(true)?;
+                let place = Place::Tcp(listener.local_addr()?);
+                Ok((Listener::Tcp(listener), place))
+            }
+            Address::Unix(path) => {
+                if is_abandoned_socket(path) {
+                    fs::remove_file(path)?;
+                }
+                let listener = UnixListener::bind(path)?;
+                let place = Place::Unix(path.clone());
+                listener.set_nonblocking(true)?;
+                Ok((Listener::Unix(listener), place))
+            }
+        }
+    }
+
+    /// Serves until `stop` has come and every client has hung up.
+    pub(super) async fn serve(self, router: Router, stop: impl Future<Output = ()>) -> io::Result<()> {
+        let served = match self {
+            Listener::Tcp(listener) => {
+                let incoming = TcpIncoming::from(tokio::net::TcpListener::from_std(listener)?)
+                    .with_nodelay(Some(true))
+                    .with_keepalive(Some(TCP_KEEPALIVE));
+                router.serve_with_incoming_shutdown(incoming, stop).await
+            }
+            Listener::Unix(listener) => {
+                let incoming = UnixListenerStream::new(tokio::net::UnixListener::from_std(listener)?);
+                router.serve_with_incoming_shutdown(incoming, stop).await
+            }
+        };
+        served.map_err(io::Error::other)
+    }
+}
+
+/// Whether `path` is what a killed server leaves behind.
+fn is_abandoned_socket(path: &str) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket())
+        && UnixStream::connect(path).is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+}
+
+impl Place {
+    pub(super) fn socket_address(&self) -> Option<SocketAddr> {
+        match self {
+            Place::Tcp(address) => Some(*address),
+            Place::Unix(_) => None,
+        }
+    }
+
+    /// What to dial, which for a listener on every interface is loopback.
+    pub(super) fn address(&self) -> Address {
+        match self {
+            Place::Tcp(address) => {
+                let mut address = *address;
+                if address.ip().is_unspecified() {
+                    address.set_ip(if address.is_ipv4() {
+                        Ipv4Addr::LOCALHOST.into()
+                    } else {
+                        Ipv6Addr::LOCALHOST.into()
+                    });
+                }
+                Address::Tcp(address.to_string())
+            }
+            Place::Unix(path) => Address::Unix(path.clone()),
+        }
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        if let Place::Unix(path) = self {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
