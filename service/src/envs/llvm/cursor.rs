@@ -1,0 +1,272 @@
+//! A position in a log of actions, and a worker that may lag behind it.
+//!
+//! A step whose result is in the prefix cache only moves the position. The worker catches up when something
+//! is needed that no cache has, from the nearest snapshot. The same path replaces a worker that has died.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use optgym_proto::{Digest, ErrorKind, Result, Value};
+use serde::de::DeserializeOwned;
+use serde_bytes::ByteBuf;
+
+use super::actions::{Action, How};
+use super::engine::{Engine, SMALL_MODULE, Snapshot, process_bytes};
+use super::input::Input;
+use super::protocol::{Request, Summary};
+use super::remote::Worker;
+use crate::lock;
+use crate::process::Scratch;
+
+/// With these, `opt` reads and writes a module in the form that the worker keeps it in.
+pub(super) const CANONICAL_OPT_ARGS: [&str; 2] = ["-discard-value-names", "-preserve-bc-uselistorder=false"];
+const SUMMARY_BYTES: usize = 640;
+
+#[derive(Clone)]
+struct Step {
+    action: Arc<Action>,
+    /// The hash of the benchmark and of every action up to this one.
+    key: Digest,
+    summary: Arc<Summary>,
+}
+
+/// A worker, and the state that it holds.
+struct Seat {
+    worker: Worker,
+    /// How many of the log's actions it has applied.
+    position: usize,
+    /// The bitcode that it loaded, if it has run nothing since.
+    loaded: Option<Bytes>,
+    has_held_large: bool,
+}
+
+pub(crate) struct Cursor {
+    pub engine: Arc<Engine>,
+    pub input: Arc<Input>,
+    log: Vec<Step>,
+    seat: Option<Seat>,
+}
+
+impl Cursor {
+    pub fn new(engine: Arc<Engine>, input: Arc<Input>) -> Self {
+        Self { engine, input, log: Vec::new(), seat: None }
+    }
+
+    /// Another cursor at the start of the same benchmark.
+    pub fn restarted(&self) -> Self {
+        Self::new(self.engine.clone(), self.input.clone())
+    }
+
+    pub fn summary(&self) -> &Summary {
+        self.summary_at(self.log.len())
+    }
+
+    pub fn actions(&self) -> impl Iterator<Item = &Action> {
+        self.log.iter().map(|step| &*step.action)
+    }
+
+    /// Names the state: equal keys mean the same benchmark and the same actions.
+    pub fn key(&self) -> Digest {
+        self.key_at(self.log.len())
+    }
+
+    fn key_at(&self, position: usize) -> Digest {
+        self.log[..position].last().map_or(self.input.key, |step| step.key)
+    }
+
+    fn summary_at(&self, position: usize) -> &Summary {
+        self.log[..position].last().map_or(&self.input.summary, |step| &step.summary)
+    }
+
+    /// Returns whether the action had an effect. If it fails, the state stays as it was.
+    pub fn apply(&mut self, action: &Arc<Action>) -> Result<bool> {
+        let (engine, key) = (self.engine.clone(), self.key().then(action.key));
+        let summary = match engine.summaries.get(&key) {
+            Some(summary) => summary,
+            None => {
+                let summary = Arc::new(self.with_seat(|seat| seat.advance(&engine, action))?);
+                engine.summaries.insert(key, summary.clone(), SUMMARY_BYTES);
+                summary
+            }
+        };
+        self.log.push(Step { action: action.clone(), key, summary });
+        Ok(self.summary().had_effect)
+    }
+
+    pub fn undo(&mut self, actions: usize) {
+        self.log.truncate(self.log.len().saturating_sub(actions));
+        if self.seat.as_ref().is_some_and(|seat| seat.position > self.log.len()) {
+            self.vacate();
+        }
+    }
+
+    /// A cursor in the same state. It gets a worker only when it needs one, from the snapshot left here.
+    pub fn fork(&mut self) -> Self {
+        if let Err(error) = self.snapshot() {
+            tracing::debug!(%error, "no snapshot was taken; the fork will replay");
+        }
+        Self { engine: self.engine.clone(), input: self.input.clone(), log: self.log.clone(), seat: None }
+    }
+
+    /// Asks the worker something about the current state.
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request<'_>) -> Result<T> {
+        let timeout = self.engine.settings.timeout;
+        self.with_seat(|seat| seat.worker.ask(request, timeout))
+    }
+
+    /// The verified module as bitcode.
+    pub fn bitcode(&mut self) -> Result<Vec<u8>> {
+        self.ask(&Request::Bitcode).map(ByteBuf::into_vec)
+    }
+
+    /// The verified module as text.
+    pub fn ir(&mut self) -> Result<String> {
+        let text = self.ask::<ByteBuf>(&Request::Ir)?.into_vec();
+        Ok(String::from_utf8(text)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    }
+
+    /// A small, deterministic observation called `name`, computed once for each state.
+    pub fn cached(&mut self, name: &str, compute: impl FnOnce(&mut Self) -> Result<Value>) -> Result<Value> {
+        let engine = self.engine.clone();
+        engine.values.get_or_try(self.key().then(name), || Ok((compute(self)?, size_of::<Value>())))
+    }
+
+    pub fn worker_pid(&mut self) -> Result<Option<i32>> {
+        self.with_seat(|seat| Ok(seat.worker.pid()))
+    }
+
+    /// Runs `work` on a worker that holds the current state. A worker can be killed from outside, so a death
+    /// is tried once more on a new one, and only a second is blamed on the work.
+    fn with_seat<T>(&mut self, mut work: impl FnMut(&mut Seat) -> Result<T>) -> Result<T> {
+        let mut may_retry = true;
+        loop {
+            let error = match self.catch_up().and_then(&mut work) {
+                Ok(value) => return Ok(value),
+                Err(error) => error,
+            };
+            let (worker_lost, len) =
+                (self.seat.as_ref().is_none_or(|seat| seat.worker.is_lost()), self.log.len());
+            self.seat.take_if(|seat| worker_lost || seat.position != len);
+            if !(worker_lost && error.kind() == ErrorKind::Crashed && std::mem::take(&mut may_retry)) {
+                return Err(error);
+            }
+            tracing::debug!(%error, "retrying on a new worker");
+        }
+    }
+
+    fn catch_up(&mut self) -> Result<&mut Seat> {
+        let held = self.seat.as_ref().map(|seat| seat.position);
+        let nearer = held.map_or(0, |position| position + 1)..=self.log.len();
+        if let Some(restored) = nearer.rev().find_map(|position| self.restore(position).transpose()) {
+            self.vacate();
+            self.seat = Some(restored?);
+        }
+        let seat = self.seat.as_mut().expect("the start can always be restored");
+        for step in &self.log[seat.position..] {
+            seat.advance(&self.engine, &step.action)?;
+        }
+        Ok(seat)
+    }
+
+    /// A seat at `position`, if there is a snapshot for it. The start needs none.
+    fn restore(&self, position: usize) -> Result<Option<Seat>> {
+        let (engine, key) = (&self.engine, self.key_at(position));
+        let instructions = self.summary_at(position).features.instructions();
+        let has_held_large = instructions > SMALL_MODULE;
+        let bitcode = match engine.snapshots.get(&key) {
+            Some(Snapshot::Bitcode(bitcode)) => Some(bitcode),
+            Some(Snapshot::Process(original)) => {
+                if let Ok(worker) = lock(&original).fork() {
+                    return Ok(Some(Seat { worker, position, loaded: None, has_held_large }));
+                }
+                engine.snapshots.remove(&key);
+                None
+            }
+            None => None,
+        };
+        let Some(bitcode) = bitcode.or_else(|| (position == 0).then(|| self.input.bitcode.clone())) else {
+            return Ok(None);
+        };
+        let mut seat = Seat { worker: engine.worker()?, position, loaded: None, has_held_large };
+        seat.load(engine, bitcode)?;
+        if has_held_large && engine.snapshots.fits(process_bytes(instructions)) {
+            engine.keep_process(key, seat.worker.fork()?, instructions);
+        }
+        Ok(Some(seat))
+    }
+
+    /// Keeps the state that the worker holds.
+    fn snapshot(&mut self) -> Result<()> {
+        let Some(position) = self.seat.as_ref().map(|seat| seat.position).filter(|&at| at > 0) else {
+            return Ok(());
+        };
+        let (key, instructions) = (self.key_at(position), self.summary_at(position).features.instructions());
+        let snapshots = &self.engine.snapshots;
+        let Some(seat) = self.seat.as_mut().filter(|_| snapshots.fits(0) && snapshots.get(&key).is_none())
+        else {
+            return Ok(());
+        };
+        if instructions > SMALL_MODULE {
+            self.engine.keep_process(key, seat.worker.fork()?, instructions);
+        } else {
+            let bitcode = seat.bitcode(&self.engine)?;
+            snapshots.insert(key, Snapshot::Bitcode(bitcode.clone()), bitcode.len());
+        }
+        Ok(())
+    }
+
+    fn vacate(&mut self) {
+        if let Some(seat) = self.seat.take().filter(|seat| !seat.has_held_large) {
+            self.engine.release(seat.worker);
+        }
+    }
+}
+
+impl Drop for Cursor {
+    fn drop(&mut self) {
+        self.vacate();
+    }
+}
+
+impl Seat {
+    fn load(&mut self, engine: &Engine, bitcode: Bytes) -> Result<Summary> {
+        let summary = self.worker.ask(&Request::Load(bitcode.to_vec().into()), engine.settings.timeout)?;
+        self.loaded = Some(bitcode);
+        Ok(summary)
+    }
+
+    fn bitcode(&mut self, engine: &Engine) -> Result<Bytes> {
+        let mut write = || self.worker.ask::<ByteBuf>(&Request::Snapshot, engine.settings.timeout);
+        self.loaded.clone().map_or_else(|| Ok(write()?.into_vec().into()), Ok)
+    }
+
+    /// Applies an action. One that fails may have changed the module, so the seat is then at no position.
+    fn advance(&mut self, engine: &Engine, action: &Action) -> Result<Summary> {
+        let position = std::mem::replace(&mut self.position, usize::MAX);
+        let summary = match &action.how {
+            How::Pipeline(pipeline) => {
+                self.loaded = None;
+                let request = Request::Run { pipeline: pipeline.into(), verify: engine.settings.verify_each };
+                self.worker.ask(&request, engine.settings.timeout)?
+            }
+            How::Opt(args) => self.run_opt(engine, args)?,
+        };
+        self.position = position + 1;
+        self.has_held_large |= summary.features.instructions() > 4 * SMALL_MODULE;
+        Ok(summary)
+    }
+
+    /// The worker only looks at the result: the next `opt` reads the very bytes that this one wrote.
+    fn run_opt(&mut self, engine: &Engine, args: &[String]) -> Result<Summary> {
+        let print = |seat: &mut Self| seat.worker.ask::<ByteBuf>(&Request::Ir, engine.settings.timeout);
+        let scratch = Scratch::new()?;
+        let opt =
+            engine.toolchain().command("opt")?.args(CANONICAL_OPT_ARGS).args(args).args(["-o", "out.bc"]);
+        let opt = opt.stdin(scratch.write("in.bc", self.bitcode(engine)?)?).within(&scratch);
+        opt.timeout(engine.settings.timeout).memory_limit(Some(engine.settings.memory_limit)).run()?;
+        let before = print(self)?;
+        let summary = self.load(engine, scratch.read("out.bc")?.into())?;
+        Ok(Summary { had_effect: print(self)? != before, ..summary })
+    }
+}

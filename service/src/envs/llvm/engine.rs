@@ -1,0 +1,165 @@
+//! What all sessions on one LLVM share within a process: workers and caches.
+//!
+//! The caches live in memory and belong to one toolchain, so their keys need not name the compiler.
+
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::Duration;
+
+use bytes::Bytes;
+use optgym_proto::{Digest, Result, Value};
+
+use super::actions::Catalog;
+use super::input::Input;
+use super::protocol::{Hello, Request, Summary};
+use super::remote::Worker;
+use super::toolchain::Toolchain;
+use crate::cache::Cache;
+use crate::lock;
+use crate::options::OptionReader;
+use crate::process::Owner;
+
+/// Up to this many instructions, reading bitcode into a warm worker beats `fork(2)` and its page faults.
+pub(super) const SMALL_MODULE: usize = 2500;
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Settings {
+    pub toolchain: Toolchain,
+    /// For each pass, and each run of a tool.
+    pub timeout: Duration,
+    pub memory_limit: usize,
+    pub cache_size: usize,
+    pub verify_each: bool,
+}
+
+impl Settings {
+    pub fn read(options: &mut OptionReader) -> Result<Self> {
+        Ok(Self {
+            toolchain: Toolchain::find(options.text("llvm"))?,
+            timeout: options.duration("timeout", Duration::from_secs(120))?,
+            memory_limit: options.bytes("memory_limit", 16 << 30)?,
+            cache_size: options.bytes("cache_size", 2 << 30)?,
+            verify_each: options.flag("verify_each")?,
+        })
+    }
+}
+
+/// A state that can be had again without replaying the actions that led to it.
+#[derive(Clone)]
+pub(super) enum Snapshot {
+    Bitcode(Bytes),
+    /// A worker that holds the state, and is only ever forked.
+    Process(Arc<Mutex<Worker>>),
+}
+
+pub(crate) struct Engine {
+    pub settings: Settings,
+    pub hello: Hello,
+    /// Benchmarks after the front end, by the hash of their bytes.
+    pub(super) inputs: Cache<Digest, Arc<Input>>,
+    /// By the hash of a benchmark and a list of actions, like the next two.
+    pub(super) summaries: Cache<Digest, Arc<Summary>>,
+    pub(super) snapshots: Cache<Digest, Snapshot>,
+    /// Costly, deterministic observations. The key goes on to name the observation.
+    pub(super) values: Cache<Digest, Value>,
+    catalog: OnceLock<Catalog>,
+    idle: Mutex<Vec<Worker>>,
+    first: Mutex<Worker>,
+    owner: Owner,
+}
+
+impl Engine {
+    /// The engine with these settings, started unless this process has one already.
+    pub fn shared(settings: Settings) -> Result<Arc<Self>> {
+        static ENGINES: Mutex<Vec<Weak<Engine>>> = Mutex::new(Vec::new());
+        let mut engines = lock(&ENGINES);
+        engines.retain(|engine| engine.strong_count() > 0);
+        let mut live = engines.iter().filter_map(Weak::upgrade);
+        if let Some(engine) =
+            live.find(|engine| engine.settings == settings && engine.owner.is_this_process())
+        {
+            return Ok(engine);
+        }
+        let (first, hello) = Worker::start(&settings.toolchain, settings.memory_limit)?;
+        tracing::info!(version = hello.version, prefix = %settings.toolchain.prefix.display(), "LLVM loaded");
+        let eighth = settings.cache_size / 8;
+        let engine = Arc::new(Self {
+            inputs: Cache::new(2 * eighth),
+            summaries: Cache::new(eighth),
+            snapshots: Cache::new(4 * eighth),
+            values: Cache::new(eighth),
+            catalog: OnceLock::new(),
+            idle: Mutex::default(),
+            first: Mutex::new(first),
+            owner: Owner::this_process(),
+            settings,
+            hello,
+        });
+        engines.push(Arc::downgrade(&engine));
+        Ok(engine)
+    }
+
+    pub fn toolchain(&self) -> &Toolchain {
+        &self.settings.toolchain
+    }
+
+    /// The compiler's version, as results record it.
+    pub fn version(&self) -> String {
+        format!("{} {}", self.hello.version, self.hello.triple)
+    }
+
+    /// The built-in actions that this LLVM has.
+    pub(super) fn catalog(&self) -> Result<&Catalog> {
+        if let Some(catalog) = self.catalog.get() {
+            return Ok(catalog);
+        }
+        let probed = Catalog::probe(|pipeline| self.check_pipeline(pipeline))?;
+        Ok(self.catalog.get_or_init(|| probed))
+    }
+
+    /// Whether LLVM takes this as a pipeline. If not, the error is an invalid argument.
+    pub(super) fn check_pipeline(&self, pipeline: &str) -> Result<()> {
+        let mut worker = self.worker()?;
+        let result =
+            worker.ask(&Request::Parses(pipeline.into()), self.settings.timeout.max(Duration::from_secs(20)));
+        self.release(worker);
+        result
+    }
+
+    /// A worker to load a module into.
+    pub(super) fn worker(&self) -> Result<Worker> {
+        if let Some(worker) = std::iter::from_fn(|| lock(&self.idle).pop()).find(Worker::is_alive) {
+            return Ok(worker);
+        }
+        let mut first = lock(&self.first);
+        first.fork().or_else(|error| {
+            if !first.is_lost() {
+                return Err(error);
+            }
+            tracing::warn!(%error, "restarting the LLVM workers");
+            *first = Worker::start(self.toolchain(), self.settings.memory_limit)?.0;
+            first.fork()
+        })
+    }
+
+    /// Keeps a worker for later use. One that has held a large module should be dropped instead.
+    pub(super) fn release(&self, worker: Worker) {
+        let mut idle = lock(&self.idle);
+        if !worker.is_lost() && idle.len() < 2 * crate::cores() {
+            idle.push(worker);
+        }
+    }
+
+    /// Keeps `worker`, which holds a module of this many instructions, as the snapshot for `key`.
+    pub(super) fn keep_process(&self, key: Digest, worker: Worker, instructions: usize) {
+        self.snapshots.insert(
+            key,
+            Snapshot::Process(Arc::new(Mutex::new(worker))),
+            process_bytes(instructions),
+        );
+    }
+}
+
+/// Roughly what a worker keeps in memory for itself. The floor also bounds the number of processes.
+pub(super) fn process_bytes(instructions: usize) -> usize {
+    (12 << 20) + 600 * instructions
+}

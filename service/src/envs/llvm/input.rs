@@ -1,0 +1,187 @@
+//! The front end: from a benchmark's files to the module that episodes start from.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use optgym_proto::bundle::{Bundle, Profile, Unit};
+use optgym_proto::{Digest, Error, ErrorKind, Program, Result};
+
+use super::engine::{Engine, SMALL_MODULE};
+use super::protocol::{Imported, Request, Summary};
+use crate::process::Scratch;
+use crate::sources::{self, Language};
+
+/// A benchmark, ready to step.
+pub(crate) struct Input {
+    pub key: Digest,
+    pub bundle: Bundle,
+    /// The language that each of the bundle's units turned out to be in.
+    pub languages: Vec<Language>,
+    pub bitcode: Bytes,
+    pub summary: Arc<Summary>,
+    /// Empty if the module names none.
+    pub triple: String,
+    pub has_main: bool,
+    pub notices: Vec<String>,
+}
+
+impl Input {
+    /// `target` is the triple for sources whose bundle names none.
+    pub fn load(engine: &Engine, program: &Program, target: Option<&str>) -> Result<Arc<Self>> {
+        // Plain bytes take their language, and the module its source name, from the URI.
+        let is_bundle = program.contents().is_some_and(|bytes| Bundle::is_encoded(bytes));
+        let key =
+            program.digest().then(if is_bundle { "" } else { program.name() }).then(target.unwrap_or(""));
+        engine.inputs.get_or_try(key, || {
+            let mut bundle = sources::bundle_of(program, "ll")?;
+            bundle.target = bundle.target.or(target.map(str::to_owned));
+            let input = Self::build(engine, key, bundle)?;
+            let bytes = input.bitcode.len() + program.contents().map_or(0, Bytes::len);
+            Ok((Arc::new(input), bytes))
+        })
+    }
+
+    fn build(engine: &Engine, key: Digest, bundle: Bundle) -> Result<Self> {
+        let mut languages =
+            bundle.units.iter().map(|unit| Language::of(&bundle, unit)).collect::<Result<Vec<_>>>()?;
+        let (name, bytes) = match (&bundle.units[..], &languages[..]) {
+            ([unit], [Language::IrText | Language::Bitcode]) => {
+                (unit.source.clone(), sources::without_bom(sources::contents(&bundle, unit)).to_vec())
+            }
+            _ => compile_and_link(engine, &bundle, &mut languages)?,
+        };
+
+        let mut worker = engine.worker()?;
+        let request = Request::Import { name: name.clone(), bytes: bytes.into() };
+        let imported: Imported = worker.ask(&request, engine.settings.timeout).map_err(blame_benchmark)?;
+        let instructions = imported.summary.features.instructions();
+        if instructions <= SMALL_MODULE {
+            engine.release(worker);
+        } else {
+            engine.keep_process(key, worker, instructions);
+        }
+
+        let mut notices = Vec::new();
+        if imported.optnone_removed > 0 {
+            notices.push(format!(
+                "{name}: removed optnone from {} functions, since passes skip them. They stay noinline; to tune \
+                 size, compile with -Oz -Xclang -disable-llvm-passes, not -O0",
+                imported.optnone_removed
+            ));
+        }
+        if let Some(target) = &bundle.target
+            && languages.iter().all(|language| matches!(language, Language::IrText | Language::Bitcode))
+        {
+            notices.push(format!("{name}: IR keeps its own triple, so the target {target} does not apply"));
+        }
+        if !imported.has_target {
+            let triple = &imported.triple;
+            notices.push(format!(
+                "{name}: this LLVM lacks the target {triple}, so passes use a generic cost model"
+            ));
+        }
+        Ok(Self {
+            key,
+            bundle,
+            languages,
+            bitcode: imported.bitcode.into_vec().into(),
+            summary: Arc::new(imported.summary),
+            triple: imported.triple,
+            has_main: imported.has_main,
+            notices,
+        })
+    }
+}
+
+/// A tool that fails or dies on the benchmark as it was given has found fault with the benchmark.
+fn blame_benchmark(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::CommandFailed | ErrorKind::Crashed => error.with_kind(ErrorKind::InvalidBenchmark),
+        _ => error,
+    }
+}
+
+/// The arguments that make clang read a unit, up to but without those for what it should produce.
+pub(super) fn clang_input_args(bundle: &Bundle, unit: &Unit, language: Language) -> Vec<String> {
+    let mut args = unit.flags.clone();
+    args.extend(bundle.target.iter().map(|target| format!("--target={target}")));
+    // `-Oz` depends on the `minsize` attribute, which only the front end adds.
+    args.push(if bundle.profile == Profile::Speed { "-O2" } else { "-Oz" }.into());
+    let stated = match language {
+        Language::C => Some("c"),
+        Language::Cxx | Language::CapitalC => Some("c++"),
+        Language::IrText | Language::Bitcode => Some("ir"),
+        Language::Assembly => None,
+    };
+    args.extend(stated.into_iter().flat_map(|name| ["-x".to_owned(), name.to_owned()]));
+    args.push(sources::argument(unit));
+    args
+}
+
+/// Unoptimised bitcode that carries the attributes of an optimised build, and no trace of the folder.
+pub(super) const BITCODE_ARGS: [&str; 5] =
+    ["-Xclang", "-disable-llvm-passes", "-fdebug-compilation-dir=.", "-emit-llvm", "-c"];
+
+/// The units to tune as one module, with a name for messages.
+fn compile_and_link(
+    engine: &Engine,
+    bundle: &Bundle,
+    languages: &mut [Language],
+) -> Result<(String, Vec<u8>)> {
+    let scratch = sources::unpack(bundle)?;
+    let mut modules: Vec<PathBuf> = Vec::new();
+    let mut names = Vec::new();
+    for (unit, language) in bundle.units.iter().zip(languages) {
+        if unit.fixed || *language == Language::Assembly {
+            continue;
+        }
+        let stem = modules.len().to_string();
+        let output = scratch.path().join(&stem).with_extension("bc");
+        let compile_as =
+            |language| compile(engine, bundle, unit, language, &scratch, &output).map(|()| language);
+        match *language {
+            Language::IrText | Language::Bitcode => {
+                scratch.write(&output, sources::without_bom(sources::contents(bundle, unit)))?;
+            }
+            Language::CapitalC => {
+                *language = compile_as(Language::C).or_else(|_| compile_as(Language::Cxx))?
+            }
+            known => drop(compile_as(known)?),
+        }
+        modules.push(output);
+        names.push(unit.source.as_str());
+    }
+    let (name, module) = match &modules[..] {
+        [] => return Err(Error::invalid_benchmark("the benchmark has no C, C++ or LLVM IR to tune")),
+        [only] => (names[0].to_owned(), only.as_path()),
+        _ => {
+            let name = format!("{} and {} more", names[0], names.len() - 1);
+            let link = engine.toolchain().command("llvm-link")?.args(&modules).args(["-o", "linked.bc"]);
+            let linked = link.within(&scratch).timeout(engine.settings.timeout).run();
+            linked.map_err(|error| blame_benchmark(error).context(format!("cannot link {name}")))?;
+            (name, Path::new("linked.bc"))
+        }
+    };
+    Ok((name, scratch.read(module)?))
+}
+
+fn compile(
+    engine: &Engine,
+    bundle: &Bundle,
+    unit: &Unit,
+    language: Language,
+    scratch: &Scratch,
+    output: &Path,
+) -> Result<()> {
+    let clang = engine
+        .toolchain()
+        .command("clang")?
+        .args(clang_input_args(bundle, unit, language))
+        .args(BITCODE_ARGS);
+    let clang = clang.arg("-o").arg(output).within(scratch).current_dir(sources::directory(scratch, unit));
+    let compiled = clang.timeout(engine.settings.timeout).run();
+    compiled
+        .map(drop)
+        .map_err(|error| blame_benchmark(error).context(format!("cannot compile {}", unit.source)))
+}

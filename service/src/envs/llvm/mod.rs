@@ -1,0 +1,145 @@
+//! `llvm-v0`: the order of LLVM's passes.
+//!
+//! A [`session`] holds a [`cursor`], a position in a log of [`actions`] on an [`input`]. The [`engine`] lends
+//! it a [`worker`] process through a [`remote`] handle.
+
+mod actions;
+mod cursor;
+mod engine;
+mod features;
+mod input;
+mod observations;
+mod protocol;
+mod remote;
+mod script;
+mod session;
+mod size;
+mod toolchain;
+mod worker;
+
+use std::sync::Arc;
+
+use optgym_proto::{ActionSpace, Description, ErrorKind, Program, Range, Result, Space};
+
+use self::actions::{Action, Runner};
+use self::cursor::Cursor;
+use self::engine::{Engine, Settings};
+use self::input::Input;
+use self::observations::Observations;
+use self::session::{Menu, Session};
+use super::{Check, Environment};
+use crate::options::OptionReader;
+use crate::{CompilationSession, Compiler, Permissions};
+
+const ID: &str = "llvm-v0";
+
+pub(super) const ENVIRONMENT: Environment = Environment {
+    id: ID,
+    summary: "the order of LLVM's passes, on C, C++ or LLVM IR",
+    options: &[
+        ("llvm", "a major version or an install prefix (default: OPTGYM_LLVM, else the newest)"),
+        ("engine", "worker (default) holds the module in memory; opt runs one opt for each action"),
+        ("target", "the triple to compile source code for, such as riscv32-unknown-elf"),
+        ("action.NAME", "adds an action: a pipeline, or opt arguments if it starts with a dash"),
+        ("timeout", "the time limit of one pass or tool (default 120s)"),
+        ("memory_limit", "the address space of one worker (default 16G)"),
+        ("cache_size", "memory for caches and snapshots; 0 turns them off (default 2G)"),
+        ("verify_each", "true runs the verifier after every action"),
+    ],
+    open,
+    checks,
+    worker: Some(worker::main),
+};
+
+struct Llvm {
+    engine: Arc<Engine>,
+    runner: Runner,
+    target: Option<String>,
+    permissions: Permissions,
+    menus: Vec<Arc<Menu>>,
+    observations: Observations,
+}
+
+fn open(options: &mut OptionReader, permissions: Permissions) -> Result<Box<dyn Compiler>> {
+    let runner = options.choice("engine", &[("worker", Runner::Worker), ("opt", Runner::Opt)])?;
+    let engine = Engine::shared(Settings::read(options)?)?;
+    let (target, observations) = (options.text("target"), Observations::all());
+    let mut llvm = Llvm { engine, runner, target, permissions, menus: Vec::new(), observations };
+
+    let catalog = llvm.engine.catalog()?;
+    let mut menus =
+        [("PassesAll", &catalog.passes_all), ("Optimize", &catalog.optimize)].map(|(name, list)| {
+            Menu::new(
+                name,
+                list.iter()
+                    .map(|&(flag, pipeline)| (flag.into(), Action::pipeline(pipeline, runner)))
+                    .collect(),
+            )
+        });
+    for (name, definition) in options.family("action") {
+        // Options come from the operator, not from a client.
+        let action = llvm.define_action(&definition, Permissions::ALL);
+        let action = action.map_err(|error| error.context(format!("option action.{name}")))?;
+        menus.iter_mut().try_for_each(|menu| menu.push(&name, action.clone()))?;
+    }
+    llvm.menus = menus.map(Arc::new).into();
+    Ok(Box::new(Arc::new(llvm)))
+}
+
+impl Llvm {
+    fn define_action(&self, definition: &str, permissions: Permissions) -> Result<Arc<Action>> {
+        let definition = definition.trim();
+        if definition.starts_with('-') {
+            permissions.need_commands("actions with opt arguments")?;
+            return Action::opt(definition);
+        }
+        match self.engine.check_pipeline(definition) {
+            Err(error) if error.kind() == ErrorKind::InvalidArgument => Err(error),
+            // It parsed. If it also crashes on a real module, the step will say so.
+            _ => Ok(Action::pipeline(definition, self.runner)),
+        }
+    }
+}
+
+impl Compiler for Arc<Llvm> {
+    fn describe(&self) -> Description {
+        let mut description = self.observations.describe();
+        description.action_spaces.extend(self.menus.iter().map(|menu| menu.action_space()));
+        description.action_spaces.push(ActionSpace::new("Pipeline", Space::String(Range::new(1, 1 << 16))));
+        description.roles.default_action_space = Some("Optimize".into());
+        description
+    }
+
+    fn version(&self) -> String {
+        self.engine.version()
+    }
+
+    fn start(&self, program: &Program, action_space: usize) -> Result<Box<dyn CompilationSession>> {
+        let cursor =
+            Cursor::new(self.engine.clone(), Input::load(&self.engine, program, self.target.as_deref())?);
+        Ok(Box::new(Session { llvm: self.clone(), cursor, menu: self.menus.get(action_space).cloned() }))
+    }
+}
+
+fn checks() -> Vec<Check> {
+    let engine = match Settings::read(&mut OptionReader::new(&Default::default())).and_then(Engine::shared) {
+        Ok(engine) => engine,
+        Err(error) => return vec![Check::required("LLVM", Err(error))],
+    };
+    let toolchain = engine.toolchain();
+    let library =
+        Check::required("LLVM", Ok(format!("{} ({})", engine.version(), toolchain.library.display())));
+    let tools = [
+        ("clang", "C and C++ input"),
+        ("opt", "the opt engine"),
+        ("llc", "object files"),
+        ("llvm-link", "benchmarks of several files"),
+    ];
+    let tools = tools.map(|(tool, purpose)| {
+        Check::optional(
+            &format!("{tool}, for {purpose}"),
+            toolchain.tool(tool).map(|path| path.display().to_string()),
+        )
+    });
+    [library].into_iter().chain(tools).collect()
+}

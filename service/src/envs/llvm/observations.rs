@@ -1,0 +1,160 @@
+//! The observations of `llvm-v0`, with the rewards and objectives that rest on them.
+
+use optgym_proto::{
+    Baseline, Bounds, Description, Formula, Goal, Objective, ObservationSpace, Range, Result, RewardSpace,
+    Space, Value,
+};
+use sha1::{Digest as _, Sha1};
+
+use super::actions::Action;
+use super::cursor::Cursor;
+use super::features::{AUTOPHASE_NAMES, INST_COUNT_LEN};
+use super::session::Session;
+use super::{script, size};
+
+type Compute = Box<dyn Fn(&mut Session) -> Result<Value> + Send + Sync>;
+
+/// Each observation, with the way to compute it.
+#[derive(Default)]
+pub(super) struct Observations {
+    description: Description,
+    computations: Vec<Compute>,
+}
+
+/// A figure to make small, which has baselines and rewards.
+struct Cost {
+    name: &'static str,
+    /// What the names of its baselines and rewards start with.
+    stem: &'static str,
+    platform_dependent: bool,
+    measure: fn(&mut Cursor) -> Result<Value>,
+}
+
+const COSTS: [Cost; 2] = [
+    Cost {
+        name: "IrInstructionCount",
+        stem: "IrInstructionCount",
+        platform_dependent: false,
+        measure: |cursor| Ok(cursor.summary().features.instructions().into()),
+    },
+    Cost {
+        name: "ObjectTextSizeBytes",
+        stem: "ObjectTextSize",
+        platform_dependent: true,
+        measure: size::object_text_size,
+    },
+];
+
+impl Observations {
+    pub fn all() -> Self {
+        let mut all = Self::default();
+        all.add_module();
+        all.add_features();
+        COSTS.iter().for_each(|cost| all.add_cost(cost));
+        all
+    }
+
+    pub fn describe(&self) -> Description {
+        self.description.clone()
+    }
+
+    pub fn compute(&self, name: &str, session: &mut Session) -> Result<Value> {
+        self.computations[self.description.observation_index(name)?](session)
+    }
+
+    fn add(
+        &mut self,
+        space: ObservationSpace,
+        compute: impl Fn(&mut Session) -> Result<Value> + Send + Sync + 'static,
+    ) {
+        self.description.observations.push(space);
+        self.computations.push(Box::new(compute));
+    }
+
+    fn add_module(&mut self) {
+        let text = |name| ObservationSpace::new(name, Space::TEXT, "");
+        let file = |name| ObservationSpace::new(name, Space::BYTES, Vec::<u8>::new());
+        self.add(text("Ir"), |session| session.cursor.ir().map(Value::from));
+        self.add(
+            ObservationSpace::new("IrSha1", Space::String(Range::new(40, 40)), "0".repeat(40)),
+            |session| {
+                session.cursor.cached("IrSha1", |cursor| {
+                    Ok(Sha1::digest(cursor.ir()?)
+                        .iter()
+                        .map(|byte| format!("{byte:02x}"))
+                        .collect::<String>()
+                        .into())
+                })
+            },
+        );
+        self.add(file("Bitcode"), |session| session.cursor.bitcode().map(Value::from));
+        self.add(file("Object").platform_dependent(), |session| {
+            size::object(&mut session.cursor).map(Value::from)
+        });
+        self.add(text("Commands").platform_dependent(), |session| {
+            Ok(script::reproduction(&session.cursor).into())
+        });
+        let notices =
+            ObservationSpace::new("Notices", Space::StringSequence(Range::at_least(0)), Vec::<String>::new());
+        self.add(notices, |session| Ok(session.cursor.input.notices.clone().into()));
+
+        let roles = &mut self.description.roles;
+        roles.reproduction = Some("Commands".into());
+        roles.notices = Some("Notices".into());
+        for (extension, observation) in [("ll", "Ir"), ("bc", "Bitcode"), ("o", "Object")] {
+            roles.outputs.insert(extension.into(), observation.into());
+        }
+    }
+
+    fn add_features(&mut self) {
+        let vector = |name, len| {
+            ObservationSpace::new(name, Space::IntBox(Bounds::uniform(&[len], 0, i64::MAX)), vec![0_i64; len])
+        };
+        let widen =
+            |counts: &[u32]| Value::from(counts.iter().map(|&count| i64::from(count)).collect::<Vec<_>>());
+        self.add(vector("InstCount", INST_COUNT_LEN), move |session| {
+            Ok(widen(&session.cursor.summary().features.inst_count))
+        });
+        self.add(vector("Autophase", AUTOPHASE_NAMES.len()), move |session| {
+            Ok(widen(&session.cursor.summary().features.autophase))
+        });
+    }
+
+    fn add_cost(&mut self, cost: &Cost) {
+        let &Cost { name, stem, measure, .. } = cost;
+        let space = |name: &str| {
+            let mut space = ObservationSpace::new(name, Space::COUNT, 0);
+            space.platform_dependent = cost.platform_dependent;
+            space
+        };
+        let at = |level: &str| format!("{stem}{level}");
+        self.add(space(name), move |session| measure(&mut session.cursor));
+        self.add(space(&at("O0")), move |session| measure(&mut session.cursor.restarted()));
+        for level in ["O3", "Oz"] {
+            self.add(space(&at(level)), move |session| measure(&mut session.baseline(level)?));
+        }
+
+        let formulas = [
+            (name.to_owned(), Formula::Gain),
+            (at("Norm"), Formula::Normalized),
+            (at("O3"), Formula::GainRatio(at("O3"))),
+            (at("Oz"), Formula::GainRatio(at("Oz"))),
+            (at("OzRatio"), Formula::SizeRatio(at("Oz"))),
+            (at("OzSaving"), Formula::Saving(at("Oz"))),
+        ];
+        let rewards =
+            formulas.map(|(reward, formula)| RewardSpace::new(reward, name, formula).with_initial(at("O0")));
+        self.description.rewards.extend(rewards);
+        let baseline = Baseline::new("-Oz", at("Oz"), vec!["-Oz".into()]);
+        self.description.objectives.push(Objective::new(name, Goal::Minimize).with_baseline(baseline));
+    }
+}
+
+impl Session {
+    /// The benchmark after the stock pipeline for `level`, such as `Oz`.
+    pub(super) fn baseline(&self, level: &str) -> Result<Cursor> {
+        let mut cursor = self.cursor.restarted();
+        cursor.apply(&Action::pipeline(&format!("default<{level}>"), self.llvm.runner))?;
+        Ok(cursor)
+    }
+}

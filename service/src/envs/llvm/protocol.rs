@@ -1,0 +1,65 @@
+//! What the service and an LLVM worker say to each other. The first message is the path of `libLLVM`, which is
+//! answered with a [`Hello`].
+
+use std::borrow::Cow;
+
+use optgym_proto::{Error, Exit};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use super::features::Features;
+
+/// Each comment gives the type of the reply.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request<'a> {
+    /// `i32`, the copy's pid. Its socket and standard error come with the request.
+    Fork,
+    /// `()` if this is a pipeline.
+    Parses(Cow<'a, str>),
+    /// [`Imported`]. Reads a user's bitcode or textual IR, and holds it.
+    Import { name: String, bytes: ByteBuf },
+    /// [`Summary`]. Holds this bitcode, which LLVM wrote.
+    Load(ByteBuf),
+    /// [`Summary`].
+    Run { pipeline: Cow<'a, str>, verify: bool },
+    /// `ByteBuf`, the verified module as text.
+    Ir,
+    /// `ByteBuf`, the verified module as bitcode.
+    Bitcode,
+    /// `ByteBuf`, the module as bitcode, unverified.
+    Snapshot,
+    /// `ByteBuf`, this bitcode as an object file. The module that is held stays as it is.
+    Emit(ByteBuf),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Reply<T> {
+    Done(T),
+    Refused(Error),
+    Died(Exit),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Hello {
+    pub version: String,
+    /// The default target.
+    pub triple: String,
+}
+
+/// What is known of a state without asking its worker again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Summary {
+    /// Whether the action that led here changed anything.
+    pub had_effect: bool,
+    pub features: Features,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Imported {
+    pub bitcode: ByteBuf,
+    pub summary: Summary,
+    pub triple: String,
+    pub has_target: bool,
+    pub has_main: bool,
+    pub optnone_removed: usize,
+}

@@ -1,0 +1,168 @@
+//! The service's handle to a worker process.
+
+use std::fs::File;
+use std::io::{self, ErrorKind as Io};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::time::Duration;
+
+use optgym_proto::{Error, ErrorKind, Exit, Result};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Pid, Signal, kill_process};
+use serde::de::DeserializeOwned;
+
+use super::protocol::{Hello, Reply, Request};
+use super::toolchain::Toolchain;
+use crate::process::channel::Channel;
+use crate::process::{Command, Owner, Scratch, Supervised, helper};
+
+/// Starting and forking do no work on a module, so a short limit on steps does not apply to them.
+const HOUSEKEEPING_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// A first worker and all its forks. They die together when the last handle to any of them is dropped.
+struct Family {
+    _supervisor: Supervised,
+    /// Their working folder, for the odd pass that writes a file.
+    _scratch: Scratch,
+    owner: Owner,
+}
+
+pub(crate) struct Worker {
+    channel: Channel,
+    stderr: File,
+    /// Unknown for a family's first worker, which is left to its supervisor.
+    pid: Option<Pid>,
+    timeout: Duration,
+    /// Whether it has died or stopped answering.
+    is_lost: bool,
+    family: Arc<Family>,
+}
+
+/// The two ends of a new worker's socket, and its standard error.
+fn plumbing() -> io::Result<(UnixStream, UnixStream, File)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    Ok((ours, theirs, memfd_create("optgym-stderr", MemfdFlags::CLOEXEC)?.into()))
+}
+
+impl Worker {
+    /// Starts a family.
+    pub fn start(toolchain: &Toolchain, memory_limit: usize) -> Result<(Self, Hello)> {
+        let failed = |error| Error::io("cannot start an LLVM worker", error);
+        let (ours, theirs, stderr) = plumbing().map_err(failed)?;
+        let (program, args) = helper::invocation(super::ID)?;
+        let scratch = Scratch::new()?;
+        let command = Command::new(program).args(args).within(&scratch).memory_limit(Some(memory_limit));
+        let supervisor = command.start_daemon(theirs, stderr.try_clone().map_err(failed)?)?;
+        let family =
+            Arc::new(Family { _supervisor: supervisor, _scratch: scratch, owner: Owner::this_process() });
+        let mut worker = Self::new(ours, stderr, None, family);
+        let hello = worker.exchange(&toolchain.library.as_os_str(), &[], HOUSEKEEPING_TIMEOUT);
+        match hello {
+            Ok(Reply::Done(hello)) => Ok((worker, hello)),
+            Ok(Reply::Refused(error)) => Err(error),
+            _ => Err(helper::failure(&worker.read_stderr())),
+        }
+    }
+
+    fn new(socket: UnixStream, stderr: File, pid: Option<Pid>, family: Arc<Family>) -> Self {
+        Self { channel: Channel::new(socket), stderr, pid, timeout: Duration::ZERO, is_lost: false, family }
+    }
+
+    /// An exact copy, module and all.
+    pub fn fork(&mut self) -> Result<Self> {
+        let (ours, theirs, stderr) =
+            plumbing().map_err(|error| Error::io("cannot fork an LLVM worker", error))?;
+        let reply = self.exchange(&Request::Fork, &[theirs.as_fd(), stderr.as_fd()], HOUSEKEEPING_TIMEOUT);
+        let pid = self.interpret(reply, &Request::Fork)?;
+        Ok(Self::new(ours, stderr, Pid::from_raw(pid), self.family.clone()))
+    }
+
+    /// `T` must be the type that [`Request`] gives for the reply.
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request<'_>, timeout: Duration) -> Result<T> {
+        let reply = self.exchange(request, &[], timeout);
+        self.interpret(reply, request)
+    }
+
+    pub fn pid(&self) -> Option<i32> {
+        self.pid.map(|pid| pid.as_raw_nonzero().get())
+    }
+
+    /// Whether a request has found it dead or hung.
+    pub fn is_lost(&self) -> bool {
+        self.is_lost
+    }
+
+    pub fn is_alive(&self) -> bool {
+        !self.is_lost && !self.channel.is_closed(Duration::ZERO)
+    }
+
+    fn exchange<T: DeserializeOwned>(
+        &mut self,
+        message: &impl serde::Serialize,
+        descriptors: &[std::os::fd::BorrowedFd<'_>],
+        timeout: Duration,
+    ) -> io::Result<Reply<T>> {
+        if self.is_lost {
+            return Err(Io::BrokenPipe.into());
+        }
+        if timeout != self.timeout {
+            self.channel.set_timeout(timeout)?;
+            self.timeout = timeout;
+        }
+        match self.channel.send(message, descriptors) {
+            // A worker that has died may still have left word of how.
+            Err(error) if !matches!(error.kind(), Io::BrokenPipe | Io::ConnectionReset) => Err(error),
+            _ => self.channel.receive(),
+        }
+    }
+
+    fn interpret<T>(&mut self, reply: io::Result<Reply<T>>, request: &Request<'_>) -> Result<T> {
+        let exit = match reply {
+            Ok(Reply::Done(value)) => return Ok(value),
+            Ok(Reply::Refused(error)) => return Err(error),
+            Ok(Reply::Died(exit)) => exit,
+            Err(error) if matches!(error.kind(), Io::WouldBlock | Io::TimedOut) => Exit::TimedOut,
+            Err(_) => Exit::Signal(libc::SIGKILL),
+        };
+        self.is_lost = true;
+        let mut command = vec!["optgym-llvm".to_owned()];
+        let doing = match request {
+            Request::Run { pipeline, .. } => {
+                command.push(format!("-passes={pipeline}"));
+                format!("running {pipeline}")
+            }
+            Request::Import { name, .. } => format!("reading {name}"),
+            Request::Emit(_) => "generating code".to_owned(),
+            _ => "handling the module".to_owned(),
+        };
+        let error = match exit {
+            Exit::TimedOut => {
+                Error::new(ErrorKind::Timeout, format!("LLVM spent over {:?} {doing}", self.timeout))
+            }
+            _ => Error::new(ErrorKind::Crashed, format!("LLVM crashed while {doing}")),
+        };
+        Err(error.with_process(command, exit, &self.read_stderr()))
+    }
+
+    /// The end of what it has printed during the current request.
+    fn read_stderr(&self) -> Vec<u8> {
+        let len = self.stderr.metadata().map_or(0, |metadata| metadata.len());
+        let mut tail = vec![0; len.min(1 << 16) as usize];
+        let start = len - tail.len() as u64;
+        self.stderr.read_exact_at(&mut tail, start).map(|()| tail).unwrap_or_default()
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        // Only the worker holds the other end of the socket, so while that is open the pid is still its own.
+        if let Some(pid) = self.pid
+            && self.family.owner.is_this_process()
+            && !self.channel.is_closed(Duration::ZERO)
+        {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The shell commands that reach a state with stock tools.
+
+use super::cursor::{CANONICAL_OPT_ARGS, Cursor};
+use super::input::{BITCODE_ARGS, clang_input_args};
+use super::size::LLC_ARGS;
+use crate::process::shell_line;
+use crate::sources::{self, Language};
+
+/// The commands run in the folder that holds the benchmark's files, and leave `tuned.bc` and `tuned.o` there.
+pub(crate) fn reproduction(cursor: &Cursor) -> String {
+    let tool = |name| shell_line([cursor.engine.toolchain().shown(name)]);
+    let (input, opt) = (&cursor.input, tool("opt"));
+    let units = input.bundle.units.iter().zip(&input.languages);
+    let tuned: Vec<_> =
+        units.filter(|(unit, language)| !unit.fixed && **language != Language::Assembly).collect();
+
+    let (mut lines, mut modules) = (Vec::new(), Vec::new());
+    for (index, &(unit, &language)) in tuned.iter().enumerate() {
+        if matches!(language, Language::IrText | Language::Bitcode) {
+            modules.push(format!("./{}", unit.path().unwrap_or_else(|| sources::argument(unit))));
+            continue;
+        }
+        let module = if tuned.len() == 1 { "tuned.bc".to_owned() } else { format!("tuned-{index}.bc") };
+        let args = shell_line(clang_input_args(&input.bundle, unit, language));
+        let clang = format!("{} {args} {}", tool("clang"), shell_line(BITCODE_ARGS));
+        lines.push(match unit.directory.as_str() {
+            "" => format!("{clang} -o {module}"),
+            directory => {
+                format!("(cd {} && {clang} -o -) > {module}", shell_line([format!("./{directory}")]))
+            }
+        });
+        modules.push(module);
+    }
+    if modules.len() > 1 {
+        lines.push(format!("{} {} -o tuned.bc", tool("llvm-link"), shell_line(&modules)));
+        modules = vec!["tuned.bc".to_owned()];
+    }
+    // Textual IR cannot be read without its value names, so the first run keeps them.
+    let first = "-passes=forceattrs -force-remove-attribute=optnone";
+    lines.push(format!("{opt} {} {first} {} -o tuned.bc", CANONICAL_OPT_ARGS[1], shell_line(&modules)));
+    lines.push(format!("pass() {{ {opt} {} \"$@\" tuned.bc -o tuned.bc; }}", shell_line(CANONICAL_OPT_ARGS)));
+    lines.extend(cursor.actions().map(|action| format!("pass {}", shell_line(action.opt_args()))));
+    lines.push(format!("{} {} tuned.bc -o tuned.o", tool("llc"), shell_line(LLC_ARGS)));
+    lines.join("\n") + "\n"
+}

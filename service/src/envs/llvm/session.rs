@@ -1,0 +1,94 @@
+//! An episode of `llvm-v0`.
+
+use std::sync::Arc;
+
+use optgym_proto::{ActionSpace, Error, Result, Space, Value};
+
+use super::Llvm;
+use super::actions::Action;
+use super::cursor::Cursor;
+use crate::{Answer, CompilationSession, Effect};
+
+/// An action space whose actions have names.
+#[derive(Clone)]
+pub(super) struct Menu {
+    name: &'static str,
+    entries: Vec<(String, Arc<Action>)>,
+}
+
+impl Menu {
+    pub fn new(name: &'static str, entries: Vec<(String, Arc<Action>)>) -> Self {
+        Self { name, entries }
+    }
+
+    pub fn push(&mut self, name: &str, action: Arc<Action>) -> Result<()> {
+        if name.is_empty() || name.contains(char::is_whitespace) {
+            return Err(Error::invalid(format!("an action's name cannot be empty or hold spaces: {name:?}")));
+        }
+        if self.entries.iter().any(|(known, _)| known == name) {
+            return Err(Error::invalid(format!("{} already has an action called {name}", self.name)));
+        }
+        self.entries.push((name.to_owned(), action));
+        Ok(())
+    }
+
+    pub fn action_space(&self) -> ActionSpace {
+        ActionSpace::new(
+            self.name,
+            Space::Commandline(self.entries.iter().map(|(name, _)| name.clone()).collect()),
+        )
+    }
+}
+
+pub(super) struct Session {
+    pub llvm: Arc<Llvm>,
+    pub cursor: Cursor,
+    /// `None` where each action is a pipeline string.
+    pub menu: Option<Arc<Menu>>,
+}
+
+impl CompilationSession for Session {
+    fn apply(&mut self, action: &Value) -> Result<Effect> {
+        let action = match (action, &self.menu) {
+            (&Value::Int(index), Some(menu)) => menu.entries[index as usize].1.clone(),
+            (other, _) => Action::pipeline(&String::try_from(other.clone())?, self.llvm.runner),
+        };
+        self.cursor.apply(&action).map(Effect::new)
+    }
+
+    fn observe(&mut self, name: &str) -> Result<Value> {
+        self.llvm.clone().observations.compute(name, self)
+    }
+
+    fn fork(&mut self) -> Option<Box<dyn CompilationSession>> {
+        Some(Box::new(Self { llvm: self.llvm.clone(), cursor: self.cursor.fork(), menu: self.menu.clone() }))
+    }
+
+    fn undo(&mut self, actions: usize) -> bool {
+        self.cursor.undo(actions);
+        true
+    }
+
+    fn parameter(&mut self, key: &str, value: &str) -> Result<Answer> {
+        match key {
+            "llvm.apply_baseline_optimizations" => {
+                if !matches!(value, "-Oz" | "-O3") {
+                    return Err(Error::invalid(format!("{key} takes -Oz or -O3, not {value:?}")));
+                }
+                let action = Action::pipeline(&format!("default<{}>", &value[1..]), self.llvm.runner);
+                Ok(Answer::changed(u8::from(self.cursor.apply(&action)?)))
+            }
+            "llvm.add_action" => {
+                let malformed = || Error::invalid(format!("{key} takes NAME=DEFINITION, not {value:?}"));
+                let (name, definition) = value.split_once('=').ok_or_else(malformed)?;
+                let action = self.llvm.define_action(definition, self.llvm.permissions)?;
+                let unnamed = || Error::invalid("the actions of this action space have no names");
+                let menu = Arc::make_mut(self.menu.as_mut().ok_or_else(unnamed)?);
+                menu.push(name, action)?;
+                Ok(Answer::changed(menu.entries.len() - 1).with_action_space(menu.action_space()))
+            }
+            "llvm.get_worker_pid" => Ok(Answer::read(self.cursor.worker_pid()?.unwrap_or_default())),
+            _ => Err(Answer::unknown(key)),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Object files and their text size.
+
+use object::{Object, ObjectSection, SectionFlags};
+use optgym_proto::{Digest, Error, ErrorKind, Result, Value};
+use serde_bytes::ByteBuf;
+
+use super::cursor::Cursor;
+use super::engine::Engine;
+use super::protocol::Request;
+use crate::process::Scratch;
+
+pub(super) const LLC_ARGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-filetype=obj"];
+
+/// The object file from stock `llc`. The worker's has the same text, but the C API cannot ask it for
+/// `.init_array`, so its constructors would not run under every linker.
+pub(crate) fn object(cursor: &mut Cursor) -> Result<Vec<u8>> {
+    let scratch = Scratch::new()?;
+    let llc = cursor.engine.toolchain().command("llc")?.args(LLC_ARGS).args(["-o", "out.o"]);
+    let llc = llc.stdin(scratch.write("in.bc", cursor.bitcode()?)?).within(&scratch);
+    llc.timeout(cursor.engine.settings.timeout).run()?;
+    scratch.read("out.o")
+}
+
+/// The text size of the state's object file. Many action lists lead to one module, so it is also cached by
+/// the hash of the bitcode.
+pub(super) fn object_text_size(cursor: &mut Cursor) -> Result<Value> {
+    cursor.cached("object text size", |cursor| {
+        let (engine, bitcode) = (cursor.engine.clone(), cursor.bitcode()?);
+        engine.values.get_or_try(Digest::of([&b"object text size"[..], &bitcode]), || {
+            let object: ByteBuf = cursor.ask(&Request::Emit(bitcode.into()))?;
+            Ok((text_size(&engine, &object)?.into(), size_of::<Value>()))
+        })
+    })
+}
+
+/// The `text` column of `llvm-size`, which takes in read-only data and unwind tables.
+pub(super) fn text_size(engine: &Engine, file: &[u8]) -> Result<i64> {
+    if let Some(size) = elf_text_size(file) {
+        return Ok(size);
+    }
+    let scratch = Scratch::new()?;
+    let size =
+        engine.toolchain().command("llvm-size")?.arg("--format=berkeley").arg(scratch.write("in.o", file)?);
+    let table = String::from_utf8_lossy(&size.within(&scratch).run()?.stdout).into_owned();
+    let text = table.lines().nth(1).and_then(|row| row.split_whitespace().next()?.parse().ok());
+    text.ok_or_else(|| {
+        Error::new(ErrorKind::CommandFailed, format!("llvm-size printed no size: {table:.200}"))
+    })
+}
+
+/// The bytes of an ELF file that are loaded and never written. `None` for any other kind of file.
+pub(crate) fn elf_text_size(file: &[u8]) -> Option<i64> {
+    const WRITE: u64 = 1;
+    const ALLOC: u64 = 2;
+    const EXECUTE: u64 = 4;
+    let is_text = |flags: u64| flags & ALLOC != 0 && (flags & EXECUTE != 0 || flags & WRITE == 0);
+    let file = object::File::parse(file).ok()?;
+    let sizes = file.sections().map(|section| match section.flags() {
+        SectionFlags::Elf { sh_flags, .. } if is_text(sh_flags.0) => section.size() as i64,
+        _ => 0,
+    });
+    Some(sizes.sum())
+}

@@ -1,0 +1,277 @@
+//! Typed handles to the parts of a module.
+//!
+//! A handle borrows its [`Module`], and only passes, which need it mutably, delete anything. So every `unsafe`
+//! block here passes LLVM a live value, of the class that the handle's type or its opcode shows.
+
+use std::marker::PhantomData;
+
+use super::super::features::Opcode;
+use super::api::{self, Ref, llvm};
+use super::module::Module;
+
+/// Any value: an instruction, argument, block, constant or global.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Value<'m>(Ref, PhantomData<&'m Module>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Argument,
+    Block,
+    Instruction,
+    Function,
+    Variable,
+    Alias,
+    /// A constant built from other constants: an expression, an aggregate, an ifunc, a block address.
+    Composite,
+    Integer,
+    /// Any other constant.
+    Data,
+    Metadata,
+    InlineAsm,
+}
+
+impl Kind {
+    pub fn is_constant(self) -> bool {
+        use Kind::*;
+        matches!(self, Function | Variable | Alias | Composite | Integer | Data)
+    }
+}
+
+/// What the features ask of a scalar integer constant.
+#[derive(Clone, Copy)]
+pub(super) struct Integer {
+    pub bits: u32,
+    pub is_zero: bool,
+    pub is_one: bool,
+}
+
+const INTEGER_TYPE: i32 = 8;
+
+impl<'m> Value<'m> {
+    fn new(raw: Ref) -> Self {
+        Self(raw, PhantomData)
+    }
+
+    pub fn raw(self) -> Ref {
+        self.0
+    }
+
+    pub fn kind(self) -> Kind {
+        // SAFETY: see the module's comment.
+        match unsafe { llvm!(LLVMGetValueKind(self.0)) } {
+            0 => Kind::Argument,
+            1 => Kind::Block,
+            5 => Kind::Function,
+            6 => Kind::Alias,
+            8 => Kind::Variable,
+            7 | 9..=13 | 27 => Kind::Composite,
+            18 => Kind::Integer,
+            22 => Kind::Metadata,
+            23 => Kind::InlineAsm,
+            24 => Kind::Instruction,
+            _ => Kind::Data,
+        }
+    }
+
+    pub fn name(self) -> &'m [u8] {
+        let mut len = 0;
+        // SAFETY: the name lives as long as the value.
+        unsafe {
+            let start = llvm!(LLVMGetValueName2(self.0, &mut len));
+            if len == 0 { &[] } else { std::slice::from_raw_parts(start, len) }
+        }
+    }
+
+    /// Types are unique within a context, so the handle identifies the type.
+    pub fn type_of(self) -> Ref {
+        // SAFETY: see the module's comment.
+        unsafe { llvm!(LLVMTypeOf(self.0)) }
+    }
+
+    pub fn has_integer_type(self) -> bool {
+        // SAFETY: see the module's comment.
+        unsafe { llvm!(LLVMGetTypeKind(self.type_of())) == INTEGER_TYPE }
+    }
+
+    /// `None` unless this is a scalar integer constant. A vector splat can be of the same class.
+    pub fn as_integer(self) -> Option<Integer> {
+        if self.kind() != Kind::Integer || !self.has_integer_type() {
+            return None;
+        }
+        // SAFETY: this is an integer constant, and its value is read only where it fits in 64 bits.
+        unsafe {
+            let (ty, bits) = (self.type_of(), llvm!(LLVMGetIntTypeWidth(self.type_of())));
+            let small = (bits <= 64).then(|| llvm!(LLVMConstIntGetZExtValue(self.0)));
+            let is = |n| small.map_or_else(|| llvm!(LLVMConstInt(ty, n, 0)) == self.0, |value| value == n);
+            Some(Integer { bits, is_zero: is(0), is_one: is(1) })
+        }
+    }
+}
+
+/// Follows one of LLVM's linked lists.
+///
+/// # Safety
+/// `next` is the successor function for the list that `first` heads, and the list outlives the iterator.
+unsafe fn list(first: Ref, next: unsafe extern "C" fn(Ref) -> Ref) -> impl Iterator<Item = Ref> {
+    let present = |item: Ref| (!item.is_null()).then_some(item);
+    // SAFETY: as the caller promises.
+    std::iter::successors(present(first), move |&item| present(unsafe { next(item) }))
+}
+
+impl Module {
+    /// Definitions and declarations, in order.
+    pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
+        // SAFETY: see the module's comment.
+        unsafe { list(llvm!(LLVMGetFirstFunction(self.raw())), api::get().LLVMGetNextFunction) }
+            .map(|raw| Function(Value::new(raw)))
+    }
+
+    pub fn variables_and_aliases(&self) -> impl Iterator<Item = Value<'_>> {
+        // SAFETY: see the module's comment.
+        unsafe {
+            let variables = list(llvm!(LLVMGetFirstGlobal(self.raw())), api::get().LLVMGetNextGlobal);
+            let aliases = list(llvm!(LLVMGetFirstGlobalAlias(self.raw())), api::get().LLVMGetNextGlobalAlias);
+            variables.chain(aliases).map(Value::new)
+        }
+    }
+
+    /// The name and length of each list of named metadata.
+    pub fn named_metadata(&self) -> impl Iterator<Item = (&[u8], u32)> {
+        // SAFETY: each name is a C string that lives as long as the module.
+        unsafe {
+            list(llvm!(LLVMGetFirstNamedMetadata(self.raw())), api::get().LLVMGetNextNamedMetadata).map(
+                |node| {
+                    let name = llvm!(LLVMGetNamedMetadataName(node, &mut 0));
+                    (
+                        std::ffi::CStr::from_ptr(name).to_bytes(),
+                        llvm!(LLVMGetNamedMetadataNumOperands(self.raw(), name)),
+                    )
+                },
+            )
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Function<'m>(Value<'m>);
+
+impl<'m> Function<'m> {
+    pub fn value(self) -> Value<'m> {
+        self.0
+    }
+
+    pub fn name(self) -> &'m [u8] {
+        self.0.name()
+    }
+
+    pub fn has_body(self) -> bool {
+        self.blocks().next().is_some()
+    }
+
+    pub fn arguments(self) -> impl Iterator<Item = Value<'m>> {
+        // SAFETY: each index is below the count.
+        unsafe {
+            (0..llvm!(LLVMCountParams(self.0.0))).map(move |at| Value::new(llvm!(LLVMGetParam(self.0.0, at))))
+        }
+    }
+
+    pub fn blocks(self) -> impl Iterator<Item = Block<'m>> {
+        // SAFETY: see the module's comment.
+        unsafe { list(llvm!(LLVMGetFirstBasicBlock(self.0.0)), api::get().LLVMGetNextBasicBlock) }
+            .map(|raw| Block(Value::new(raw)))
+    }
+}
+
+/// A block's first base class is `Value`, so one address is both of its handles.
+#[derive(Clone, Copy)]
+pub(super) struct Block<'m>(Value<'m>);
+
+impl<'m> Block<'m> {
+    pub fn value(self) -> Value<'m> {
+        self.0
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Instruction<'m>> {
+        // SAFETY: see the module's comment.
+        unsafe {
+            list(llvm!(LLVMGetFirstInstruction(self.0.0)), api::get().LLVMGetNextInstruction).map(|raw| {
+                Instruction {
+                    value: Value::new(raw),
+                    opcode: Opcode::from_c_api(llvm!(LLVMGetInstructionOpcode(raw))),
+                    operand_count: llvm!(LLVMGetNumOperands(raw)) as u32,
+                }
+            })
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Instruction<'m> {
+    value: Value<'m>,
+    opcode: Opcode,
+    operand_count: u32,
+}
+
+/// One operand slot of an instruction.
+#[derive(Clone, Copy)]
+pub(super) struct Use<'m> {
+    user: Ref,
+    index: u32,
+    value: Value<'m>,
+}
+
+impl<'m> Use<'m> {
+    pub fn value(self) -> Value<'m> {
+        self.value
+    }
+
+    /// Moves this use to the front of its value's use list, by setting the operand to itself.
+    pub fn move_to_front(self) {
+        // SAFETY: the slot exists and keeps its value, and no iterator here follows a use list.
+        unsafe { llvm!(LLVMSetOperand(self.user, self.index, self.value.0)) }
+    }
+}
+
+impl<'m> Instruction<'m> {
+    pub fn value(self) -> Value<'m> {
+        self.value
+    }
+
+    pub fn opcode(self) -> Opcode {
+        self.opcode
+    }
+
+    pub fn operands(self) -> impl DoubleEndedIterator<Item = Use<'m>> + ExactSizeIterator {
+        let user = self.value.0;
+        // SAFETY: each index is below the count.
+        let operand = move |index| Value::new(unsafe { llvm!(LLVMGetOperand(user, index)) });
+        (0..self.operand_count).map(move |index| Use { user, index, value: operand(index) })
+    }
+
+    /// A phi's incoming blocks, which are not operands.
+    pub fn incoming_blocks(self) -> impl Iterator<Item = Value<'m>> {
+        let count = if self.opcode == Opcode::PHI { self.operand_count } else { 0 };
+        // SAFETY: a phi has one incoming block for each operand.
+        (0..count).map(move |at| Value::new(unsafe { llvm!(LLVMGetIncomingBlock(self.value.0, at)) }))
+    }
+
+    /// A switch's case values where they are not operands, which is from LLVM 22 on.
+    pub fn separate_case_values(self) -> impl Iterator<Item = Value<'m>> {
+        let case_value = api::get().LLVMGetSwitchCaseValue.filter(|_| self.opcode == Opcode::Switch);
+        // SAFETY: there the operands are the condition and the successors, and successor 0 is the default.
+        case_value.into_iter().flat_map(move |get| {
+            (1..self.operand_count - 1).map(move |at| Value::new(unsafe { get(self.value.0, at) }))
+        })
+    }
+
+    /// The function that a `call` names directly, with that function's own type.
+    pub fn direct_callee(self) -> Option<Function<'m>> {
+        let callee = self.operands().next_back().filter(|_| self.opcode == Opcode::Call)?.value;
+        // SAFETY: this is a call, and the callee's type is asked for only if it is a function.
+        let is_direct = callee.kind() == Kind::Function
+            && unsafe {
+                llvm!(LLVMGetCalledFunctionType(self.value.0)) == llvm!(LLVMGlobalGetValueType(callee.0))
+            };
+        is_direct.then_some(Function(callee))
+    }
+}

@@ -1,0 +1,145 @@
+//! The worker: a process that loads `libLLVM`, holds one module, and answers requests about it.
+//!
+//! It has one thread, so that `fork(2)` gives an exact copy. The first worker holds no module and is only
+//! ever forked.
+
+mod api;
+mod ir;
+mod module;
+mod process;
+mod properties;
+mod walk;
+
+use std::path::PathBuf;
+
+use optgym_proto::{Error, ErrorKind, Result};
+use serde::Serialize;
+use serde_bytes::{ByteBuf, Bytes};
+
+use self::module::{Module, Targets};
+use self::walk::{Survey, Walker};
+use super::protocol::{Hello, Imported, Reply, Request, Summary};
+use crate::process::channel::Channel;
+
+pub(super) fn main() -> Result<()> {
+    let failed = |error| Error::io("the LLVM worker lost its socket", error);
+    let mut channel = process::take_socket().map_err(failed)?;
+    let library: PathBuf = channel.receive::<std::ffi::OsString>().map_err(failed)?.into();
+    let hello =
+        api::load(&library).map(|()| Hello { version: api::version(), triple: module::host_triple() });
+    let loaded = hello.is_ok();
+    send(&mut channel, hello).map_err(failed)?;
+
+    let mut worker = Worker::default();
+    while loaded && let Ok(request) = channel.receive() {
+        process::clear_stderr();
+        worker.answer(request, &mut channel).map_err(failed)?;
+    }
+    process::exit_quietly()
+}
+
+fn send<T: Serialize>(channel: &mut Channel, result: Result<T>) -> std::io::Result<()> {
+    channel.send(&result.map_or_else(Reply::Refused, Reply::Done), &[])
+}
+
+#[derive(Default)]
+struct Worker {
+    held: Option<(Module, Survey)>,
+    walker: Walker,
+    targets: Targets,
+}
+
+impl Worker {
+    fn answer(&mut self, request: Request, channel: &mut Channel) -> std::io::Result<()> {
+        match request {
+            Request::Fork => match process::fork(channel) {
+                Ok(None) => Ok(()),
+                Ok(Some(pid)) => send(channel, Ok(pid)),
+                Err(error) => send::<i32>(channel, Err(Error::io("cannot fork an LLVM worker", error))),
+            },
+            Request::Parses(pipeline) => send(channel, Module::empty().run(&pipeline, &mut self.targets)),
+            Request::Import { name, bytes } => send(channel, self.import(&name, &bytes)),
+            Request::Load(bitcode) => send(channel, self.load(&bitcode)),
+            Request::Run { pipeline, verify } => send(channel, self.run(&pipeline, verify)),
+            Request::Ir => send(channel, self.verified().map(|module| ByteBuf::from(module.print()))),
+            Request::Bitcode => match self.verified().map(Module::bitcode) {
+                Ok(bitcode) => send(channel, Ok(Bytes::new(&bitcode))),
+                Err(error) => send::<()>(channel, Err(error)),
+            },
+            Request::Snapshot => send(channel, self.module().map(|module| ByteBuf::from(&*module.bitcode()))),
+            Request::Emit(bitcode) => {
+                let object =
+                    Module::from_bitcode(&bitcode).and_then(|copy| copy.into_object(&mut self.targets));
+                send(channel, object.map(|object| ByteBuf::from(&*object)))
+            }
+        }
+    }
+
+    fn module(&self) -> Result<&Module> {
+        self.held.as_ref().map(|(module, _)| module).ok_or_else(no_module)
+    }
+
+    fn verified(&self) -> Result<&Module> {
+        let module = self.module()?;
+        module.verify().map(|()| module)
+    }
+
+    /// Reads a user's file, and holds it in the form that every later load gives.
+    fn import(&mut self, name: &str, bytes: &[u8]) -> Result<Imported> {
+        self.held = None;
+        let mut module = Module::from_file(name, bytes)?;
+        module.verify().map_err(|error| error.context(name).with_kind(ErrorKind::InvalidBenchmark))?;
+        let optnone_removed = module.remove_optnone();
+        let has_target = module.adopt_target(&mut self.targets);
+        let has_main = module.functions().any(|function| function.name() == b"main" && function.has_body());
+        let triple = module.triple();
+        // Value names go in the first round trip, so the second has none to write.
+        let bitcode = Module::from_bitcode(&module.bitcode())?.bitcode();
+        drop(module);
+        let summary = self.load(&bitcode)?;
+        Ok(Imported {
+            bitcode: ByteBuf::from(&*bitcode),
+            summary,
+            triple,
+            has_target,
+            has_main,
+            optnone_removed,
+        })
+    }
+
+    fn load(&mut self, bitcode: &[u8]) -> Result<Summary> {
+        self.held = None;
+        let mut module = Module::from_bitcode(bitcode)?;
+        let (survey, features) = self.walker.walk(&mut module);
+        self.held = Some((module, survey));
+        Ok(Summary { had_effect: false, features })
+    }
+
+    fn run(&mut self, pipeline: &str, verify: bool) -> Result<Summary> {
+        let (module, before) = self.held.as_mut().ok_or_else(no_module)?;
+        module.run(pipeline, &mut self.targets)?;
+        if verify {
+            module.verify()?;
+        }
+        let (after, features) = self.walker.walk(module);
+        let had_effect = after.fingerprint != before.fingerprint;
+        let needs_reload = after.has_drifted_since(before) || may_drift_unseen(pipeline);
+        *before = after;
+        if needs_reload {
+            let bitcode = module.bitcode();
+            self.load(&bitcode)?;
+        }
+        Ok(Summary { had_effect, features })
+    }
+}
+
+/// Whether the pipeline can make a global and delete it again, or declare an intrinsic and then infer its
+/// attributes. No survey shows either.
+fn may_drift_unseen(pipeline: &str) -> bool {
+    let passes = ["default<", "lto", "partial-inliner", "attributor", "iroutliner", ",inferattrs"];
+    passes.iter().any(|pass| pipeline.contains(pass))
+}
+
+fn no_module() -> Error {
+    Error::new(ErrorKind::Internal, "the LLVM worker holds no module")
+}

@@ -1,0 +1,289 @@
+//! A module that owns its context, and what can be done to it as a whole.
+//!
+//! Every `unsafe` block here passes LLVM only handles that `self` owns and pointers to live locals.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::{CStr, CString};
+use std::ptr::null_mut;
+
+use optgym_proto::{Error, ErrorKind, Result};
+
+use super::api::{Ref, llvm, take_message};
+
+/// The attribute index that means the function itself.
+pub(super) const FUNCTION_INDEX: u32 = u32::MAX;
+
+pub(super) struct Module {
+    context: Ref,
+    /// Null only while a constructor is at work.
+    raw: Ref,
+}
+
+thread_local! {
+    /// The errors that LLVM has reported since they were last taken. Without a handler it would exit.
+    static DIAGNOSTICS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+}
+
+extern "C" fn on_diagnostic(diagnostic: Ref, _: Ref) {
+    const ERROR: i32 = 0;
+    // SAFETY: LLVM keeps the diagnostic alive during the call.
+    unsafe {
+        if llvm!(LLVMGetDiagInfoSeverity(diagnostic)) == ERROR {
+            let text = take_message(llvm!(LLVMGetDiagInfoDescription(diagnostic)));
+            DIAGNOSTICS.with_borrow_mut(|errors| errors.push(excerpt(&text)));
+        }
+    }
+}
+
+fn check_diagnostics(kind: ErrorKind) -> Result<()> {
+    DIAGNOSTICS.take().into_iter().next().map_or(Ok(()), |first| Err(Error::new(kind, first)))
+}
+
+/// The start of a message that can quote whole functions.
+fn excerpt(text: &[u8]) -> String {
+    String::from_utf8_lossy(&text[..text.len().min(600)]).trim_end().to_owned()
+}
+
+fn c_string(text: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| Error::invalid(format!("{text:?} holds a NUL character")))
+}
+
+impl Module {
+    fn unfilled(discard_value_names: bool) -> Self {
+        // SAFETY: the handler ignores its second argument.
+        unsafe {
+            let context = llvm!(LLVMContextCreate());
+            llvm!(LLVMContextSetDiscardValueNames(context, discard_value_names.into()));
+            llvm!(LLVMContextSetDiagnosticHandler(context, on_diagnostic, null_mut()));
+            Self { context, raw: null_mut() }
+        }
+    }
+
+    pub fn empty() -> Self {
+        let mut module = Self::unfilled(true);
+        // SAFETY: see the module's comment.
+        module.raw = unsafe { llvm!(LLVMModuleCreateWithNameInContext(c"-".as_ptr(), module.context)) };
+        module
+    }
+
+    /// Reads a user's bitcode or textual IR. Value names are kept, since text cannot be parsed without them.
+    pub fn from_file(name: &str, bytes: &[u8]) -> Result<Self> {
+        let mut module = Self::unfilled(false);
+        let buffer = std::mem::ManuallyDrop::new(Buffer::copy_of(bytes, &c_string(name)?));
+        let mut message = null_mut();
+        // SAFETY: the parser takes over the buffer, and sets the message only if it fails.
+        let (failed, message) = unsafe {
+            let failed = llvm!(LLVMParseIRInContext(module.context, buffer.0, &mut module.raw, &mut message));
+            (failed != 0, take_message(message))
+        };
+        let reported = check_diagnostics(ErrorKind::InvalidBenchmark).map_err(|error| error.context(name));
+        if failed { Err(Error::invalid_benchmark(excerpt(&message))) } else { reported.map(|()| module) }
+    }
+
+    /// Reads bitcode that LLVM wrote, without value names.
+    pub fn from_bitcode(bytes: &[u8]) -> Result<Self> {
+        let mut module = Self::unfilled(true);
+        let buffer = Buffer::copy_of(bytes, c"-");
+        // SAFETY: this parser only borrows the buffer, and reads all of it before it returns.
+        let failed = unsafe { llvm!(LLVMParseBitcodeInContext2(module.context, buffer.0, &mut module.raw)) };
+        check_diagnostics(ErrorKind::Crashed)
+            .map_err(|error| error.context("LLVM cannot read its own bitcode"))?;
+        if failed != 0 {
+            Err(Error::new(ErrorKind::Crashed, "LLVM cannot read its own bitcode"))
+        } else {
+            Ok(module)
+        }
+    }
+
+    pub(super) fn raw(&self) -> Ref {
+        self.raw
+    }
+
+    pub fn bitcode(&self) -> Buffer {
+        // SAFETY: see the module's comment.
+        Buffer(unsafe { llvm!(LLVMWriteBitcodeToMemoryBuffer(self.raw)) })
+    }
+
+    pub fn print(&self) -> Vec<u8> {
+        // SAFETY: see the module's comment.
+        unsafe { take_message(llvm!(LLVMPrintModuleToString(self.raw))) }
+    }
+
+    pub fn verify(&self) -> Result<()> {
+        const RETURN_STATUS: i32 = 2;
+        let mut message = null_mut();
+        // SAFETY: see the module's comment.
+        let (broken, message) = unsafe {
+            (llvm!(LLVMVerifyModule(self.raw, RETURN_STATUS, &mut message)) != 0, take_message(message))
+        };
+        if broken {
+            return Err(Error::new(
+                ErrorKind::Crashed,
+                format!("the IR is not valid: {}", excerpt(&message)),
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn triple(&self) -> String {
+        // SAFETY: the string belongs to the module, and is copied at once.
+        unsafe { CStr::from_ptr(llvm!(LLVMGetTarget(self.raw))) }.to_string_lossy().into_owned()
+    }
+
+    /// Returns the number of functions that had the attribute.
+    pub fn remove_optnone(&mut self) -> usize {
+        // SAFETY: the handles are this module's functions, and removing an attribute invalidates none.
+        unsafe {
+            let optnone = llvm!(LLVMGetEnumAttributeKindForName(c"optnone".as_ptr(), "optnone".len()));
+            let functions = self.functions().map(|function| function.value().raw());
+            let marked = functions
+                .filter(|&f| !llvm!(LLVMGetEnumAttributeAtIndex(f, FUNCTION_INDEX, optnone)).is_null());
+            marked.map(|f| llvm!(LLVMRemoveEnumAttributeAtIndex(f, FUNCTION_INDEX, optnone))).count()
+        }
+    }
+
+    /// Takes the data layout from the triple if there is none, as `opt` does. Returns whether this LLVM has
+    /// the target; a module with no triple can be compiled for any.
+    pub fn adopt_target(&mut self, targets: &mut Targets) -> bool {
+        let triple = self.triple();
+        let machine = targets.machine(&triple, Purpose::Passes);
+        // SAFETY: the layout string is the module's, and is read at once.
+        if !machine.is_null() && unsafe { *llvm!(LLVMGetDataLayoutStr(self.raw)) } == 0 {
+            self.set_data_layout(machine);
+        }
+        triple.is_empty() || !machine.is_null()
+    }
+
+    fn set_data_layout(&mut self, machine: Ref) {
+        // SAFETY: callers pass a machine that is not null. The module copies the layout.
+        unsafe {
+            let layout = llvm!(LLVMCreateTargetDataLayout(machine));
+            llvm!(LLVMSetModuleDataLayout(self.raw, layout));
+            llvm!(LLVMDisposeTargetData(layout));
+        }
+    }
+
+    /// Runs a pipeline as `opt -passes=` does. One that does not parse changes nothing.
+    pub fn run(&mut self, pipeline: &str, targets: &mut Targets) -> Result<()> {
+        let (text, machine) = (c_string(pipeline)?, targets.machine(&self.triple(), Purpose::Passes));
+        // SAFETY: a null machine is allowed. `&mut self` shows that no handle into the module is alive.
+        unsafe {
+            let options = llvm!(LLVMCreatePassBuilderOptions());
+            let error = llvm!(LLVMRunPasses(self.raw, text.as_ptr(), machine, options));
+            llvm!(LLVMDisposePassBuilderOptions(options));
+            if !error.is_null() {
+                let message = llvm!(LLVMGetErrorMessage(error));
+                let why = excerpt(CStr::from_ptr(message).to_bytes());
+                llvm!(LLVMDisposeErrorMessage(message));
+                return Err(Error::invalid(why));
+            }
+        }
+        check_diagnostics(ErrorKind::CommandFailed)
+    }
+
+    /// Compiles to an object file as `llc -O2 -relocation-model=pic` does, which rewrites the IR on the way.
+    pub fn into_object(mut self, targets: &mut Targets) -> Result<Buffer> {
+        const OBJECT_FILE: i32 = 1;
+        let triple = Some(self.triple()).filter(|triple| !triple.is_empty()).unwrap_or_else(host_triple);
+        let machine = targets.machine(&triple, Purpose::Code);
+        if machine.is_null() {
+            return Err(Error::unsupported(format!("this LLVM has no code generator for {triple}")));
+        }
+        self.set_data_layout(machine);
+        let (triple, mut message, mut object) = (c_string(&triple)?, null_mut(), null_mut());
+        // SAFETY: LLVM sets the buffer whether or not it fails.
+        let (failed, message) = unsafe {
+            llvm!(LLVMSetTarget(self.raw, triple.as_ptr()));
+            let failed = llvm!(LLVMTargetMachineEmitToMemoryBuffer(
+                machine,
+                self.raw,
+                OBJECT_FILE,
+                &mut message,
+                &mut object
+            ));
+            (failed != 0, take_message(message))
+        };
+        let object = Buffer(object);
+        check_diagnostics(ErrorKind::CommandFailed)?;
+        if failed { Err(Error::unsupported(excerpt(&message))) } else { Ok(object) }
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: the context is this module's alone, and frees the module with it.
+        unsafe { llvm!(LLVMContextDispose(self.context)) }
+    }
+}
+
+/// Bytes that LLVM allocated.
+pub(super) struct Buffer(Ref);
+
+impl Buffer {
+    fn copy_of(bytes: &[u8], name: &CStr) -> Self {
+        // SAFETY: LLVM copies both.
+        Self(unsafe {
+            llvm!(LLVMCreateMemoryBufferWithMemoryRangeCopy(bytes.as_ptr(), bytes.len(), name.as_ptr()))
+        })
+    }
+}
+
+impl std::ops::Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the bytes live, unchanged, until the buffer is dropped.
+        unsafe {
+            std::slice::from_raw_parts(llvm!(LLVMGetBufferStart(self.0)), llvm!(LLVMGetBufferSize(self.0)))
+        }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: this is the buffer's only owner.
+        unsafe { llvm!(LLVMDisposeMemoryBuffer(self.0)) }
+    }
+}
+
+pub(super) fn host_triple() -> String {
+    // SAFETY: the call returns a fresh string.
+    excerpt(&unsafe { take_message(llvm!(LLVMGetDefaultTargetTriple())) })
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Purpose {
+    /// Set up as `opt` sets it up.
+    Passes,
+    /// Set up as `llc -O2 -relocation-model=pic` sets it up.
+    Code,
+}
+
+/// A target machine for each triple seen. They live as long as the process.
+#[derive(Default)]
+pub(super) struct Targets(HashMap<(String, Purpose), Ref>);
+
+impl Targets {
+    /// Null where this LLVM lacks the target.
+    fn machine(&mut self, triple: &str, purpose: Purpose) -> Ref {
+        *self.0.entry((triple.to_owned(), purpose)).or_insert_with(|| {
+            let (level, relocation) = match purpose {
+                Purpose::Passes => (0, 0),
+                Purpose::Code => (2, 2),
+            };
+            let (triple, none) = (c_string(triple).unwrap_or_default(), c"".as_ptr());
+            let (mut target, mut message) = (null_mut(), null_mut());
+            // SAFETY: the strings outlive the calls, and `target` is used only if it was found.
+            unsafe {
+                let normal = take_message(llvm!(LLVMNormalizeTargetTriple(triple.as_ptr())));
+                let triple = CString::new(normal).unwrap_or_default();
+                if llvm!(LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message)) != 0 {
+                    take_message(message);
+                    return null_mut();
+                }
+                llvm!(LLVMCreateTargetMachine(target, triple.as_ptr(), none, none, level, relocation, 0))
+            }
+        })
+    }
+}

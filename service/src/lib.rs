@@ -1,0 +1,35 @@
+//! The optgym runtime: the traits that a compiler implements, the session table that turns one into a
+//! [`Service`](optgym_proto::Service), the gRPC server, the process runner, and the built-in environments.
+//!
+//! Invariants:
+//! - A session's state is its benchmark plus its log of actions and state-changing parameters.
+//! - Compilers and users' programs run in child processes, all started by [`process::Command`].
+//! - Nothing is computed until it is asked for, and every cache has a size limit.
+
+mod cache;
+mod compiler;
+pub mod datasets;
+pub mod envs;
+mod folders;
+mod options;
+pub mod process;
+pub mod server;
+mod sources;
+mod table;
+
+pub use compiler::{Answer, CompilationSession, Compiler, Effect, Permissions};
+pub use folders::cache_folder;
+pub use optgym_proto as proto;
+pub use process::helper::run_helper_if_asked;
+pub use table::SessionTable;
+
+/// Locks a mutex even if a panic poisoned it. Whatever a panic can leave half done is rebuilt from a log.
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// The number of cores that this process may use.
+pub(crate) fn cores() -> usize {
+    static CORES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
+}

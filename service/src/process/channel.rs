@@ -1,0 +1,131 @@
+//! Messages over a socket pair: a 32-bit length, then that many bytes of postcard. Descriptors can ride along.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
+    SendFlags, recvmsg, sendmsg,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+const HEADER: usize = 4;
+const MAX_MESSAGE: usize = 1 << 31;
+/// The size of the read buffer between messages: enough for most in one system call.
+const SMALL: usize = 4096;
+const CONTROL_BYTES: usize = rustix::cmsg_space!(ScmRights(2));
+
+pub(crate) struct Channel {
+    socket: UnixStream,
+    buffer: Vec<u8>,
+    filled: usize,
+    descriptors: Vec<OwnedFd>,
+}
+
+/// A message as it goes over the socket.
+pub(crate) fn frame(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut bytes = postcard::to_extend(message, vec![0; HEADER]).map_err(io::Error::other)?;
+    let len = bytes.len() - HEADER;
+    if len > MAX_MESSAGE {
+        return Err(io::Error::other("the message is over 2 GiB"));
+    }
+    bytes[..HEADER].copy_from_slice(&(len as u32).to_le_bytes());
+    Ok(bytes)
+}
+
+impl Channel {
+    pub fn new(socket: UnixStream) -> Self {
+        Self { socket, buffer: vec![0; SMALL], filled: 0, descriptors: Vec::new() }
+    }
+
+    /// Makes a send or receive that stalls for this long fail with `WouldBlock`.
+    pub fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
+        self.socket.set_read_timeout(Some(timeout))?;
+        self.socket.set_write_timeout(Some(timeout))
+    }
+
+    /// Sends a message, with at most two descriptors.
+    pub fn send(&mut self, message: &impl Serialize, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+        let bytes = frame(message)?;
+        let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if !descriptors.is_empty() {
+            control.push(SendAncillaryMessage::ScmRights(descriptors));
+        }
+        let mut rest = &bytes[..];
+        while !rest.is_empty() {
+            let send = || sendmsg(&self.socket, &[IoSlice::new(rest)], &mut control, SendFlags::NOSIGNAL);
+            rest = &rest[retry_on_intr(send)?..];
+            control.clear();
+        }
+        Ok(())
+    }
+
+    pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        self.fill(HEADER)?;
+        let len = u32::from_le_bytes(std::array::from_fn(|at| self.buffer[at])) as usize;
+        if len > MAX_MESSAGE {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        let end = HEADER + len;
+        self.fill(end)?;
+        let message = postcard::from_bytes(&self.buffer[HEADER..end]);
+        self.buffer.copy_within(end..self.filled, 0);
+        self.filled -= end;
+        self.buffer.truncate(SMALL);
+        self.buffer.shrink_to(SMALL);
+        message.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
+    }
+
+    /// The descriptors that have come with the messages so far.
+    pub fn take_descriptors(&mut self) -> Vec<OwnedFd> {
+        std::mem::take(&mut self.descriptors)
+    }
+
+    fn fill(&mut self, wanted: usize) -> io::Result<()> {
+        if self.buffer.len() < wanted {
+            self.buffer.resize(wanted, 0);
+        }
+        while self.filled < wanted {
+            let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
+            let mut control = RecvAncillaryBuffer::new(&mut space);
+            let into = &mut [IoSliceMut::new(&mut self.buffer[self.filled..])];
+            let read = retry_on_intr(|| recvmsg(&self.socket, into, &mut control, RecvFlags::CMSG_CLOEXEC))?;
+            for message in control.drain() {
+                if let RecvAncillaryMessage::ScmRights(descriptors) = message {
+                    self.descriptors.extend(descriptors);
+                }
+            }
+            if read.bytes == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+            self.filled += read.bytes;
+        }
+        Ok(())
+    }
+
+    /// Whether the other side has closed its end, or does within `wait`.
+    pub fn is_closed(&self, wait: Duration) -> bool {
+        let mut fds = [PollFd::new(&self.socket, PollFlags::RDHUP)];
+        retry_on_intr(|| poll(&mut fds, Timespec::try_from(wait).ok().as_ref())) != Ok(0)
+    }
+
+    /// Ends the conversation, even if a forked process holds a copy of the socket. Returns whether the other
+    /// side closed its end within `wait`.
+    pub fn hang_up(&self, wait: Duration) -> bool {
+        let _ = self.socket.shutdown(std::net::Shutdown::Write);
+        self.is_closed(wait)
+    }
+}
+
+impl AsFd for Channel {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}

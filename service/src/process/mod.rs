@@ -1,0 +1,296 @@
+//! The one way to start a process.
+//!
+//! Each command runs under a supervisor, a small process that holds a lifeline to this one. When the command
+//! ends, passes a limit, or this process dies, the supervisor kills everything that the command started.
+
+pub(crate) mod channel;
+pub(crate) mod helper;
+mod scratch;
+mod supervisor;
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use optgym_proto::{Error, ErrorKind, Exit, Result};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+pub use scratch::Scratch;
+
+use self::channel::Channel;
+use self::supervisor::{Order, Report};
+use crate::lock;
+
+/// A program to run, with its limits. There is no shell, and the locale is `C`.
+#[derive(Clone, Debug)]
+pub struct Command {
+    order: Order,
+    timeout: Duration,
+    output_limit: usize,
+}
+
+/// How a command ended, and what it wrote.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Output {
+    /// How it ended.
+    pub exit: Exit,
+    /// Its standard output.
+    pub stdout: Vec<u8>,
+    /// Its standard error.
+    pub stderr: Vec<u8>,
+    /// The time from its start to its end, as its parent saw it.
+    pub elapsed: Duration,
+}
+
+impl Command {
+    /// A command with the default limits: 5 minutes, 16 GiB of address space, 1 GiB of output.
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        let order = Order {
+            argv: vec![program.as_ref().to_owned()],
+            env: vec![("LC_ALL".into(), "C".into())],
+            directory: None,
+            stdin: None,
+            memory: Some(16 << 30),
+            is_daemon: false,
+        };
+        Self { order, timeout: Duration::from_secs(300), output_limit: 1 << 30 }
+    }
+
+    /// Adds an argument.
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.order.argv.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    /// Sets an environment variable. The rest are inherited.
+    pub fn env(mut self, key: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.order.env.push((key.into(), value.into()));
+        self
+    }
+
+    /// Runs it in a scratch folder, which takes its temporary files too.
+    pub fn within(self, scratch: &Scratch) -> Self {
+        self.current_dir(scratch.path()).env("TMPDIR", scratch.path())
+    }
+
+    /// Sets its working folder.
+    pub fn current_dir(mut self, directory: impl AsRef<Path>) -> Self {
+        self.order.directory = Some(directory.as_ref().into());
+        self
+    }
+
+    /// Gives it a file as standard input, which is otherwise empty.
+    pub fn stdin(mut self, file: impl Into<PathBuf>) -> Self {
+        self.order.stdin = Some(file.into().into());
+        self
+    }
+
+    /// Sets its deadline.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Limits its address space in bytes. GPU drivers reserve so much that they need `None`.
+    pub fn memory_limit(mut self, bytes: Option<usize>) -> Self {
+        self.order.memory = bytes.map(|bytes| bytes as u64);
+        self
+    }
+
+    /// Limits what it writes to standard output and error together.
+    pub fn output_limit(mut self, bytes: usize) -> Self {
+        self.output_limit = bytes;
+        self
+    }
+
+    /// Runs it. Any end but exit status 0 is an error that carries the command, the status and stderr.
+    pub fn run(&self) -> Result<Output> {
+        let output = self.output()?;
+        if output.exit == Exit::Code(0) { Ok(output) } else { Err(self.failure(&output)) }
+    }
+
+    /// The error that [`run`](Self::run) gives for this output.
+    pub fn failure(&self, output: &Output) -> Error {
+        let name = Path::new(&self.order.argv[0]).file_name().unwrap_or_default().to_string_lossy();
+        let (kind, what) = match output.exit {
+            Exit::Code(_) => (ErrorKind::CommandFailed, "failed".to_owned()),
+            Exit::TimedOut => (ErrorKind::Timeout, format!("did not finish in {:?}", self.timeout)),
+            Exit::TooMuchOutput => {
+                (ErrorKind::LimitExceeded, format!("wrote over {} bytes", self.output_limit))
+            }
+            _ => (ErrorKind::Crashed, "crashed".to_owned()),
+        };
+        Error::new(kind, format!("{name} {what}")).with_process(self.words(), output.exit, &output.stderr)
+    }
+
+    /// The program and its arguments.
+    pub fn words(&self) -> Vec<String> {
+        self.order.argv.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+
+    /// Runs it, and reports how it ended. Only a failure to start it is an error.
+    pub fn output(&self) -> Result<Output> {
+        let _permit = Permit::acquire();
+        let failed = |error| Error::io(format!("cannot run {}", self.order.argv[0].display()), error);
+        let started = Instant::now();
+        let mut supervised = Supervised::start(&self.order, Stdio::piped(), Stdio::piped())?;
+        let stdout = supervised.supervisor.stdout.take().map(OwnedFd::from);
+        let stderr = supervised.supervisor.stderr.take().map(OwnedFd::from);
+        let mut streams = [stdout, stderr].map(|pipe| (pipe.map(File::from), Vec::new()));
+
+        // The supervisor keeps both pipes open until it has reported and cleaned up.
+        let stopped = self.collect(&mut streams, started).map_err(failed)?;
+        let [(_, stdout), (_, stderr)] = streams;
+        if let Some(exit) = stopped {
+            return Ok(Output { exit, stdout, stderr, elapsed: started.elapsed() });
+        }
+        match supervised.lifeline.receive() {
+            Ok(Report::Ended { exit, elapsed }) => Ok(Output { exit, stdout, stderr, elapsed }),
+            Ok(Report::NotStarted { errno }) => {
+                let error = failed(std::io::Error::from_raw_os_error(errno));
+                Err(if errno == libc::ENOENT { error.with_kind(ErrorKind::ToolMissing) } else { error })
+            }
+            Err(_) => Err(helper::failure(&stderr)),
+        }
+    }
+
+    /// Reads both streams to their ends, unless a limit comes first.
+    fn collect(
+        &self,
+        streams: &mut [(Option<File>, Vec<u8>); 2],
+        started: Instant,
+    ) -> std::io::Result<Option<Exit>> {
+        let mut chunk = vec![0; 1 << 16];
+        while streams.iter().any(|(pipe, _)| pipe.is_some()) {
+            let Some(left) = self.timeout.checked_sub(started.elapsed()) else {
+                return Ok(Some(Exit::TimedOut));
+            };
+            let open = streams.iter().filter_map(|(pipe, _)| pipe.as_ref());
+            let mut fds: Vec<_> = open.map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
+            match poll(&mut fds, Timespec::try_from(left).ok().as_ref()) {
+                Ok(_) | Err(rustix::io::Errno::INTR) => {}
+                Err(error) => return Err(error.into()),
+            }
+            let ready: Vec<bool> = fds.iter().map(|fd| !fd.revents().is_empty()).collect();
+            let open = streams.iter_mut().filter(|(pipe, _)| pipe.is_some());
+            for ((pipe, bytes), _) in open.zip(ready).filter(|(_, ready)| *ready) {
+                match pipe.as_mut().map_or(Ok(0), |pipe| pipe.read(&mut chunk))? {
+                    0 => *pipe = None,
+                    len => bytes.extend_from_slice(&chunk[..len]),
+                }
+            }
+            if streams.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() > self.output_limit {
+                return Ok(Some(Exit::TooMuchOutput));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Starts it with no deadline and a socket as its standard output. It, and whatever it forks, lives until
+    /// the handle is dropped.
+    pub(crate) fn start_daemon(mut self, socket: UnixStream, stderr: File) -> Result<Supervised> {
+        self.order.is_daemon = true;
+        Supervised::start(&self.order, OwnedFd::from(socket).into(), stderr.into())
+    }
+}
+
+/// A running supervisor. Dropping this kills all that it supervises.
+pub(crate) struct Supervised {
+    supervisor: std::process::Child,
+    lifeline: Channel,
+    owner: Owner,
+}
+
+impl Supervised {
+    fn start(order: &Order, stdout: Stdio, stderr: Stdio) -> Result<Self> {
+        let failed = |error| Error::io("cannot start the optgym helper", error);
+        let (ours, theirs) = UnixStream::pair().map_err(failed)?;
+        let (program, args) = helper::invocation(supervisor::ROLE)?;
+        tracing::trace!(argv = ?order.argv, "spawn");
+        // Its own group keeps a terminal's Ctrl-C from it: the caller decides what an interrupt ends.
+        let supervisor = std::process::Command::new(program)
+            .arg0("optgym")
+            .args(args)
+            .process_group(0)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(stdout)
+            .stderr(stderr)
+            .spawn()
+            .map_err(failed)?;
+        let mut lifeline = Channel::new(ours);
+        // A helper that cannot take the order says why on stderr, which the caller reads.
+        let _ = lifeline.send(order, &[]);
+        Ok(Self { supervisor, lifeline, owner: Owner::this_process() })
+    }
+}
+
+impl Drop for Supervised {
+    fn drop(&mut self) {
+        if !self.owner.is_this_process() {
+            return;
+        }
+        if !self.lifeline.hang_up(Duration::from_secs(10)) {
+            let _ = self.supervisor.kill();
+        }
+        let _ = self.supervisor.wait();
+    }
+}
+
+/// The process that made a handle. A copy of the handle in a forked child must kill and delete nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Owner(u32);
+
+impl Owner {
+    pub fn this_process() -> Self {
+        Self(std::process::id())
+    }
+
+    pub fn is_this_process(self) -> bool {
+        self == Self::this_process()
+    }
+}
+
+/// The right to have one command running. There are a few for each core.
+struct Permit;
+
+static RUNNING: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
+
+impl Permit {
+    fn acquire() -> Self {
+        let waited = RUNNING.1.wait_while(lock(&RUNNING.0), |running| *running >= 4 * crate::cores());
+        *waited.unwrap_or_else(PoisonError::into_inner) += 1;
+        Permit
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        *lock(&RUNNING.0) -= 1;
+        RUNNING.1.notify_one();
+    }
+}
+
+/// Joins words into a line that a POSIX shell splits back into the same words.
+pub(crate) fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+    let quote = |word: S| {
+        let word = word.as_ref();
+        let plain = |c: char| c.is_ascii_alphanumeric() || "-_=+./,:@".contains(c);
+        if !word.is_empty() && word.chars().all(plain) {
+            return word.to_owned();
+        }
+        format!("'{}'", word.replace('\'', r"'\''"))
+    };
+    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
+}
