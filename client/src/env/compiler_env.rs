@@ -1,0 +1,374 @@
+//! The environment under all wrappers: one session of a service, and the rewards computed from it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use optgym_proto::{
+    ActionSpace, Description, Error, ErrorKind, Program, Result, Service, SessionId, Started, Stepped, Value,
+};
+
+use super::reward::{Score, baseline_of, cost_of};
+use super::{Env, Query, Step};
+use crate::Benchmark;
+
+/// One thing that was done in an episode. The benchmark and these, in order, define its state.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum LogEntry {
+    /// An action.
+    Action(Value),
+    /// A session parameter's key and value.
+    Parameter(String, String),
+}
+
+/// What an environment and its forks share. Spaces are positions in the description.
+pub(super) struct Setup {
+    pub service: Arc<dyn Service>,
+    pub address: Option<String>,
+    pub description: Arc<Description>,
+    pub action_space: usize,
+    pub observation: Option<usize>,
+    pub reward: Option<usize>,
+}
+
+#[derive(Clone)]
+struct Episode {
+    session: SessionId,
+    log: Vec<LogEntry>,
+    /// Whether the state may differ from the one that the reset gave.
+    has_moved: bool,
+    /// Initial and baseline costs, which do not change within an episode, by observation.
+    references: HashMap<usize, f64>,
+    /// Initial costs that no observation gives later on, by the cost's observation.
+    measured_at_start: HashMap<usize, f64>,
+    /// How much of each reward's score has been reported.
+    reported: HashMap<usize, f64>,
+}
+
+/// A compiler environment. [`make`](crate::make) and [`connect`](crate::connect) build one, and most of what
+/// it can do is in the [`Env`] trait.
+pub struct CompilerEnv {
+    setup: Arc<Setup>,
+    action_space: Arc<ActionSpace>,
+    first_action_space: Arc<ActionSpace>,
+    benchmark: Option<Benchmark>,
+    /// Sent at every reset.
+    parameters: Vec<(String, String)>,
+    episode: Option<Episode>,
+}
+
+/// What one call to the service gave.
+struct Exchange {
+    reply: Stepped,
+    scores: Vec<Score>,
+}
+
+impl CompilerEnv {
+    pub(super) fn new(setup: Setup, benchmark: Option<Benchmark>) -> Result<Self> {
+        let none = || Error::new(ErrorKind::Protocol, "the service has no action space");
+        let action_space =
+            Arc::new(setup.description.action_spaces.get(setup.action_space).ok_or_else(none)?.clone());
+        let (setup, first_action_space) = (Arc::new(setup), action_space.clone());
+        Ok(Self { setup, action_space, first_action_space, benchmark, parameters: Vec::new(), episode: None })
+    }
+
+    /// The benchmark of the current episode, or of the next.
+    pub fn benchmark(&self) -> Option<&Benchmark> {
+        self.benchmark.as_ref()
+    }
+
+    /// What has been done since the reset.
+    pub fn log(&self) -> &[LogEntry] {
+        self.episode.as_ref().map_or(&[], |episode| &episode.log)
+    }
+
+    /// The session parameters that are sent at every reset.
+    pub fn parameters(&self) -> &[(String, String)] {
+        &self.parameters
+    }
+
+    /// The compiler's version.
+    pub fn compiler_version(&self) -> Result<String> {
+        Ok(self.setup.service.version()?.compiler)
+    }
+
+    /// The server's address, unless the service is in this process.
+    pub fn address(&self) -> Option<&str> {
+        self.setup.address.as_deref()
+    }
+
+    /// An independent copy, in the same state.
+    pub fn fork(&mut self) -> Result<Self> {
+        let mut episode = self.episode.clone();
+        if let Some(episode) = &mut episode {
+            episode.session = self.setup.service.fork_session(episode.session)?;
+        }
+        Ok(Self {
+            setup: self.setup.clone(),
+            action_space: self.action_space.clone(),
+            first_action_space: self.first_action_space.clone(),
+            benchmark: self.benchmark.clone(),
+            parameters: self.parameters.clone(),
+            episode,
+        })
+    }
+
+    pub(super) fn spaces(&self) -> &Description {
+        &self.setup.description
+    }
+
+    fn episode(&mut self) -> Result<&mut Episode> {
+        self.episode
+            .as_mut()
+            .ok_or_else(|| Error::invalid("there is no episode; reset the environment first"))
+    }
+
+    pub(super) fn end_episode(&mut self) -> Result<()> {
+        self.episode
+            .take()
+            .map_or(Ok(()), |episode| self.setup.service.end_session(episode.session).map(drop))
+    }
+
+    pub(super) fn observe_one(&mut self, name: &str) -> Result<Value> {
+        let index = self.spaces().observation_index(name)?;
+        Ok(self.exchange(&[], &[index], &[])?.reply.observations.remove(0))
+    }
+
+    pub(super) fn score_of(&mut self, name: &str) -> Result<Score> {
+        let index = self.spaces().reward_index(name)?;
+        Ok(self.exchange(&[], &[], &[index])?.scores[0])
+    }
+
+    pub(super) fn collect_reward(&mut self, name: &str) -> Result<f64> {
+        let (index, score) = (self.spaces().reward_index(name)?, self.score_of(name)?.value);
+        Ok(score - self.episode()?.reported.insert(index, score).unwrap_or(0.0))
+    }
+
+    pub(super) fn send(&mut self, key: &str, value: &str) -> Result<String> {
+        let (session, pair) = (self.episode()?.session, (key.to_owned(), value.to_owned()));
+        let reply = match <[String; 1]>::try_from(self.setup.service.send_parameters(session, &[pair])?) {
+            Ok([reply]) => reply,
+            Err(replies) => {
+                let message = format!("the service sent {} replies to the parameter {key}", replies.len());
+                return Err(Error::new(ErrorKind::Protocol, message));
+            }
+        };
+        let episode = self.episode()?;
+        episode.log.push(LogEntry::Parameter(key.to_owned(), value.to_owned()));
+        episode.has_moved = true;
+        // Only the reply to a step can say that the action space has changed.
+        self.exchange(&[], &[], &[])?;
+        Ok(reply)
+    }
+
+    pub(super) fn keep_sending(&mut self, key: &str, value: &str) -> Result<()> {
+        if self.episode.is_some() {
+            self.send(key, value)?;
+        }
+        self.parameters
+            .retain(|(known_key, known_value)| (known_key.as_str(), known_value.as_str()) != (key, value));
+        self.parameters.push((key.to_owned(), value.to_owned()));
+        Ok(())
+    }
+
+    /// Starts a session and sends it the parameters. The program's bytes go only if the service lacks them.
+    fn open_session(&self, benchmark: &Benchmark, observations: &[usize]) -> Result<Started> {
+        let Setup { service, action_space, .. } = &*self.setup;
+        let at_once = if self.parameters.is_empty() { observations } else { &[] };
+        let program = benchmark.program();
+        let mut started = match service.start_session(Program::named(program.uri()), *action_space, at_once) {
+            Err(error) if error.kind() == ErrorKind::BenchmarkNotFound && program.contents().is_some() => {
+                service.start_session(program.clone(), *action_space, at_once)
+            }
+            other => other,
+        }?;
+        let mut finish = || {
+            if !self.parameters.is_empty() {
+                service.send_parameters(started.session, &self.parameters)?;
+                let reply = service.step(started.session, &[], observations)?;
+                started.observations = reply.observations;
+                started.new_action_space = reply.new_action_space.or(started.new_action_space.take());
+            }
+            self.check_count(observations, &started.observations)
+        };
+        match finish() {
+            Ok(()) => Ok(started),
+            Err(error) => service.end_session(started.session).and(Err(error)),
+        }
+    }
+
+    fn check_count(&self, asked: &[usize], values: &[Value]) -> Result<()> {
+        if asked.len() == values.len() {
+            return Ok(());
+        }
+        let names: Vec<_> =
+            asked.iter().map(|&index| self.spaces().observations[index].name.as_str()).collect();
+        let message =
+            format!("the service sent {} values for the observations [{}]", values.len(), names.join(", "));
+        Err(Error::new(ErrorKind::Protocol, message))
+    }
+
+    /// Makes sure that the initial value of the observation `cost` is known.
+    fn measure_at_start(&mut self, cost: usize) -> Result<()> {
+        let episode = self.episode()?;
+        if episode.measured_at_start.contains_key(&cost) {
+            return Ok(());
+        }
+        let value = match (episode.has_moved, self.benchmark.clone()) {
+            (true, Some(benchmark)) => {
+                let mut started = self.open_session(&benchmark, &[cost])?;
+                self.setup.service.end_session(started.session)?;
+                started.observations.remove(0)
+            }
+            _ => self.exchange(&[], &[cost], &[])?.reply.observations.remove(0),
+        };
+        let initial = cost_of(&self.spaces().observations[cost].name, &value)?;
+        self.episode()?.measured_at_start.insert(cost, initial);
+        Ok(())
+    }
+
+    /// Applies actions, observes, and scores rewards, in one call to the service once the rewards' initial and
+    /// baseline costs are known. Those are fetched beforehand, so that a failure there moves nothing.
+    fn exchange(&mut self, actions: &[Value], observations: &[usize], rewards: &[usize]) -> Result<Exchange> {
+        let setup = self.setup.clone();
+        let Description { rewards: reward_spaces, observations: spaces, .. } = &*setup.description;
+        let mut asked = observations.to_vec();
+        let mut inputs = Vec::new();
+        for reward in rewards.iter().map(|&index| &reward_spaces[index]) {
+            let cost = setup.description.observation_index(&reward.cost)?;
+            let initial = match &reward.initial {
+                Some(name) => self.reference(name)?,
+                None => {
+                    self.measure_at_start(cost).and_then(|()| Ok(self.episode()?.measured_at_start[&cost]))?
+                }
+            };
+            let baseline = baseline_of(reward).map(|name| self.reference(name)).transpose()?;
+            let position = asked.iter().position(|&index| index == cost).unwrap_or_else(|| {
+                asked.push(cost);
+                asked.len() - 1
+            });
+            inputs.push((reward, initial, baseline, position));
+        }
+
+        let mut reply = setup.service.step(self.episode()?.session, actions, &asked)?;
+        let episode = self.episode()?;
+        episode.log.extend(actions.iter().cloned().map(LogEntry::Action));
+        episode.has_moved |= !actions.is_empty();
+        if let Some(space) = reply.new_action_space.take() {
+            self.action_space = Arc::new(space);
+        }
+        self.check_count(&asked, &reply.observations)?;
+        let scores = inputs.into_iter().map(|(reward, initial, baseline, at)| {
+            Ok(Score::new(
+                reward,
+                initial,
+                baseline,
+                cost_of(&spaces[asked[at]].name, &reply.observations[at])?,
+            ))
+        });
+        let scores = scores.collect::<Result<_>>()?;
+        reply.observations.truncate(observations.len());
+        Ok(Exchange { reply, scores })
+    }
+
+    /// The cost in an observation that stays the same throughout an episode.
+    fn reference(&mut self, name: &str) -> Result<f64> {
+        let index = self.spaces().observation_index(name)?;
+        if let Some(&cost) = self.episode()?.references.get(&index) {
+            return Ok(cost);
+        }
+        let cost = cost_of(name, &self.observe_one(name)?)?;
+        self.episode()?.references.insert(index, cost);
+        Ok(cost)
+    }
+}
+
+impl Env for CompilerEnv {
+    fn base(&self) -> &CompilerEnv {
+        self
+    }
+
+    fn base_mut(&mut self) -> &mut CompilerEnv {
+        self
+    }
+
+    fn action_space(&self) -> &ActionSpace {
+        &self.action_space
+    }
+
+    /// If the new episode cannot start, the old one goes on.
+    fn start(&mut self, benchmark: Option<Benchmark>) -> Result<Value> {
+        let none =
+            || Error::invalid("there is no benchmark; name one when you build or reset the environment");
+        let benchmark = benchmark.or_else(|| self.benchmark.clone()).ok_or_else(none)?;
+        let mut started = self.open_session(&benchmark, self.setup.observation.as_slice())?;
+        if let Err(error) = self.end_episode() {
+            tracing::warn!(%error, "the last episode could not be ended");
+        }
+        self.benchmark = Some(benchmark);
+        self.action_space =
+            started.new_action_space.map_or_else(|| self.first_action_space.clone(), Arc::new);
+        self.episode = Some(Episode {
+            session: started.session,
+            log: Vec::new(),
+            has_moved: false,
+            references: HashMap::new(),
+            measured_at_start: HashMap::new(),
+            reported: HashMap::new(),
+        });
+        Ok(started.observations.pop().unwrap_or_default())
+    }
+
+    fn apply(&mut self, actions: &[Value], query: &Query) -> Result<Step> {
+        let Setup { description, observation, reward, .. } = &*self.setup.clone();
+        let observations = query.observations.iter().map(|name| description.observation_index(name));
+        let observations = observations.chain(observation.map(Ok)).collect::<Result<Vec<_>>>()?;
+        let rewards = query.rewards.iter().map(|name| description.reward_index(name));
+        let rewards = rewards.chain(reward.map(Ok)).collect::<Result<Vec<_>>>()?;
+        let Exchange { reply, scores } = self.exchange(actions, &observations, &rewards)?;
+
+        // One reward can be asked for twice, so all are worked out before any is marked as reported.
+        let reported = &mut self.episode()?.reported;
+        let scored = || rewards.iter().copied().zip(scores.iter().map(|score| score.value));
+        let earned = scored().map(|(index, score)| score - reported.get(&index).unwrap_or(&0.0)).collect();
+        reported.extend(scored());
+
+        let mut step = Step {
+            terminated: reply.end_of_session,
+            had_effect: reply.had_effect,
+            observations: reply.observations,
+            rewards: earned,
+            ..Step::default()
+        };
+        if observation.is_some() {
+            step.observation = step.observations.pop().unwrap_or_default();
+        }
+        if reward.is_some() {
+            step.reward = step.rewards.pop().unwrap_or_default();
+            step.baseline_gains_nothing = scores.last().is_some_and(|score| score.baseline_gains_nothing);
+        }
+        Ok(step)
+    }
+
+    fn fork(&mut self) -> Result<Box<dyn Env>> {
+        Ok(Box::new(CompilerEnv::fork(self)?))
+    }
+}
+
+impl Drop for CompilerEnv {
+    fn drop(&mut self) {
+        let _ = self.end_episode();
+    }
+}
+
+impl std::fmt::Debug for CompilerEnv {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let benchmark = self.benchmark.as_ref().map(Benchmark::name);
+        let mut fields = f.debug_struct("CompilerEnv");
+        fields
+            .field("env", &self.spaces().roles.env)
+            .field("benchmark", &benchmark)
+            .field("log", &self.log());
+        fields.finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,35 @@
+//! Reinforcement-learning and autotuning environments for real compilers.
+//!
+//! ```no_run
+//! use optgym::Env;
+//!
+//! # fn main() -> optgym::Result<()> {
+//! let mut env = optgym::make("llvm-v0").observation("Autophase").reward("IrInstructionCountOz").build()?;
+//! env.reset_to("builtin-v0/json")?;
+//! let step = env.step("-sroa")?;
+//! println!("{} of the way to -Oz", step.reward);
+//! let ir: String = env.fork()?.observe_as("Ir")?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Invariants:
+//! - Nothing here knows an environment by name. It works from the service's [`Description`].
+//! - Rewards are computed here, from observations. They never cross the wire.
+//! - Files are read here, and reach the service as bytes.
+
+mod benchmark;
+pub mod conformance;
+mod env;
+mod grpc;
+pub mod search;
+mod text;
+
+pub use benchmark::{Benchmark, IntoBenchmark, LoadOptions};
+pub use env::{AsyncEnv, CompilerEnv, Env, EnvBuilder, LogEntry, Query, Score, Step, connect, make};
+pub use optgym_proto as proto;
+pub use optgym_proto::bundle::Profile;
+pub use optgym_proto::{
+    ActionSpace, Description, Error, ErrorKind, Goal, Options, Result, Space, Subject, Value, Verdict,
+};
+pub use optgym_service::run_helper_if_asked;

@@ -1,0 +1,181 @@
+//! A search's result, as it is printed and saved.
+
+use std::io::Write;
+use std::path::Path;
+
+use optgym_proto::{Error, Goal, Options, Result};
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::LoadOptions;
+
+pub(super) const FORMAT_VERSION: u32 = 1;
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
+/// Why a search stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StopReason {
+    /// Its time ran out.
+    Time,
+    /// It took all its steps.
+    Steps,
+    /// It was asked to.
+    Interrupted,
+}
+
+/// The best that a search found, with all that it takes to get there again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SearchResult {
+    /// The version of this format.
+    pub format_version: u32,
+    /// The benchmark's path or URI.
+    pub benchmark: String,
+    /// How it was loaded.
+    #[serde(default)]
+    pub benchmark_options: LoadOptions,
+    /// The hash of its files and flags.
+    #[serde(default)]
+    pub benchmark_digest: String,
+    /// The environment's id. Empty for a service that gives none.
+    #[serde(default = "default_env")]
+    pub env: String,
+    /// The server's address, if there was one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    /// The environment's options.
+    #[serde(default)]
+    pub options: Options,
+    /// The session parameters that each episode began with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parameters: Vec<(String, String)>,
+    /// The compiler's version.
+    pub compiler: String,
+    /// The action space. Empty for the environment's default.
+    #[serde(default)]
+    pub action_space: String,
+    /// The observation that was optimised.
+    pub objective: String,
+    /// Which way is better.
+    #[serde(default)]
+    pub goal: Goal,
+    /// Its value before any action.
+    #[serde(serialize_with = "number")]
+    pub initial: f64,
+    /// What the baseline is called, such as `-Oz`.
+    #[serde(default)]
+    pub baseline_name: String,
+    /// Its value for the stock compiler. The initial value, where the objective has no baseline.
+    #[serde(serialize_with = "number")]
+    pub baseline: f64,
+    /// Its value after `actions`.
+    #[serde(serialize_with = "number")]
+    pub best: f64,
+    /// The names of the best actions.
+    pub actions: Vec<String>,
+    /// Whether the optimised program was run, and behaved as the original does.
+    pub validated: bool,
+    /// If it was not, why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_validated_because: Option<String>,
+    /// The strategy's name.
+    #[serde(default)]
+    pub strategy: String,
+    /// The seed.
+    #[serde(default)]
+    pub seed: u64,
+    /// How many actions the search took.
+    pub steps: u64,
+    /// How many of them crashed, hung or were refused.
+    #[serde(default)]
+    pub failed_steps: u64,
+    /// How many would-be bests were dropped because the program was no longer right.
+    #[serde(default)]
+    pub rejected: u64,
+    /// How long the search took.
+    pub seconds: f64,
+    /// Why it stopped.
+    #[serde(default)]
+    pub stopped: Option<StopReason>,
+}
+
+fn default_env() -> String {
+    optgym_service::envs::DEFAULT.to_owned()
+}
+
+/// Writes a whole number without a fraction, as scripts expect of a count.
+fn number<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    if value.fract() == 0.0 && value.abs() < 1e15 {
+        return serializer.serialize_i64(*value as i64);
+    }
+    serializer.serialize_f64(*value)
+}
+
+pub(super) fn saving(goal: Goal, baseline: f64, best: f64) -> f64 {
+    if baseline == 0.0 { 0.0 } else { goal.gain(baseline, best) / baseline.abs() }
+}
+
+impl SearchResult {
+    /// The share of the baseline by which the best is better: 0.167 for a baseline of 60 and a best of 50.
+    pub fn saving(&self) -> f64 {
+        saving(self.goal, self.baseline, self.best)
+    }
+
+    /// The result as one line of JSON.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("every path in a result was checked to be UTF-8")
+    }
+
+    /// Writes results to a file, one on each line. The file is replaced whole or not at all.
+    pub fn save_all(results: &[Self], path: impl AsRef<Path>) -> Result<()> {
+        let text: String = results.iter().map(|result| result.to_json() + "\n").collect();
+        let path = path.as_ref();
+        let write = || {
+            let folder = std::path::absolute(path)?.with_file_name("");
+            let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+            let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+            file.write_all(text.as_bytes())?;
+            Ok::<_, std::io::Error>(file.persist(path)?)
+        };
+        write().map(drop).map_err(|error| Error::io(format!("cannot write {}", path.display()), error))
+    }
+
+    /// Reads the results in a file: JSON objects one after another, or an array of them.
+    pub fn load_all(path: impl AsRef<Path>) -> Result<Vec<Self>> {
+        let path = path.as_ref();
+        let mut bytes = Vec::new();
+        let file = std::fs::File::open(path).map(|file| std::io::Read::take(file, MAX_FILE_BYTES + 1));
+        let read = file.and_then(|mut file| std::io::Read::read_to_end(&mut file, &mut bytes));
+        if read.map_err(|error| Error::io(path.display(), error))? as u64 > MAX_FILE_BYTES {
+            return Err(Error::invalid(format!(
+                "{}: a file of results may hold at most 256 MiB",
+                path.display()
+            )));
+        }
+        Self::parse_all(&bytes).map_err(|error| error.context(path.display()))
+    }
+
+    fn parse_all(bytes: &[u8]) -> Result<Vec<Self>> {
+        let invalid = |error: serde_json::Error| Error::invalid(format!("not a search result: {error}"));
+        let text = crate::text::decode(bytes)?;
+        let mut results = Vec::new();
+        for value in serde_json::Deserializer::from_str(&text).into_iter() {
+            let objects = match value.map_err(invalid)? {
+                serde_json::Value::Array(objects) => objects,
+                object => vec![object],
+            };
+            for object in objects {
+                if let Some(version) =
+                    object["format_version"].as_u64().filter(|&v| v > FORMAT_VERSION.into())
+                {
+                    return Err(Error::unsupported(format!(
+                        "the result has format {version}, and this optgym reads up to {FORMAT_VERSION}; upgrade it"
+                    )));
+                }
+                results.push(serde_json::from_value(object).map_err(invalid)?);
+            }
+        }
+        if results.is_empty() { Err(Error::invalid("the file holds no result")) } else { Ok(results) }
+    }
+}

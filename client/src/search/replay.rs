@@ -1,0 +1,96 @@
+//! Recomputing a saved result.
+
+use std::path::Path;
+
+use optgym_proto::{Error, ErrorKind, Result, Verdict};
+
+use super::judge::{measure, measure_baseline, validate};
+use super::{SearchResult, objective};
+use crate::{Benchmark, Env, EnvBuilder, Query};
+
+/// What a saved result's actions give now.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Replay {
+    /// The compiler's version now.
+    pub compiler: String,
+    /// Whether the benchmark's files and flags are those that were searched.
+    pub same_benchmark: bool,
+    /// The objective before any action.
+    pub initial: f64,
+    /// The objective for the stock compiler.
+    pub baseline: f64,
+    /// The objective after the actions.
+    pub best: f64,
+    /// Whether that equals the saved figure. `None` for an objective that is measured, and so never quite does.
+    pub same_figure: Option<bool>,
+    /// Whether the optimised program is right.
+    pub verdict: Verdict,
+}
+
+impl SearchResult {
+    /// The environment as it was for the search: at `address` if that is given, else in this process, unless
+    /// it is not one of optgym's own.
+    pub fn env_builder(&self, address: Option<&str>) -> Result<EnvBuilder> {
+        let mut builder = match address.or(self.address.as_deref().filter(|_| self.env.is_empty())) {
+            Some(address) => crate::connect(address),
+            None if self.env.is_empty() => {
+                return Err(Error::invalid("the result needs the address of its service"));
+            }
+            None => self
+                .options
+                .iter()
+                .fold(crate::make(&self.env), |builder, (key, value)| builder.option(key, value)),
+        };
+        if !self.action_space.is_empty() {
+            builder = builder.action_space(&self.action_space);
+        }
+        Ok(self.parameters.iter().fold(builder, |builder, (key, value)| builder.parameter(key, value)))
+    }
+
+    /// Loads the benchmark from where it was. If it has gone, its path is tried from each of `other_folders`.
+    pub fn load_benchmark(&self, other_folders: &[&Path]) -> Result<Benchmark> {
+        let mut options = self.benchmark_options.clone();
+        match Benchmark::load_with(&self.benchmark, &options) {
+            Err(error) if error.kind() == ErrorKind::BenchmarkNotFound => {
+                let mut elsewhere = other_folders.iter().filter_map(|folder| {
+                    options.directory = Some(folder.to_path_buf());
+                    Benchmark::load_with(&self.benchmark, &options).ok()
+                });
+                elsewhere.next().ok_or(error)
+            }
+            loaded => loaded,
+        }
+    }
+
+    /// Applies the actions to `benchmark`, measures and validates. It leaves `env` in that state.
+    pub fn replay(&self, env: &mut dyn Env, benchmark: &Benchmark) -> Result<Replay> {
+        let compiler = env.base().compiler_version()?;
+        let mut recompute = || {
+            let objective = objective(env, Some(&self.objective))?;
+            env.start(Some(benchmark.clone()))?;
+            let initial = measure(env, &self.objective)?;
+            let baseline = measure_baseline(env, &objective, initial)?;
+            for name in &self.actions {
+                let action = env.action_space().action(name)?;
+                env.apply(&[action], &Query::default())?;
+            }
+            Ok((initial, baseline, measure(env, &self.objective)?, validate(env)?))
+        };
+        let (initial, baseline, best, verdict) =
+            recompute().map_err(|error: Error| match compiler == self.compiler {
+                true => error,
+                false => error.context(format!(
+                    "under compiler {compiler}, where the result is from {}",
+                    self.compiler
+                )),
+            })?;
+        let description = env.description();
+        let is_exact =
+            description.observations[description.observation_index(&self.objective)?].deterministic;
+        let same_benchmark =
+            self.benchmark_digest.is_empty() || self.benchmark_digest == benchmark.digest().to_string();
+        let same_figure = is_exact.then_some(best == self.best);
+        Ok(Replay { compiler, same_benchmark, initial, baseline, best, same_figure, verdict })
+    }
+}

@@ -1,0 +1,19 @@
+//! Reading text files as people save them.
+
+use std::borrow::Cow;
+
+use optgym_proto::{Error, Result};
+
+/// UTF-8 with or without a byte order mark, UTF-16 with one, or else Latin-1.
+pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16(&units).map(Cow::Owned).map_err(|_| Error::invalid("the file is damaged UTF-16"))
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => Ok(str::from_utf8(rest)
+            .map_or_else(|_| rest.iter().copied().map(char::from).collect(), Cow::Borrowed)),
+    }
+}
