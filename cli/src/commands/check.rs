@@ -1,0 +1,34 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use optgym::{Result, conformance};
+
+use crate::args::{EnvArgs, LoadArgs};
+use crate::output::print;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A small benchmark for the checks to step on
+    benchmark: PathBuf,
+
+    /// The seed of the random actions
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+
+    #[command(flatten)]
+    env: EnvArgs,
+
+    #[command(flatten)]
+    load: LoadArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let outcomes = conformance::check(&args.env.builder()?, &args.load.load(&args.benchmark)?, args.seed)?;
+    for (name, outcome) in &outcomes {
+        match outcome {
+            Ok(()) => print(format!("ok      {name}"))?,
+            Err(error) => print(format!("FAILED  {name}: {error}"))?,
+        }
+    }
+    Ok(super::exit_code(outcomes.iter().all(|(_, outcome)| outcome.is_ok())))
+}

@@ -1,0 +1,111 @@
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use optgym::search::SearchResult;
+use optgym::{Benchmark, Error, Result, Verdict};
+use serde_json::json;
+
+use crate::args::key_value;
+use crate::output::{ProgramFile, figure, print, print_table};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file of results, as `optgym search` saves or prints them
+    #[arg(value_name = "RESULT.json")]
+    file: PathBuf,
+
+    /// Apply the actions to this benchmark, in place of the one that was searched
+    #[arg(long)]
+    benchmark: Option<PathBuf>,
+
+    /// Use the server at HOST:PORT or unix:PATH
+    #[arg(long)]
+    address: Option<String>,
+
+    /// Change one of the options that the result was made with
+    #[arg(long = "option", value_name = "KEY=VALUE", value_parser = key_value)]
+    options: Vec<(String, String)>,
+
+    /// Write the optimised program; for LLVM the extension picks .ll, .bc or .o
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Print one JSON object for each result
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let results = SearchResult::load_all(&args.file)?;
+    if results.len() > 1 && (args.output.is_some() || args.benchmark.is_some()) {
+        return Err(Error::invalid("--output and --benchmark take a file with one result"));
+    }
+    let mut all_hold = true;
+    for result in &results {
+        if let Err(error) = replay(&args, result) {
+            eprintln!("error: {}", error.context(&result.benchmark));
+            all_hold = false;
+        }
+    }
+    Ok(super::exit_code(all_hold))
+}
+
+fn replay(args: &Args, saved: &SearchResult) -> Result<()> {
+    let builder = saved.env_builder(args.address.as_deref())?;
+    let mut env =
+        args.options.iter().fold(builder, |builder, (key, value)| builder.option(key, value)).build()?;
+    let output = args.output.as_deref().map(|path| ProgramFile::new(&env, path)).transpose()?;
+    let benchmark = match &args.benchmark {
+        Some(name) => {
+            let mut options = saved.benchmark_options.clone();
+            options.directory = None;
+            Benchmark::load_with(name, &options)?
+        }
+        None => saved.load_benchmark(&[&args.file.with_file_name("."), Path::new(".")])?,
+    };
+    let now = saved.replay(&mut env, &benchmark)?;
+
+    if now.compiler != saved.compiler {
+        eprintln!(
+            "warning: the result is from compiler version {}, and this is {}",
+            saved.compiler, now.compiler
+        );
+    }
+    if !now.same_benchmark {
+        eprintln!("warning: {} is not what was searched: its files or flags have changed", benchmark.name());
+    }
+    let mut fresh = saved.clone();
+    (fresh.initial, fresh.baseline, fresh.best) = (now.initial, now.baseline, now.best);
+    (fresh.compiler, fresh.validated) = (now.compiler.clone(), now.verdict == Verdict::Passed);
+    fresh.not_validated_because = now.verdict.reason().map(str::to_owned);
+    if args.json {
+        let mut object = json!(fresh);
+        object["saved_best"] = json!(saved)["best"].take();
+        object["same_figure"] = json!(now.same_figure);
+        object["same_compiler"] = json!(now.compiler == saved.compiler);
+        object["same_benchmark"] = json!(now.same_benchmark);
+        print(object)?;
+    } else {
+        print(format!("{}: {}", benchmark.name(), saved.objective))?;
+        let rows = [
+            ("saved", figure(saved.best)),
+            ("replayed", figure(now.best)),
+            ("saving", format!("{:.1}% against {}", 100.0 * fresh.saving(), figure(now.baseline))),
+            ("validated", now.verdict.reason().map_or("yes".into(), |why| format!("no: {why}"))),
+        ];
+        print_table("  ", &rows.map(|(label, text)| vec![label.to_owned(), text]))?;
+    }
+
+    if let Verdict::Failed(why) = &now.verdict {
+        return Err(Error::invalid(format!("the optimised program is wrong: {why}")));
+    }
+    output.map_or(Ok(()), |output| output.write(&mut env))?;
+    if now.same_figure == Some(false) {
+        return Err(Error::invalid(format!(
+            "the replay gives {}, not {}",
+            figure(now.best),
+            figure(saved.best)
+        )));
+    }
+    Ok(())
+}

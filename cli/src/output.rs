@@ -1,0 +1,94 @@
+//! Printing: results go to standard output or a file, and all else to standard error.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::Path;
+
+use optgym::{Env, Error, Result, Value};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+pub fn start_logging(level: LevelFilter) {
+    let targets = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("optgym", level);
+    tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
+        .with(targets)
+        .init();
+}
+
+/// Prints a line of the result. A reader that has stopped listening, such as `head`, is no error.
+pub fn print(line: impl Display) -> Result<()> {
+    match writeln!(std::io::stdout(), "{line}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Error::io("cannot print", error)),
+        _ => Ok(()),
+    }
+}
+
+/// Prints rows with their columns lined up.
+pub fn print_table(indent: &str, rows: &[Vec<String>]) -> Result<()> {
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0)
+    };
+    rows.iter().try_for_each(|row| {
+        let cells: Vec<_> =
+            row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}", width(at))).collect();
+        print(format!("{indent}{}", cells.join("  ").trim_end()))
+    })
+}
+
+/// A count in full, and anything else to four significant digits.
+pub fn figure(value: f64) -> String {
+    let decimals =
+        if value.fract() == 0.0 { 0.0 } else { (3.0 - value.abs().log10().floor()).clamp(0.0, 12.0) };
+    format!("{value:.*}", decimals as usize)
+}
+
+/// Tells the user what they should know about how the benchmark was loaded.
+pub fn show_notices(env: &mut impl Env) -> Result<()> {
+    let Some(name) = env.description().roles.notices.clone() else { return Ok(()) };
+    env.observe_as::<Vec<String>>(&name)?.iter().for_each(|notice| eprintln!("notice: {notice}"));
+    Ok(())
+}
+
+/// Where to write the optimised program. It is checked before any work is done.
+pub struct ProgramFile<'a> {
+    path: &'a Path,
+    observation: String,
+}
+
+impl<'a> ProgramFile<'a> {
+    pub fn new(env: &impl Env, path: &'a Path) -> Result<Self> {
+        let outputs = &env.description().roles.outputs;
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let Some(observation) = outputs.get(&extension).or(outputs.get("")) else {
+            let known: Vec<_> = outputs.keys().map(|known| format!(".{known}")).collect();
+            let what =
+                if known.is_empty() { "no files".into() } else { format!("only {}", known.join(", ")) };
+            return Err(Error::invalid(format!("{}: this environment writes {what}", path.display())));
+        };
+        check_folder(path)?;
+        Ok(Self { path, observation: observation.clone() })
+    }
+
+    pub fn write(&self, env: &mut impl Env) -> Result<()> {
+        let bytes = match env.observe(&self.observation)? {
+            Value::String(text) => text.into_bytes(),
+            other => other.try_into()?,
+        };
+        std::fs::write(self.path, bytes)
+            .map_err(|error| Error::io(format!("cannot write {}", self.path.display()), error))
+    }
+}
+
+/// Fails if `path` could not be a file.
+pub fn check_folder(path: &Path) -> Result<()> {
+    let has_folder = path.parent().is_some_and(|folder| folder.as_os_str().is_empty() || folder.is_dir());
+    if has_folder && !path.is_dir() {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "cannot write {}: it is a folder, or its folder does not exist",
+        path.display()
+    )))
+}

@@ -1,0 +1,92 @@
+//! Workers that crash, die and hang.
+
+use optgym::proto::Exit;
+use optgym::{CompilerEnv, Env, ErrorKind, Subject};
+use rustix::process::Signal;
+
+use crate::support::*;
+
+/// One below and one above the size at which forks switch from bitcode to `fork(2)`.
+const SMALL_AND_LARGE: [&str; 2] = ["builtin-v0/huffman", "builtin-v0/inventory"];
+
+fn signal_worker(env: &mut CompilerEnv, which: Signal) {
+    signal(env.send_parameter("llvm.get_worker_pid", "").unwrap().parse().unwrap(), which);
+}
+
+#[test]
+fn a_crash_names_the_pass_and_costs_only_its_step() {
+    let options = [("action.crash", "function(trigger-crash-function)")];
+    let server = serve("llvm-v0", &options, Default::default());
+    let embedded = llvm().option(options[0].0, options[0].1);
+    for (builder, benchmark) in [embedded, optgym::connect(server.address())].into_iter().zip(SMALL_AND_LARGE)
+    {
+        let mut env = started(builder, benchmark);
+        env.step("-sroa").unwrap();
+        let (before, mut fork) = (ir(&mut env), env.fork().unwrap());
+
+        let error = env.multistep(["-instcombine", "crash"]).unwrap_err();
+        assert_eq!(
+            (error.kind(), error.subject()),
+            (ErrorKind::Crashed, Some(&Subject::Action("crash".into())))
+        );
+        assert!(error.message().contains("trigger-crash-function"), "{error}");
+        assert_eq!(error.process().unwrap().exit, Exit::Signal(Signal::ABORT.as_raw()));
+
+        assert_eq!((ir(&mut env), env.log().len()), (before, 1));
+        assert_eq!(env.step("-gvn").unwrap(), fork.step("-gvn").unwrap());
+        assert_eq!(ir(&mut env), ir(&mut fork));
+    }
+}
+
+#[test]
+fn a_fatal_error_carries_llvms_words() {
+    let mut env = started(llvm().action_space("Pipeline"), "builtin-v0/huffman");
+    let error = env.step("function(sroa,loop(licm))").unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Crashed);
+    assert!(error.process().unwrap().stderr.contains("LICM requires MemorySSA"), "{error}");
+    assert_eq!(env.step("function(no-such-pass)").unwrap_err().kind(), ErrorKind::InvalidArgument);
+    assert!(env.step("function(sroa)").unwrap().had_effect);
+}
+
+#[test]
+fn invalid_ir_is_never_written_or_measured() {
+    let mut env = started(llvm().action_space("Pipeline"), "builtin-v0/huffman");
+    env.step("function(trigger-verifier-error)").unwrap();
+    for name in ["Bitcode", "ObjectTextSizeBytes"] {
+        let error = env.observe(name).unwrap_err();
+        assert_eq!(error.subject(), Some(&Subject::Observation(name.into())));
+        assert!(error.message().contains("not valid"), "{error}");
+    }
+    let mut strict =
+        started(llvm().action_space("Pipeline").option("verify_each", "true"), "builtin-v0/huffman");
+    assert_eq!(strict.step("function(trigger-verifier-error)").unwrap_err().kind(), ErrorKind::Crashed);
+    strict.observe("Bitcode").unwrap();
+}
+
+#[test]
+fn a_killed_worker_is_replaced() {
+    for benchmark in SMALL_AND_LARGE {
+        let (mut env, mut undisturbed) =
+            (started(llvm().option("cache_size", "0"), benchmark), started(llvm(), benchmark));
+        for action in ["-sroa", "-instcombine", "-inline"] {
+            signal_worker(&mut env, Signal::KILL);
+            assert_eq!(env.step(action).unwrap(), undisturbed.step(action).unwrap());
+        }
+        assert_eq!(ir(&mut env), ir(&mut undisturbed));
+    }
+}
+
+#[test]
+fn a_frozen_worker_times_out_and_the_episode_is_kept() {
+    let mut env = started(llvm().option("timeout", "3s"), data("features/lexer-raw.ll"));
+    env.step("-sroa").unwrap();
+    let before = ir(&mut env);
+    signal_worker(&mut env, Signal::STOP);
+    let error = env.step("-instcombine").unwrap_err();
+    assert_eq!(
+        (error.kind(), error.subject()),
+        (ErrorKind::Timeout, Some(&Subject::Action("-instcombine".into())))
+    );
+    assert_eq!(ir(&mut env), before);
+    assert!(env.step("-instcombine").unwrap().had_effect);
+}

@@ -1,0 +1,10 @@
+//! `llvm-v0` through the Rust client, against real LLVM.
+
+mod client;
+mod faults;
+mod features;
+mod inputs;
+mod reproducibility;
+mod rewards;
+#[path = "../support/mod.rs"]
+mod support;

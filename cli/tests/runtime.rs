@@ -1,0 +1,269 @@
+//! The session table, the client and the process runner, with a fake compiler to inject faults.
+
+mod support;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use optgym::proto::{
+    Exit, Formula, Goal, Objective, ObservationSpace, Program, RewardSpace, Service, SessionId, Started,
+    Stepped, Version,
+};
+use optgym::search::{Budget, Search};
+use optgym::{
+    ActionSpace, Benchmark, Description, Env, EnvBuilder, Error, ErrorKind, Result, Space, Subject, Value,
+    Verdict, conformance,
+};
+use optgym_service::process::Command;
+use optgym_service::server::Server;
+use optgym_service::{Answer, CompilationSession, Compiler, Effect, SessionTable};
+use support::*;
+
+/// A number that actions change. It can neither fork nor undo, so the table must replay.
+#[derive(Default)]
+struct Counter {
+    value: i64,
+    is_broken: bool,
+    /// Makes every observation differ from the last, against the contract.
+    drifts: bool,
+}
+
+const ACTIONS: [&str; 7] = ["up", "down", "cheat", "fail", "panic", "narrow", "end"];
+
+fn action_space(names: &[&str]) -> ActionSpace {
+    ActionSpace::new("default", Space::NamedDiscrete(names.iter().map(|&name| name.into()).collect()))
+}
+
+impl Compiler for Counter {
+    fn describe(&self) -> Description {
+        let number = |name| ObservationSpace::new(name, Space::Int(Default::default()), 0);
+        let observations = vec![number("value"), number("small"), Verdict::observation_space("verdict")];
+        let mut description =
+            Description::new(vec![action_space(&ACTIONS), action_space(&ACTIONS[..3])], observations);
+        description.action_spaces[1].name = "safe".into();
+        description.rewards.push(RewardSpace::new("value", "value", Formula::Gain));
+        description.objectives.push(Objective::new("value", Goal::Minimize));
+        description.roles.validation = Some("verdict".into());
+        description
+    }
+
+    fn version(&self) -> String {
+        "counter".into()
+    }
+
+    fn start(&self, _: &Program, _: usize) -> Result<Box<dyn CompilationSession>> {
+        Ok(Box::new(Counter { drifts: self.drifts, ..Counter::default() }))
+    }
+}
+
+impl CompilationSession for Counter {
+    fn apply(&mut self, action: &Value) -> Result<Effect> {
+        let name = ACTIONS[i64::try_from(action.clone())? as usize];
+        self.value += match name {
+            "down" => -1,
+            "cheat" => -100,
+            _ => 1,
+        };
+        self.is_broken |= name == "cheat";
+        match name {
+            "fail" => Err(Error::new(ErrorKind::Crashed, "failed half way")),
+            "panic" => panic!("panicked half way"),
+            "narrow" => Ok(Effect::new(true).with_action_space(action_space(&ACTIONS[..2]))),
+            "end" => Ok(Effect::new(true).ending()),
+            _ => Ok(Effect::new(true)),
+        }
+    }
+
+    fn observe(&mut self, name: &str) -> Result<Value> {
+        self.value += i64::from(self.drifts);
+        match name {
+            "small" if self.value > 20 => Err(Error::new(ErrorKind::CommandFailed, "too large to measure")),
+            "verdict" => {
+                Ok(if self.is_broken { Verdict::Failed("cheated".into()) } else { Verdict::Passed }.into())
+            }
+            _ => Ok(self.value.into()),
+        }
+    }
+
+    fn parameter(&mut self, key: &str, value: &str) -> Result<Answer> {
+        self.value = value.parse().ok().filter(|_| key == "set").ok_or_else(|| Answer::unknown(key))?;
+        Ok(Answer::changed("done"))
+    }
+}
+
+fn benchmark() -> Benchmark {
+    Benchmark::from_bytes("counter", "0")
+}
+
+fn over_both_transports(service: Arc<dyn Service>, test: impl Fn(EnvBuilder)) {
+    let server = Server::start(service.clone(), "0").unwrap();
+    test(EnvBuilder::from_service(service));
+    test(optgym::connect(server.address()));
+}
+
+fn counter() -> Arc<SessionTable> {
+    Arc::new(SessionTable::new(Counter::default()))
+}
+
+fn value(env: &mut impl Env) -> i64 {
+    env.observe_as("value").unwrap()
+}
+
+#[test]
+fn a_failed_step_is_rolled_back_by_replay() {
+    over_both_transports(counter(), |builder| {
+        let mut env = started(builder.observation("small"), benchmark());
+        assert_eq!(env.send_parameter("set", "18").unwrap(), "done");
+        env.step("up").unwrap();
+        assert_eq!(
+            env.multistep(["up", "fail"]).unwrap_err().subject(),
+            Some(&Subject::Action("fail".into()))
+        );
+        assert_eq!(env.multistep(["up", "panic"]).unwrap_err().kind(), ErrorKind::Internal);
+        let error = env.multistep(["narrow", "up"]).unwrap_err();
+        assert_eq!(error.to_string(), "observation small: too large to measure");
+        assert_eq!((value(&mut env), value(&mut env.fork().unwrap())), (19, 19));
+        assert_eq!(env.action_space(), &action_space(&ACTIONS));
+    });
+}
+
+#[test]
+fn an_action_can_change_the_action_space_or_end_the_episode() {
+    over_both_transports(counter(), |builder| {
+        let mut env = started(builder, benchmark());
+        env.step("narrow").unwrap();
+        assert_eq!(env.action_space(), &action_space(&ACTIONS[..2]));
+        assert_eq!(env.fork().unwrap().step(2).unwrap_err().kind(), ErrorKind::InvalidArgument);
+
+        env.reset().unwrap();
+        assert!(env.multistep(["end", "up"]).unwrap().terminated);
+        assert_eq!(env.step("up").unwrap_err().kind(), ErrorKind::InvalidArgument);
+        assert_eq!(value(&mut env), 1);
+    });
+}
+
+#[test]
+fn kept_parameters_are_sent_before_the_first_observation() {
+    over_both_transports(counter(), |builder| {
+        let mut env = builder.parameter("set", "7").observation("value").reward("value").build().unwrap();
+        assert_eq!(env.reset_to(benchmark()).unwrap(), Value::Int(7));
+        assert_eq!(env.step("down").unwrap().reward, 1.0);
+        assert_eq!(env.fork().unwrap().reset().unwrap(), Value::Int(7));
+    });
+}
+
+#[test]
+fn closing_and_dropping_end_sessions() {
+    let table = counter();
+    let remaining = || table.end_session(SessionId(-1)).unwrap();
+    let mut env = started(EnvBuilder::from_service(table.clone()), benchmark());
+    let fork = env.fork().unwrap();
+    env.reset().unwrap();
+    assert_eq!(remaining(), 2);
+    drop(fork);
+    env.close().unwrap();
+    assert_eq!(remaining(), 0);
+}
+
+/// A service that loses the last observation of every step.
+struct Lossy(Arc<SessionTable>);
+
+impl Service for Lossy {
+    fn version(&self) -> Result<Version> {
+        self.0.version()
+    }
+    fn describe(&self) -> Result<Arc<Description>> {
+        self.0.describe()
+    }
+    fn add_benchmark(&self, program: Program) -> Result<()> {
+        self.0.add_benchmark(program)
+    }
+    fn start_session(
+        &self,
+        program: Program,
+        action_space: usize,
+        observations: &[usize],
+    ) -> Result<Started> {
+        self.0.start_session(program, action_space, observations)
+    }
+    fn step(&self, session: SessionId, actions: &[Value], observations: &[usize]) -> Result<Stepped> {
+        self.0.step(session, actions, observations.split_last().map_or(&[], |(_, rest)| rest))
+    }
+    fn fork_session(&self, session: SessionId) -> Result<SessionId> {
+        self.0.fork_session(session)
+    }
+    fn end_session(&self, session: SessionId) -> Result<usize> {
+        self.0.end_session(session)
+    }
+    fn send_parameters(&self, session: SessionId, parameters: &[(String, String)]) -> Result<Vec<String>> {
+        self.0.send_parameters(session, parameters)
+    }
+}
+
+#[test]
+fn a_reply_with_the_wrong_number_of_values_names_the_space() {
+    over_both_transports(Arc::new(Lossy(counter())), |builder| {
+        let error = started(builder, benchmark()).observe("value").unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Protocol);
+        assert_eq!(error.message(), "the service sent 0 values for the observations [value]");
+    });
+}
+
+#[test]
+fn the_conformance_suite_passes_a_sound_environment_and_fails_an_unsound_one() {
+    for drifts in [false, true] {
+        over_both_transports(
+            Arc::new(SessionTable::new(Counter { drifts, ..Counter::default() })),
+            |builder| {
+                let outcomes = conformance::check(&builder.action_space("safe"), &benchmark(), 0).unwrap();
+                assert_eq!(outcomes.iter().any(|(_, outcome)| outcome.is_err()), drifts, "{outcomes:?}");
+            },
+        );
+    }
+}
+
+#[test]
+fn search_never_reports_a_state_that_fails_validation() {
+    let mut env = EnvBuilder::from_service(counter()).action_space("safe").build().unwrap();
+    let mut search = Search::default();
+    (search.budget, search.patience) = (Budget::Steps(3000), 3);
+    let result = search.run(&mut env, &benchmark(), |_| {}).unwrap();
+    assert!(result.best < 0.0 && result.validated && result.rejected > 0, "{result:?}");
+    assert!(!result.actions.contains(&"cheat".to_owned()));
+}
+
+fn shell(script: &str) -> Command {
+    Command::new("sh").args(["-c", script])
+}
+
+#[test]
+fn a_failed_command_carries_its_arguments_status_and_stderr() {
+    let error = shell("echo $LC_ALL >&2; exit 3").run().unwrap_err();
+    let process = error.process().unwrap();
+    assert_eq!(
+        (error.kind(), process.exit, process.stderr.as_str()),
+        (ErrorKind::CommandFailed, Exit::Code(3), "C")
+    );
+    assert_eq!(process.command[..2], ["sh", "-c"]);
+    assert_eq!(shell("kill -SEGV $$").run().unwrap_err().kind(), ErrorKind::Crashed);
+    assert_eq!(Command::new("no-such-program").run().unwrap_err().kind(), ErrorKind::ToolMissing);
+}
+
+#[test]
+fn output_and_memory_are_limited() {
+    assert_eq!(Command::new("yes").output_limit(1 << 20).output().unwrap().exit, Exit::TooMuchOutput);
+    assert_eq!(shell("ulimit -v").memory_limit(Some(64 << 20)).run().unwrap().stdout, b"65536\n");
+}
+
+#[test]
+fn nothing_that_a_command_started_outlives_it() {
+    let folder = Folder::new();
+    let detach =
+        "setsid sh -c 'touch started; sleep 600' & until [ -e started ]; do sleep 0.01; done; rm started";
+    for (rest, exit) in [("", Exit::Code(0)), ("sleep 600", Exit::TimedOut)] {
+        let command =
+            shell(&format!("{detach}; {rest}")).current_dir(folder.path()).env("MARK", folder.path());
+        assert_eq!(command.timeout(Duration::from_secs(2)).output().unwrap().exit, exit);
+        assert_eq!(processes_of(&folder), [""; 0]);
+    }
+}
