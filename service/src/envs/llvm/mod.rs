@@ -132,7 +132,7 @@ fn checks() -> Vec<Check> {
     let tools = [
         ("clang", "C and C++ input"),
         ("opt", "the opt engine"),
-        ("llc", "object files"),
+        ("llc", "object files and their size"),
         ("llvm-link", "benchmarks of several files"),
     ];
     let tools = tools.map(|(tool, purpose)| {

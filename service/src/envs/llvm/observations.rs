@@ -89,7 +89,7 @@ impl Observations {
         );
         self.add(file("Bitcode"), |session| session.cursor.bitcode().map(Value::from));
         self.add(file("Object").platform_dependent(), |session| {
-            size::object(&mut session.cursor).map(Value::from)
+            size::object(&session.llvm.engine, &session.cursor.bitcode()?).map(Value::from)
         });
         self.add(text("Commands").platform_dependent(), |session| {
             Ok(script::reproduction(&session.cursor).into())

@@ -28,8 +28,6 @@ pub(crate) enum Request<'a> {
     Bitcode,
     /// `ByteBuf`, the module as bitcode, unverified.
     Snapshot,
-    /// `ByteBuf`, this bitcode as an object file. The module that is held stays as it is.
-    Emit(ByteBuf),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -134,7 +134,6 @@ impl Worker {
                 format!("running {pipeline}")
             }
             Request::Import { name, .. } => format!("reading {name}"),
-            Request::Emit(_) => "generating code".to_owned(),
             _ => "handling the module".to_owned(),
         };
         let error = match exit {

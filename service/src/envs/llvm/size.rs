@@ -2,22 +2,19 @@
 
 use object::{Object, ObjectSection, SectionFlags};
 use optgym_proto::{Digest, Error, ErrorKind, Result, Value};
-use serde_bytes::ByteBuf;
 
 use super::cursor::Cursor;
 use super::engine::Engine;
-use super::protocol::Request;
 use crate::process::Scratch;
 
 pub(super) const LLC_ARGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-filetype=obj"];
 
-/// The object file from stock `llc`. The worker's has the same text, but the C API cannot ask it for
-/// `.init_array`, so its constructors would not run under every linker.
-pub(crate) fn object(cursor: &mut Cursor) -> Result<Vec<u8>> {
+/// Compiles bitcode with stock `llc`. The C API can emit objects too, but its code generator knows nothing of
+/// the C library, so it gives other code for calls such as `sqrt` and `memcmp`.
+pub(super) fn object(engine: &Engine, bitcode: &[u8]) -> Result<Vec<u8>> {
     let scratch = Scratch::new()?;
-    let llc = cursor.engine.toolchain().command("llc")?.args(LLC_ARGS).args(["-o", "out.o"]);
-    let llc = llc.stdin(scratch.write("in.bc", cursor.bitcode()?)?).within(&scratch);
-    llc.timeout(cursor.engine.settings.timeout).run()?;
+    let llc = engine.toolchain().command("llc")?.args(LLC_ARGS).args(["-o", "out.o"]);
+    llc.stdin(scratch.write("in.bc", bitcode)?).within(&scratch).timeout(engine.settings.timeout).run()?;
     scratch.read("out.o")
 }
 
@@ -25,10 +22,9 @@ pub(crate) fn object(cursor: &mut Cursor) -> Result<Vec<u8>> {
 /// the hash of the bitcode.
 pub(super) fn object_text_size(cursor: &mut Cursor) -> Result<Value> {
     cursor.cached("object text size", |cursor| {
-        let (engine, bitcode) = (cursor.engine.clone(), cursor.bitcode()?);
+        let (bitcode, engine) = (cursor.bitcode()?, &cursor.engine);
         engine.values.get_or_try(Digest::of([&b"object text size"[..], &bitcode]), || {
-            let object: ByteBuf = cursor.ask(&Request::Emit(bitcode.into()))?;
-            Ok((text_size(&engine, &object)?.into(), size_of::<Value>()))
+            Ok((text_size(engine, &object(engine, &bitcode)?)?.into(), size_of::<Value>()))
         })
     })
 }

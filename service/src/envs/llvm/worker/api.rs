@@ -64,7 +64,6 @@ c_api! {
     fn LLVMPrintModuleToString(Ref) -> Message;
     fn LLVMVerifyModule(Ref, c_int, *mut Message) -> Bool;
     fn LLVMGetTarget(Ref) -> Text;
-    fn LLVMSetTarget(Ref, Text);
     fn LLVMGetDataLayoutStr(Ref) -> Text;
     fn LLVMSetModuleDataLayout(Ref, Ref);
 
@@ -74,7 +73,6 @@ c_api! {
     fn LLVMCreateTargetMachine(Ref, Text, Text, Text, c_int, c_int, c_int) -> Ref;
     fn LLVMCreateTargetDataLayout(Ref) -> Ref;
     fn LLVMDisposeTargetData(Ref);
-    fn LLVMTargetMachineEmitToMemoryBuffer(Ref, Ref, c_int, *mut Message, *mut Ref) -> Bool;
 
     fn LLVMCreatePassBuilderOptions() -> Ref;
     fn LLVMDisposePassBuilderOptions(Ref);
@@ -213,7 +211,7 @@ pub(super) fn load(path: &Path) -> Result<()> {
     // SAFETY: libLLVM's initialisers only register its options.
     let library: &Library = Box::leak(Box::new(unsafe { Library::new(path) }.map_err(failed)?));
     let api = Api::find(library).map_err(failed)?;
-    for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"] {
+    for part in ["TargetInfo", "Target", "TargetMC", "AsmParser"] {
         for target in TARGETS {
             let name = format!("LLVMInitialize{target}{part}");
             // SAFETY: every `LLVMInitialize` function takes and returns nothing.

@@ -67,11 +67,6 @@ impl Worker {
                 Err(error) => send::<()>(channel, Err(error)),
             },
             Request::Snapshot => send(channel, self.module().map(|module| ByteBuf::from(&*module.bitcode()))),
-            Request::Emit(bitcode) => {
-                let object =
-                    Module::from_bitcode(&bitcode).and_then(|copy| copy.into_object(&mut self.targets));
-                send(channel, object.map(|object| ByteBuf::from(&*object)))
-            }
         }
     }
 

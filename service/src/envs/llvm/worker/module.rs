@@ -147,26 +147,21 @@ impl Module {
     /// the target; a module with no triple can be compiled for any.
     pub fn adopt_target(&mut self, targets: &mut Targets) -> bool {
         let triple = self.triple();
-        let machine = targets.machine(&triple, Purpose::Passes);
-        // SAFETY: the layout string is the module's, and is read at once.
-        if !machine.is_null() && unsafe { *llvm!(LLVMGetDataLayoutStr(self.raw)) } == 0 {
-            self.set_data_layout(machine);
+        let machine = targets.machine(&triple);
+        // SAFETY: the layout string is the module's, and is read at once. The module copies the new layout.
+        unsafe {
+            if !machine.is_null() && *llvm!(LLVMGetDataLayoutStr(self.raw)) == 0 {
+                let layout = llvm!(LLVMCreateTargetDataLayout(machine));
+                llvm!(LLVMSetModuleDataLayout(self.raw, layout));
+                llvm!(LLVMDisposeTargetData(layout));
+            }
         }
         triple.is_empty() || !machine.is_null()
     }
 
-    fn set_data_layout(&mut self, machine: Ref) {
-        // SAFETY: callers pass a machine that is not null. The module copies the layout.
-        unsafe {
-            let layout = llvm!(LLVMCreateTargetDataLayout(machine));
-            llvm!(LLVMSetModuleDataLayout(self.raw, layout));
-            llvm!(LLVMDisposeTargetData(layout));
-        }
-    }
-
     /// Runs a pipeline as `opt -passes=` does. One that does not parse changes nothing.
     pub fn run(&mut self, pipeline: &str, targets: &mut Targets) -> Result<()> {
-        let (text, machine) = (c_string(pipeline)?, targets.machine(&self.triple(), Purpose::Passes));
+        let (text, machine) = (c_string(pipeline)?, targets.machine(&self.triple()));
         // SAFETY: a null machine is allowed. `&mut self` shows that no handle into the module is alive.
         unsafe {
             let options = llvm!(LLVMCreatePassBuilderOptions());
@@ -180,33 +175,6 @@ impl Module {
             }
         }
         check_diagnostics(ErrorKind::CommandFailed)
-    }
-
-    /// Compiles to an object file as `llc -O2 -relocation-model=pic` does, which rewrites the IR on the way.
-    pub fn into_object(mut self, targets: &mut Targets) -> Result<Buffer> {
-        const OBJECT_FILE: i32 = 1;
-        let triple = Some(self.triple()).filter(|triple| !triple.is_empty()).unwrap_or_else(host_triple);
-        let machine = targets.machine(&triple, Purpose::Code);
-        if machine.is_null() {
-            return Err(Error::unsupported(format!("this LLVM has no code generator for {triple}")));
-        }
-        self.set_data_layout(machine);
-        let (triple, mut message, mut object) = (c_string(&triple)?, null_mut(), null_mut());
-        // SAFETY: LLVM sets the buffer whether or not it fails.
-        let (failed, message) = unsafe {
-            llvm!(LLVMSetTarget(self.raw, triple.as_ptr()));
-            let failed = llvm!(LLVMTargetMachineEmitToMemoryBuffer(
-                machine,
-                self.raw,
-                OBJECT_FILE,
-                &mut message,
-                &mut object
-            ));
-            (failed != 0, take_message(message))
-        };
-        let object = Buffer(object);
-        check_diagnostics(ErrorKind::CommandFailed)?;
-        if failed { Err(Error::unsupported(excerpt(&message))) } else { Ok(object) }
     }
 }
 
@@ -252,26 +220,14 @@ pub(super) fn host_triple() -> String {
     excerpt(&unsafe { take_message(llvm!(LLVMGetDefaultTargetTriple())) })
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Purpose {
-    /// Set up as `opt` sets it up.
-    Passes,
-    /// Set up as `llc -O2 -relocation-model=pic` sets it up.
-    Code,
-}
-
-/// A target machine for each triple seen. They live as long as the process.
+/// A target machine for each triple seen, set up as `opt` sets it up. They live as long as the process.
 #[derive(Default)]
-pub(super) struct Targets(HashMap<(String, Purpose), Ref>);
+pub(super) struct Targets(HashMap<String, Ref>);
 
 impl Targets {
     /// Null where this LLVM lacks the target.
-    fn machine(&mut self, triple: &str, purpose: Purpose) -> Ref {
-        *self.0.entry((triple.to_owned(), purpose)).or_insert_with(|| {
-            let (level, relocation) = match purpose {
-                Purpose::Passes => (0, 0),
-                Purpose::Code => (2, 2),
-            };
+    fn machine(&mut self, triple: &str) -> Ref {
+        *self.0.entry(triple.to_owned()).or_insert_with(|| {
             let (triple, none) = (c_string(triple).unwrap_or_default(), c"".as_ptr());
             let (mut target, mut message) = (null_mut(), null_mut());
             // SAFETY: the strings outlive the calls, and `target` is used only if it was found.
@@ -282,7 +238,7 @@ impl Targets {
                     take_message(message);
                     return null_mut();
                 }
-                llvm!(LLVMCreateTargetMachine(target, triple.as_ptr(), none, none, level, relocation, 0))
+                llvm!(LLVMCreateTargetMachine(target, triple.as_ptr(), none, none, 0, 0, 0))
             }
         })
     }
