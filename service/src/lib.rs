@@ -18,7 +18,8 @@ mod sources;
 mod table;
 
 pub use compiler::{Answer, CompilationSession, Compiler, Effect, Permissions};
-pub use folders::cache_folder;
+#[doc(hidden)]
+pub use folders::{cache_folder, install_once};
 pub use optgym_proto as proto;
 pub use process::helper::run_helper_if_asked;
 pub use table::SessionTable;
