@@ -115,7 +115,20 @@ impl<'m> Value<'m> {
 unsafe fn list(first: Ref, next: unsafe extern "C" fn(Ref) -> Ref) -> impl Iterator<Item = Ref> {
     let present = |item: Ref| (!item.is_null()).then_some(item);
     // SAFETY: as the caller promises.
-    std::iter::successors(present(first), move |&item| present(unsafe { next(item) }))
+    std::iter::successors(present(first), move |&item| present(unsafe { next(item) }).inspect(prefetch))
+}
+
+/// A walk waits mostly for memory. The successor is found one item early, which leaves time to fetch it and
+/// the operands that lie just before it.
+#[inline]
+fn prefetch(item: &Ref) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in [-64, 0, 56] {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch is only a hint, and is allowed for any address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(item.cast::<i8>().wrapping_offset(offset)) }
+    }
+    let _ = item;
 }
 
 impl Module {

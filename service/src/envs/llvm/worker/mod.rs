@@ -118,7 +118,7 @@ impl Worker {
         }
         let (after, features) = self.walker.walk(module);
         let had_effect = after.fingerprint != before.fingerprint;
-        let needs_reload = after.has_drifted_since(before) || may_drift_unseen(pipeline);
+        let needs_reload = after.may_have_renamed_since(before) || may_drift_unseen(pipeline);
         *before = after;
         if needs_reload {
             let bitcode = module.bitcode();
@@ -128,8 +128,8 @@ impl Worker {
     }
 }
 
-/// Whether the pipeline can make a global and delete it again, or declare an intrinsic and then infer its
-/// attributes. No survey shows either.
+/// Whether the pipeline can leave a trace that no survey shows and that bitcode would lose: it may make a global
+/// and delete it again, or declare an intrinsic and then infer attributes for it.
 fn may_drift_unseen(pipeline: &str) -> bool {
     let passes = ["default<", "lto", "partial-inliner", "attributor", "iroutliner", ",inferattrs"];
     passes.iter().any(|pass| pipeline.contains(pass))

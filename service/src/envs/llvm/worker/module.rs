@@ -10,6 +10,7 @@ use std::ptr::null_mut;
 use optgym_proto::{Error, ErrorKind, Result};
 
 use super::api::{Ref, llvm, take_message};
+use super::ir::Function;
 
 /// The attribute index that means the function itself.
 pub(super) const FUNCTION_INDEX: u32 = u32::MAX;
@@ -133,14 +134,19 @@ impl Module {
 
     /// Returns the number of functions that had the attribute.
     pub fn remove_optnone(&mut self) -> usize {
-        // SAFETY: the handles are this module's functions, and removing an attribute invalidates none.
-        unsafe {
-            let optnone = llvm!(LLVMGetEnumAttributeKindForName(c"optnone".as_ptr(), "optnone".len()));
-            let functions = self.functions().map(|function| function.value().raw());
-            let marked = functions
-                .filter(|&f| !llvm!(LLVMGetEnumAttributeAtIndex(f, FUNCTION_INDEX, optnone)).is_null());
-            marked.map(|f| llvm!(LLVMRemoveEnumAttributeAtIndex(f, FUNCTION_INDEX, optnone))).count()
-        }
+        let marked = self.functions().filter(|&function| has_attribute(function, "optnone"));
+        marked.map(|function| remove_attribute(function, "optnone")).count()
+    }
+
+    /// Each attribute that `inferattrs` could add to an intrinsic, with the intrinsic's name.
+    fn inferable_attributes(&self) -> Vec<(Vec<u8>, &'static str)> {
+        let intrinsics = self.functions().filter(|function| function.name().starts_with(b"llvm."));
+        let pairs =
+            intrinsics.flat_map(|function| ["mustprogress", "nofree", "nosync"].map(|name| (function, name)));
+        pairs
+            .filter(|&(function, name)| !has_attribute(function, name))
+            .map(|(f, name)| (f.name().to_vec(), name))
+            .collect()
     }
 
     /// Takes the data layout from the triple if there is none, as `opt` does. Returns whether this LLVM has
@@ -161,6 +167,18 @@ impl Module {
 
     /// Runs a pipeline as `opt -passes=` does. One that does not parse changes nothing.
     pub fn run(&mut self, pipeline: &str, targets: &mut Targets) -> Result<()> {
+        let infers = pipeline.contains("inferattrs") || pipeline.contains("default<");
+        let inferable = if infers { self.inferable_attributes() } else { Vec::new() };
+        self.run_passes(pipeline, targets)?;
+        // Reading bitcode gives intrinsics their standard attributes again, so `opt` never sees inferred ones.
+        for (intrinsic, attribute) in inferable {
+            let found = self.functions().filter(|function| function.name() == intrinsic);
+            found.for_each(|function| remove_attribute(function, attribute));
+        }
+        Ok(())
+    }
+
+    fn run_passes(&mut self, pipeline: &str, targets: &mut Targets) -> Result<()> {
         let (text, machine) = (c_string(pipeline)?, targets.machine(&self.triple()));
         // SAFETY: a null machine is allowed. `&mut self` shows that no handle into the module is alive.
         unsafe {
@@ -175,6 +193,26 @@ impl Module {
             }
         }
         check_diagnostics(ErrorKind::CommandFailed)
+    }
+}
+
+fn attribute_kind(name: &str) -> u32 {
+    // SAFETY: LLVM reads only that many bytes.
+    unsafe { llvm!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len())) }
+}
+
+fn has_attribute(function: Function<'_>, name: &str) -> bool {
+    // SAFETY: the handle is a live function.
+    !unsafe {
+        llvm!(LLVMGetEnumAttributeAtIndex(function.value().raw(), FUNCTION_INDEX, attribute_kind(name)))
+    }
+    .is_null()
+}
+
+fn remove_attribute(function: Function<'_>, name: &str) {
+    // SAFETY: the handle is a live function, and removing an attribute invalidates no handle.
+    unsafe {
+        llvm!(LLVMRemoveEnumAttributeAtIndex(function.value().raw(), FUNCTION_INDEX, attribute_kind(name)))
     }
 }
 

@@ -99,7 +99,13 @@ impl Fingerprint {
             };
             self.add(flags);
             if llvm!(LLVMHasMetadata(raw)) != 0 {
-                self.add_metadata(raw, api.LLVMInstructionGetAllMetadataOtherThanDebugLoc);
+                // Reading an access's metadata would be a third of the walk, and passes change it only when
+                // they also move or merge the access.
+                if matches!(opcode, Load | Store) {
+                    self.add(1);
+                } else {
+                    self.add_metadata(raw, api.LLVMInstructionGetAllMetadataOtherThanDebugLoc);
+                }
                 if self.has_debug_info {
                     self.add(llvm!(LLVMInstructionGetDebugLoc(raw)) as usize);
                 }

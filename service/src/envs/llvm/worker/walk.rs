@@ -7,7 +7,9 @@
 //! - It puts every use list in the order that reading bitcode gives. Passes depend on that order, so without
 //!   this a module in memory would drift from one that `opt` wrote and read back.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::super::features::{BlockShape, Features, Opcode, Tally};
 use super::ir::{Function, Instruction, Integer, Kind, Use, Value};
@@ -17,20 +19,17 @@ use super::properties::Fingerprint;
 /// What a walk saw, for comparing with the next.
 pub(super) struct Survey {
     pub fingerprint: u64,
-    /// The address and name of each global that LLVM may have had to find a free name for.
-    globals: FxHashSet<(usize, u64)>,
-    /// The fingerprint of each intrinsic's declaration, by its address.
-    intrinsics: FxHashMap<usize, u64>,
+    /// The address of each defined global, and whether its name ends in a number, by the hash of its name.
+    globals: FxHashMap<u64, (usize, bool)>,
 }
 
 impl Survey {
-    /// Whether the module may now hold something that writing and reading it would lose:
-    ///
-    /// - LLVM settles a clash of names by appending a counter (`@str.7`), which lives in the module.
-    /// - The reader gives intrinsics their standard attributes, whatever a pass has inferred.
-    pub fn has_drifted_since(&self, earlier: &Survey) -> bool {
-        let was_other = |(intrinsic, now)| earlier.intrinsics.get(intrinsic).is_some_and(|then| then != now);
-        !self.globals.is_subset(&earlier.globals) || self.intrinsics.iter().any(was_other)
+    /// LLVM settles a clash of names by appending a counter (`@str.7`) that lives in the module, and that only
+    /// reading bitcode resets. It may have moved if such a name is new, or a global has taken another's name.
+    pub fn may_have_renamed_since(&self, earlier: &Survey) -> bool {
+        self.globals.iter().any(|(name, &(address, is_numbered))| {
+            earlier.globals.get(name).map_or(is_numbered, |&(earlier_address, _)| earlier_address != address)
+        })
     }
 }
 
@@ -76,32 +75,25 @@ impl Walker {
             walk.fingerprint.add_bytes(name);
             walk.fingerprint.add(len as usize);
         }
-        let mut globals = FxHashSet::default();
+        let mut globals = FxHashMap::default();
         let mut note = |global: Value<'_>| {
-            let name = std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, global.name());
-            globals.insert((global.raw() as usize, name));
+            let name = global.name();
+            let is_numbered = name.last().is_some_and(u8::is_ascii_digit);
+            globals.insert(FxBuildHasher.hash_one(name), (global.raw() as usize, is_numbered));
         };
         for global in module.variables_and_aliases() {
             walk.fingerprint.add_global(global);
             note(global);
         }
-        let mut intrinsics = FxHashMap::default();
         for function in module.functions() {
-            walk.tally.function();
-            if function.name().starts_with(b"llvm.") {
-                let mut declaration = Fingerprint::default();
-                declaration.add_global(function.value());
-                intrinsics.insert(function.value().raw() as usize, declaration.finish());
-                walk.fingerprint.add_bytes(function.name());
-                continue;
-            }
             walk.fingerprint.add_global(function.value());
+            walk.tally.function();
             if function.has_body() {
                 walk.function(function);
                 note(function.value());
             }
         }
-        (Survey { fingerprint: walk.fingerprint.finish(), globals, intrinsics }, walk.tally.finish())
+        (Survey { fingerprint: walk.fingerprint.finish(), globals }, walk.tally.finish())
     }
 }
 
