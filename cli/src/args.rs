@@ -1,10 +1,11 @@
 //! Arguments that several commands take.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use optgym::{Benchmark, EnvBuilder, Error, LoadOptions, Profile, Result};
+use optgym::wrappers::ActionSubset;
+use optgym::{Benchmark, Env, EnvBuilder, Error, LoadOptions, Profile, Result};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Environment")]
@@ -37,7 +38,7 @@ impl EnvArgs {
             None => optgym::make(self.env.as_deref().unwrap_or(optgym_service::envs::DEFAULT)),
         };
         if let (Some(address), Some(wanted)) = (&self.address, &self.env) {
-            let served = optgym::Env::description(&builder.clone().build()?).roles.env.clone();
+            let served = builder.clone().build()?.description().roles.env.clone();
             if !served.is_empty() && served != *wanted {
                 return Err(Error::invalid(format!("{address} serves {served}, not {wanted}")));
             }
@@ -49,24 +50,120 @@ impl EnvArgs {
 }
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Environment")]
+pub struct SubsetArgs {
+    /// Allow only these actions: --only-actions sroa,gvn,simplifycfg
+    #[arg(long, value_name = "NAMES", allow_hyphen_values = true, value_parser = names)]
+    only_actions: Vec<Words>,
+
+    /// Allow all actions but these
+    #[arg(long, value_name = "NAMES", allow_hyphen_values = true, value_parser = names)]
+    without_actions: Vec<Words>,
+}
+
+impl SubsetArgs {
+    pub fn wrap(&self, env: impl Env + 'static) -> Result<Box<dyn Env>> {
+        let mut env: Box<dyn Env> = Box::new(env);
+        if !self.only_actions.is_empty() {
+            env = Box::new(ActionSubset::only(env, joined(&self.only_actions))?);
+        }
+        if !self.without_actions.is_empty() {
+            env = Box::new(ActionSubset::without(env, joined(&self.without_actions))?);
+        }
+        Ok(env)
+    }
+}
+
+#[derive(clap::Args)]
 #[command(next_help_heading = "Benchmark")]
 pub struct LoadArgs {
+    /// In place of BENCHMARK, the program that a compiler command builds: --command "cc -Iinc a.c b.c -lm"
+    #[arg(long = "command", id = COMMAND_LINE, value_name = "LINE")]
+    command_line: Option<String>,
+
     /// Compiler flags, split as a shell would: --flags "-DN=3 -Iinclude"
     #[arg(long, allow_hyphen_values = true, value_parser = words)]
     flags: Vec<Words>,
+
+    /// Another source file of the same program; repeat it for more
+    #[arg(long = "source", value_name = "FILE")]
+    sources: Vec<String>,
+
+    /// Tune only this source, and link the others in as they are; repeat it for more
+    #[arg(long, value_name = "FILE")]
+    tune: Vec<String>,
+
+    /// Libraries and flags for the link: --link-flags "-Llib -lfoo -lm"
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, value_parser = words)]
+    link_flags: Vec<Words>,
+
+    /// Leave these flags out of a command, manifest or compile_commands.json; a * ends a prefix
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, value_parser = words)]
+    drop_flags: Vec<Words>,
+
+    /// Compile for another machine, such as thumbv7m-none-eabi
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
 
     /// Prepare source code to be made small (the default) or fast
     #[arg(long, value_parser = PossibleValuesParser::new(["size", "speed"])
         .map(|name| if name == "speed" { Profile::Speed } else { Profile::Size }))]
     profile: Option<Profile>,
+
+    /// The program's arguments, split as a shell would; files that they name go with it
+    #[arg(long = "args", value_name = "ARGS", allow_hyphen_values = true, value_parser = words)]
+    run_args: Vec<Words>,
+
+    /// The program's standard input
+    #[arg(long, value_name = "FILE")]
+    stdin: Option<String>,
+
+    /// A file or folder that the program reads; repeat it for more
+    #[arg(long = "input", value_name = "PATH")]
+    inputs: Vec<String>,
+
+    /// A file that the program writes, which validation compares; repeat it for more
+    #[arg(long = "writes", value_name = "FILE")]
+    writes: Vec<String>,
 }
 
+/// The id of `--command`, for the positional argument that it stands in for.
+pub const COMMAND_LINE: &str = "command_line";
+
 impl LoadArgs {
-    pub fn load(&self, name: &Path) -> Result<Benchmark> {
+    fn options(&self) -> LoadOptions {
         let mut options = LoadOptions::default();
-        options.flags = self.flags.iter().flat_map(|words| words.0.clone()).collect();
+        options.flags = joined(&self.flags);
+        options.sources = self.sources.clone();
+        options.tune = self.tune.clone();
+        options.link_flags = joined(&self.link_flags);
+        options.drop_flags = joined(&self.drop_flags);
+        options.target = self.target.clone();
         options.profile = self.profile;
-        Benchmark::load_with(name, &options)
+        options.run.args = joined(&self.run_args);
+        options.run.stdin = self.stdin.clone();
+        options.run.inputs = self.inputs.clone();
+        options.run.outputs = self.writes.clone();
+        options
+    }
+
+    fn command_name(&self) -> Option<PathBuf> {
+        self.command_line.as_ref().map(|line| format!("command:{line}").into())
+    }
+
+    /// Loads the benchmark called `name`, or else that of `--command`.
+    pub fn load<'a>(&self, name: impl Into<Option<&'a Path>>) -> Result<Benchmark> {
+        let name = name.into().map(Path::to_owned).or_else(|| self.command_name());
+        Benchmark::load_with(name.unwrap_or_default(), &self.options())
+    }
+
+    /// The benchmarks that `names` and `--command` stand for, with each set replaced by its members.
+    pub fn expand(&self, names: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let (mut members, options) = (Vec::new(), self.options());
+        for name in names.iter().chain(&self.command_name()) {
+            members.extend(Benchmark::expand(name, &options)?.into_iter().map(PathBuf::from));
+        }
+        Ok(members)
     }
 }
 
@@ -75,6 +172,22 @@ pub struct Words(pub Vec<String>);
 
 pub fn words(text: &str) -> Result<Words, String> {
     shlex::split(text).map(Words).ok_or_else(|| "a quote is not closed".into())
+}
+
+fn joined(lists: &[Words]) -> Vec<String> {
+    lists.iter().flat_map(|words| words.0.clone()).collect()
+}
+
+/// Splits at commas, but not at those inside a name such as `function(a,b)`.
+fn names(text: &str) -> Result<Words, String> {
+    let mut depth = 0;
+    let is_separator = |c: char| {
+        depth += i32::from("(<[".contains(c)) - i32::from(")>]".contains(c));
+        c == ',' && depth == 0
+    };
+    let names: Vec<_> =
+        text.split(is_separator).map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect();
+    if names.is_empty() { Err("expected names with commas between them".into()) } else { Ok(Words(names)) }
 }
 
 pub fn key_value(text: &str) -> Result<(String, String), String> {

@@ -20,12 +20,15 @@
 
 mod benchmark;
 pub mod conformance;
+mod datasets;
 mod env;
 mod grpc;
 pub mod search;
 mod text;
+pub mod wrappers;
 
-pub use benchmark::{Benchmark, IntoBenchmark, LoadOptions};
+pub use benchmark::{Benchmark, IntoBenchmark, LoadOptions, RunOptions};
+pub use datasets::{Dataset, InstallOptions, Split};
 pub use env::{AsyncEnv, CompilerEnv, Env, EnvBuilder, LogEntry, Query, Score, Step, connect, make};
 pub use optgym_proto as proto;
 pub use optgym_proto::bundle::Profile;

@@ -17,3 +17,26 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
             .map_or_else(|_| rest.iter().copied().map(char::from).collect(), Cow::Borrowed)),
     }
 }
+
+/// Splits a line into words as a POSIX shell does, except that a backslash which escapes nothing special is
+/// kept, as in `src\a.c`.
+pub(crate) fn words(line: &str) -> Result<Vec<String>> {
+    let line = line.replace("\r\n", "\n").replace('\r', "\n");
+    let (mut escaped, mut quote, mut chars) = (String::new(), None, line.chars());
+    while let Some(c) = chars.next() {
+        escaped.push(c);
+        match (c, quote) {
+            ('\\', None | Some('"')) => {
+                let next = chars.next();
+                if next.is_none_or(|next| next.is_alphanumeric() || matches!(next, '.' | '_')) {
+                    escaped.push('\\');
+                }
+                escaped.extend(next);
+            }
+            ('"' | '\'', None) => quote = Some(c),
+            _ if quote == Some(c) => quote = None,
+            _ => {}
+        }
+    }
+    shlex::split(&escaped).ok_or_else(|| Error::invalid("a quote is not closed"))
+}

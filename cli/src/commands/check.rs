@@ -3,13 +3,14 @@ use std::process::ExitCode;
 
 use optgym::{Result, conformance};
 
-use crate::args::{EnvArgs, LoadArgs};
+use crate::args::{COMMAND_LINE, EnvArgs, LoadArgs};
 use crate::output::print;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A small benchmark for the checks to step on
-    benchmark: PathBuf,
+    #[arg(required_unless_present = COMMAND_LINE, conflicts_with = COMMAND_LINE)]
+    benchmark: Option<PathBuf>,
 
     /// The seed of the random actions
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -23,7 +24,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let outcomes = conformance::check(&args.env.builder()?, &args.load.load(&args.benchmark)?, args.seed)?;
+    let benchmark = args.load.load(args.benchmark.as_deref())?;
+    let outcomes = conformance::check(&args.env.builder()?, &benchmark, args.seed)?;
     for (name, outcome) in &outcomes {
         match outcome {
             Ok(()) => print(format!("ok      {name}"))?,

@@ -4,13 +4,14 @@ use std::process::ExitCode;
 use optgym::{Env, EnvBuilder, Result, Value};
 use serde_json::json;
 
-use crate::args::{EnvArgs, LoadArgs};
+use crate::args::{COMMAND_LINE, EnvArgs, LoadArgs, SubsetArgs};
 use crate::output::{ProgramFile, figure, print, print_table, show_notices};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A source or IR file, or a URI such as builtin-v0/json
-    benchmark: PathBuf,
+    /// A source or IR file, a manifest, compile_commands.json#FILE, or a URI such as builtin-v0/json
+    #[arg(required_unless_present = COMMAND_LINE, conflicts_with = COMMAND_LINE)]
+    benchmark: Option<PathBuf>,
 
     /// An action to apply, such as --action=-sroa; repeat it for more
     #[arg(long = "action", value_name = "NAME", allow_hyphen_values = true)]
@@ -36,11 +37,15 @@ pub struct Args {
     env: EnvArgs,
 
     #[command(flatten)]
+    subset: SubsetArgs,
+
+    #[command(flatten)]
     load: LoadArgs,
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
-    let mut env = args.reward.iter().fold(args.env.builder()?, EnvBuilder::reward).build()?;
+    let env = args.reward.iter().fold(args.env.builder()?, EnvBuilder::reward).build()?;
+    let mut env = args.subset.wrap(env)?;
     args.observations.iter().try_for_each(|name| env.description().observation_index(name).map(drop))?;
     let output = args.output.as_deref().map(|path| ProgramFile::new(&env, path)).transpose()?;
     if args.observations.is_empty() && !args.json && output.is_none() {
@@ -49,7 +54,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         args.observations
             .extend(exact.map(|space| &space.name).find(|name| Some(*name) == objective).cloned());
     }
-    env.reset_to(args.load.load(&args.benchmark)?)?;
+    env.reset_to(args.load.load(args.benchmark.as_deref())?)?;
     show_notices(&mut env)?;
 
     let mut steps = Vec::new();
@@ -71,7 +76,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             |(name, step)| json!({ "action": name, "had_effect": step.had_effect, "reward": reward(step) }),
         );
         print(json!({
-            "compiler": env.compiler_version()?,
+            "compiler": env.base().compiler_version()?,
             "steps": steps.collect::<Vec<_>>(),
             "baseline_gains_nothing": baseline_gains_nothing,
             "observations": Value::dict(observations).to_json(),

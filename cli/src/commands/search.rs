@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use optgym::search::{Budget, Search, SearchResult, StopReason, Strategy};
-use optgym::{Benchmark, CompilerEnv, Env, Error, Result};
+use optgym::{Benchmark, Env, Error, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::args::{EnvArgs, LoadArgs, duration};
+use crate::args::{COMMAND_LINE, EnvArgs, LoadArgs, SubsetArgs, duration};
 use crate::output::{ProgramFile, check_folder, figure, print, print_table, show_notices};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Source or IR files, or URIs such as builtin-v0/json
-    #[arg(required = true, value_name = "BENCHMARK")]
+    /// Source or IR files, manifests, folders, compile_commands.json, datasets, or URIs such as builtin-v0/json
+    #[arg(required_unless_present = COMMAND_LINE, value_name = "BENCHMARK")]
     benchmarks: Vec<PathBuf>,
 
     /// How to pick what to try: random
@@ -62,22 +62,26 @@ pub struct Args {
     env: EnvArgs,
 
     #[command(flatten)]
+    subset: SubsetArgs,
+
+    #[command(flatten)]
     load: LoadArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let search = settings(&args)?;
-    let mut env = args.env.builder()?.build()?;
+    let mut env = args.subset.wrap(args.env.builder()?.build()?)?;
+    let benchmarks = args.load.expand(&args.benchmarks)?;
     let output = args.output.as_deref().map(|path| ProgramFile::new(&env, path)).transpose()?;
-    if output.is_some() && args.benchmarks.len() > 1 {
+    if output.is_some() && benchmarks.len() > 1 {
         return Err(Error::invalid("--output names one file, so it takes one benchmark"));
     }
     args.save.as_deref().map_or(Ok(()), check_folder)?;
 
     let (mut results, mut all_succeeded) = (Vec::new(), true);
-    for name in args.benchmarks.iter().take_while(|_| !search.interrupt.load(Ordering::Relaxed)) {
+    for name in benchmarks.iter().take_while(|_| !search.interrupt.load(Ordering::Relaxed)) {
         let mut search_one = || {
-            let benchmark = args.load.load(name)?;
+            let benchmark = args.load.load(name.as_path())?;
             let result = with_progress_bar(&search, &mut env, &benchmark)?;
             results.push(result.clone());
             // Whatever else fails, the result is shown.
@@ -114,7 +118,7 @@ fn settings(args: &Args) -> Result<Search> {
     Ok(search)
 }
 
-fn with_progress_bar(search: &Search, env: &mut CompilerEnv, benchmark: &Benchmark) -> Result<SearchResult> {
+fn with_progress_bar(search: &Search, env: &mut impl Env, benchmark: &Benchmark) -> Result<SearchResult> {
     env.reset_to(benchmark)?;
     show_notices(env)?;
     let style = ProgressStyle::with_template("{prefix} [{bar:24}] {elapsed} {wide_msg}")
@@ -146,7 +150,7 @@ fn save(args: &Args, results: &[SearchResult]) -> Result<Option<PathBuf>> {
 }
 
 fn summarise(
-    env: &mut CompilerEnv,
+    env: &mut impl Env,
     benchmark: &Benchmark,
     result: &SearchResult,
     saved: Option<&Path>,

@@ -4,24 +4,22 @@
 //! project gives the same bundle wherever it is checked out.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use optgym_proto::bundle::{Bundle, Unit};
-use optgym_proto::{Error, ErrorKind, Result};
+use optgym_proto::{Error, Result};
 
+use super::flags::{DATA_FLAGS, FOLDER_FLAGS, HEADER_FLAGS};
 use super::includes;
+use super::paths::{self, common_ancestor, is_system, normal, relative, utf8};
 
 /// The most that one benchmark's files may add up to.
-const MAX_BYTES: u64 = 1 << 30;
-/// Headers here belong to the toolchain, which the service has its own copy of.
-const SYSTEM_FOLDERS: [&str; 4] = ["/usr/include", "/usr/lib", "/usr/lib64", "/usr/local/include"];
-const FOLDER_FLAGS: [&str; 4] = ["-I", "-isystem", "-iquote", "-idirafter"];
-const FILE_FLAGS: [&str; 2] = ["-include", "-imacros"];
+pub(super) const MAX_BYTES: u64 = 1 << 30;
 
 /// Paths here are absolute and normal.
 #[derive(Default)]
-pub(super) struct Gatherer {
+pub(crate) struct Gatherer {
     files: BTreeMap<PathBuf, Bytes>,
     /// Each unit with the folder that it is compiled in.
     units: Vec<(PathBuf, Unit)>,
@@ -39,7 +37,15 @@ impl Gatherer {
         let (mut folders, mut wanted) = (Vec::new(), Vec::new());
         let mut flags = flags.iter();
         while let Some(flag) = flags.next() {
-            let known = FOLDER_FLAGS.iter().chain(&FILE_FLAGS).find(|known| flag.starts_with(**known));
+            if let Some((name, file)) =
+                DATA_FLAGS.iter().find_map(|name| Some((name, flag.strip_prefix(name)?)))
+            {
+                let path = normal(&flags_base.join(file));
+                self.add_file(&path)?;
+                unit.flags.push(format!("{name}{}", utf8(&relative(&directory, &path))?));
+                continue;
+            }
+            let known = FOLDER_FLAGS.iter().chain(&HEADER_FLAGS).find(|known| flag.starts_with(**known));
             let Some(&name) = known.filter(|_| flag != "-include-pch") else {
                 wanted.extend(includes::delimited(flag));
                 unit.flags.push(flag.clone());
@@ -49,11 +55,10 @@ impl Gatherer {
             let value = value.or_else(|| flags.next().map(String::as_str));
             let value = value.ok_or_else(|| Error::invalid(format!("the flag {name} needs a path")))?;
             let path = normal(&flags_base.join(value));
-            let rewritten = if SYSTEM_FOLDERS.iter().any(|system| path.starts_with(system)) {
+            let rewritten = if is_system(&path) {
                 path
             } else if FOLDER_FLAGS.contains(&name) {
-                // The folder must exist in the bundle for `#include "../x.h"` to pass through it.
-                self.files.entry(path.join(".keep")).or_default();
+                self.add_folder(&path);
                 folders.push(path.clone());
                 relative(&directory, &path)
             } else {
@@ -64,9 +69,7 @@ impl Gatherer {
             unit.flags.extend([name.to_owned(), utf8(&rewritten)?.to_owned()]);
         }
 
-        let is_ir =
-            source.extension().is_some_and(|e| e.eq_ignore_ascii_case("ll") || e.eq_ignore_ascii_case("bc"));
-        if !is_ir {
+        if !paths::is_ir(&source) {
             wanted.extend(includes::names(&contents));
             self.add_headers(&directory, wanted, &folders)?;
         }
@@ -82,12 +85,10 @@ impl Gatherer {
             let bases = || [here.as_path(), from].into_iter().chain(folders.iter().map(PathBuf::as_path));
             let candidates = names.iter().flat_map(|name| bases().map(move |base| base.join(name)));
             for path in candidates {
-                let is_system = || {
-                    SYSTEM_FOLDERS.iter().any(|system| path.starts_with(system) && !from.starts_with(system))
-                };
+                let is_toolchains = || is_system(&path) && !is_system(from);
                 // A string in a macro can be any path, such as one under /proc, and only a header is wanted.
                 let is_stray = || path.extension().is_none() && !bases().any(|base| path.starts_with(base));
-                if seen.insert(normal(&path)) && !is_system() && !is_stray() && path.is_file() {
+                if seen.insert(normal(&path)) && !is_toolchains() && !is_stray() && path.is_file() {
                     let contents = self.add_file(&path)?;
                     pending.push((normal(&path.join("..")), includes::names(&contents)));
                 }
@@ -96,27 +97,18 @@ impl Gatherer {
         Ok(())
     }
 
+    /// Makes a folder exist in the bundle, as it must for a path such as `inc/../x.h` to pass through it.
+    pub fn add_folder(&mut self, folder: &Path) {
+        self.files.entry(folder.join(".keep")).or_default();
+    }
+
     pub fn add_file(&mut self, path: &Path) -> Result<Bytes> {
         let key = normal(path);
         if let Some(contents) = self.files.get(&key) {
             return Ok(contents.clone());
         }
-        let unreadable = |error: std::io::Error| match error.kind() {
-            std::io::ErrorKind::NotFound => {
-                Error::new(ErrorKind::BenchmarkNotFound, format!("{}: no such file", key.display()))
-            }
-            _ => Error::invalid_benchmark(format!("{}: {error}", key.display())),
-        };
-        let metadata = path.metadata().map_err(unreadable)?;
-        if !metadata.is_file() {
-            return Err(Error::invalid_benchmark(format!("{}: this is not a file", key.display())));
-        }
-        self.bytes += metadata.len();
-        if self.bytes > MAX_BYTES {
-            let message = format!("{}: a benchmark's files may add up to at most 1 GiB", key.display());
-            return Err(Error::new(ErrorKind::LimitExceeded, message));
-        }
-        let contents = Bytes::from(std::fs::read(path).map_err(unreadable)?);
+        let contents = Bytes::from(paths::read(path, MAX_BYTES - self.bytes)?);
+        self.bytes += contents.len() as u64;
         self.files.insert(key, contents.clone());
         Ok(contents)
     }
@@ -139,34 +131,4 @@ impl Gatherer {
         }
         Ok((bundle, root))
     }
-}
-
-pub(super) fn utf8(path: &Path) -> Result<&str> {
-    path.to_str()
-        .ok_or_else(|| Error::invalid_benchmark(format!("{}: the path is not valid UTF-8", path.display())))
-}
-
-/// An absolute path without `.` and `..`. Links are not followed, so the layout stays as the user sees it.
-fn normal(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir => drop(normal.pop()),
-            Component::CurDir => {}
-            other => normal.push(other),
-        }
-    }
-    normal
-}
-
-fn common_ancestor(a: &Path, b: &Path) -> PathBuf {
-    a.components().zip(b.components()).take_while(|(a, b)| a == b).map(|(a, _)| a).collect()
-}
-
-/// The way from the folder `from` to `to`.
-fn relative(from: &Path, to: &Path) -> PathBuf {
-    let shared = common_ancestor(from, to).components().count();
-    let up = from.components().skip(shared).map(|_| Component::ParentDir);
-    let path: PathBuf = up.chain(to.components().skip(shared)).collect();
-    if path.as_os_str().is_empty() { ".".into() } else { path }
 }

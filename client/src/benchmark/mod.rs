@@ -1,17 +1,31 @@
 //! Benchmarks: the programs that episodes start from.
 
-mod gather;
+mod command;
+mod database;
+mod flags;
+pub(crate) mod folder;
+pub(crate) mod gather;
 mod includes;
+mod link;
+mod lists;
+mod manifest;
+mod name;
+mod options;
+mod paths;
+mod plan;
+mod run;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use optgym_proto::bundle::{Bundle, Profile};
-use optgym_proto::{Digest, Error, Program, Result};
-use serde::{Deserialize, Serialize};
+use optgym_proto::bundle::Bundle;
+use optgym_proto::{Digest, Error, ErrorKind, Program, Result};
+pub use options::{LoadOptions, RunOptions};
 
-use self::gather::Gatherer;
+use self::database::Database;
+use self::flags::Sorted;
+use self::name::{COMMAND_PREFIX, Name};
 
 /// A program to optimise, as it was when it was loaded. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -25,50 +39,92 @@ struct Loaded {
     program: Program,
 }
 
-/// How to load a benchmark. Saved results keep these, so that it can be loaded again.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct LoadOptions {
-    /// The folder that relative paths start from, if not the current one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub directory: Option<PathBuf>,
-    /// Compiler flags, such as `-DN=3` and `-Iinclude`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub flags: Vec<String>,
-    /// What the front end prepares the code for, if not the benchmark's own choice.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub profile: Option<Profile>,
-}
-
 impl Benchmark {
-    /// Loads a file with the headers that it includes, or names a URI such as `builtin-v0/json`.
+    /// Loads a file with the headers that it includes, a manifest, an entry of a compilation database such as
+    /// `compile_commands.json#src/a.c`, or a dataset's member such as `builtin-v0/json`.
     pub fn load(name: impl AsRef<Path>) -> Result<Self> {
         Self::load_with(name, &LoadOptions::default())
     }
 
     /// As [`load`](Self::load), with flags and other options.
     pub fn load_with(name: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
-        let directory = std::path::absolute(options.directory.as_deref().unwrap_or(Path::new(".")));
-        let directory = directory.map_err(|error| Error::io("the current folder", error))?;
-        let name = gather::utf8(name.as_ref())?;
-        let path = directory.join(name.strip_prefix("file://").unwrap_or(name));
-
-        let mut options = options.clone();
-        let (mut bundle, root) = match as_uri(name).filter(|_| !path.is_file()) {
-            Some(uri) => match optgym_service::datasets::make(uri) {
-                Some(bundle) => (with_flags(bundle?, &options.flags), None),
-                None => return Self::known_to_service(name, options),
-            },
-            None => {
-                let mut gatherer = Gatherer::default();
-                gatherer.add_unit(&path, &options.flags, &directory)?;
-                options.directory = Some(directory);
-                gatherer.finish().map(|(bundle, root)| (bundle, Some(root)))?
+        let (name, directory) = (paths::utf8(name.as_ref())?, directory_of(options)?);
+        let given = (options, directory.as_path());
+        let (bundle, root) = match Name::parse(name, &directory) {
+            Name::File(path) => {
+                plan::bundle(Sorted { sources: vec![(path, None)], ..Sorted::default() }, &[given])?
+            }
+            Name::Manifest(path) => {
+                let manifest = (&manifest::read(&path)?, path.parent().unwrap_or(&path));
+                plan::bundle(Sorted::default(), &[manifest, given]).map_err(|error| error.context(name))?
+            }
+            Name::Command(line) => plan::bundle(
+                command::parse(&crate::text::words(line)?, &directory, &options.drop_flags)?,
+                &[given],
+            )?,
+            Name::Entry(path, member) => {
+                let entry = Database::read(&path)?.member(member, &options.drop_flags)?;
+                plan::bundle(entry, &[given]).map_err(|error| error.context(name))?
+            }
+            Name::Uri(uri) => return Self::from_uri(name, uri, given),
+            Name::Dataset(dataset) => {
+                return Err(Error::invalid(format!(
+                    "{name} is a dataset, not one benchmark; name a member as {dataset}/NAME, or search them all"
+                )));
+            }
+            Name::Folder(_) | Name::Database(_) => {
+                let members = Self::expand(name, options)?;
+                return Err(Error::invalid(format!(
+                    "{name} is a set of benchmarks, {} in all; name one, such as {}, or search them all",
+                    members.len(),
+                    members[0]
+                )));
             }
         };
-        bundle.profile = options.profile.unwrap_or(bundle.profile);
-        Ok(Self::with_contents(name, bundle.encode(), options, root))
+        Ok(Self::with_contents(name, bundle.encode(), tied_to(&directory, options)?, Some(root)))
+    }
+
+    /// Loads the program that a compiler command would build, such as `cc -Iinc a.c b.c -lm`. Nothing is run.
+    /// Its name is `command:` and the line, which [`load`](Self::load) takes too.
+    pub fn from_command(words: &[impl AsRef<str>], options: &LoadOptions) -> Result<Self> {
+        let line = shlex::try_join(words.iter().map(AsRef::as_ref));
+        let line = line.map_err(|error| Error::invalid(format!("the command cannot be used: {error}")))?;
+        Self::load_with(format!("{COMMAND_PREFIX}{line}"), options)
+    }
+
+    /// The names of the benchmarks in a folder, a compilation database or a dataset, in a stable order. Any
+    /// other name stands for itself. The list is never empty, and nothing in it has been loaded yet.
+    pub fn expand(name: impl AsRef<Path>, options: &LoadOptions) -> Result<Vec<String>> {
+        let name = paths::utf8(name.as_ref())?;
+        let not_found = |why: &str| Error::new(ErrorKind::BenchmarkNotFound, format!("{name}: {why}"));
+        let members: Vec<_> = match Name::parse(name, &directory_of(options)?) {
+            Name::Folder(path) => {
+                let folder = name.trim_end_matches('/');
+                folder::list(&path)?.iter().map(|file| format!("{folder}/{file}")).collect()
+            }
+            Name::Database(path) => {
+                let members = Database::read(&path)?.members(&options.drop_flags)?;
+                members.iter().map(|member| format!("{name}#{member}")).collect()
+            }
+            Name::Dataset(dataset) => crate::datasets::members(dataset)
+                .ok_or_else(|| not_found("no such dataset, file or folder"))??,
+            _ => vec![name.to_owned()],
+        };
+        if members.is_empty() {
+            return Err(not_found("it holds no C, C++ or LLVM IR file, and no manifest"));
+        }
+        Ok(members)
+    }
+
+    fn from_uri(name: &str, uri: &str, (options, directory): plan::Layer<'_>) -> Result<Self> {
+        let Some(bundle) = crate::datasets::load(uri) else {
+            return Self::known_to_service(name, options.clone());
+        };
+        let mut bundle = bundle?;
+        plan::adjust_ready_made(&mut bundle, (options, directory))?;
+        let may_name_files = options.run != RunOptions::default();
+        let options = if may_name_files { tied_to(directory, options)? } else { options.clone() };
+        Ok(Self::with_contents(name, bundle.encode(), options, None))
     }
 
     /// One file's contents. The extension of `name`, such as `.c` or `.ll`, says what language they are in.
@@ -92,8 +148,10 @@ impl Benchmark {
     }
 
     fn known_to_service(name: &str, options: LoadOptions) -> Result<Self> {
-        if !options.flags.is_empty() {
-            return Err(Error::invalid(format!("{name} is made by the service, so it takes no flags")));
+        if (LoadOptions { directory: None, profile: None, ..options.clone() }) != LoadOptions::default() {
+            return Err(Error::invalid(format!(
+                "{name} is not a file or in a known dataset; if the service makes it, it takes no flags or options"
+            )));
         }
         let uri = if name.contains("://") { name.to_owned() } else { format!("benchmark://{name}") };
         Ok(Self(Arc::new(Loaded {
@@ -130,18 +188,14 @@ impl Benchmark {
     }
 }
 
-fn with_flags(mut bundle: Bundle, flags: &[String]) -> Bundle {
-    bundle.units.iter_mut().for_each(|unit| unit.flags.extend_from_slice(flags));
-    bundle
+fn directory_of(options: &LoadOptions) -> Result<PathBuf> {
+    let directory = std::path::absolute(options.directory.as_deref().unwrap_or(Path::new(".")));
+    Ok(paths::normal(&directory.map_err(|error| Error::io("the current folder", error))?))
 }
 
-/// `DATASET-vN/MEMBER`, if that is the form of `name`, with or without a scheme.
-fn as_uri(name: &str) -> Option<&str> {
-    if let Some((scheme, rest)) = name.split_once("://") {
-        return (scheme != "file").then_some(rest);
-    }
-    let (dataset, _) = name.split_once('/')?;
-    dataset.rsplit_once("-v")?.1.parse::<u32>().ok().map(|_| name)
+/// The options, tied to the folder that they were used in. Results hold it as JSON, so it must be UTF-8.
+fn tied_to(directory: &Path, options: &LoadOptions) -> Result<LoadOptions> {
+    Ok(LoadOptions { directory: Some(paths::utf8(directory)?.into()), ..options.clone() })
 }
 
 /// A [`Benchmark`], or a path or URI to load one from.

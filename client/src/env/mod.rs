@@ -52,6 +52,8 @@ pub struct Step {
     pub terminated: bool,
     /// Whether a wrapper has cut the episode short.
     pub truncated: bool,
+    /// Whether the program is still right, if a wrapper checked that at this step.
+    pub verdict: Option<optgym_proto::Verdict>,
     /// Whether any of the actions changed anything.
     pub had_effect: bool,
     /// The observations of the [`Query`], in order.

@@ -1,0 +1,59 @@
+//! The benchmarks in a folder.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use optgym_proto::{Error, ErrorKind, Result};
+
+use super::{manifest, paths};
+
+const MAX_FILES: usize = 4_000_000;
+
+/// The source files, IR files and manifests under `folder`, relative to it and sorted. A source that one of
+/// those manifests names is left to it, since it may not compile without the manifest's flags.
+pub(crate) fn list(folder: &Path) -> Result<Vec<String>> {
+    let folder =
+        &paths::normal(&std::path::absolute(folder).map_err(|error| Error::io(folder.display(), error))?);
+    let (mut found, mut claimed) = (Vec::new(), BTreeSet::new());
+    // CMake keeps its own test programs in every build folder.
+    for path in files(folder, |name| name != "CMakeFiles")? {
+        if paths::extension(&path) == "toml" && manifest::is_manifest(&path) {
+            let sources = manifest::read(&path).map(|options| options.sources).unwrap_or_default();
+            let base = path.parent().unwrap_or(folder);
+            claimed.extend(sources.iter().flat_map(|source| paths::matches(base, source)).flatten());
+            found.push(path);
+        } else if paths::is_c_family(&path) || paths::is_ir(&path) {
+            found.push(path);
+        }
+    }
+    let names = found.iter().filter(|path| !claimed.contains(*path)).filter_map(|path| {
+        let name = paths::utf8(path.strip_prefix(folder).ok()?);
+        name.inspect_err(|error| tracing::warn!("left out {error}")).ok().map(str::to_owned)
+    });
+    Ok(names.collect())
+}
+
+/// The files under `folder`, sorted, but for hidden ones. Links to folders are not followed, as they can loop.
+pub(super) fn files(folder: &Path, enters: impl Fn(&std::ffi::OsStr) -> bool) -> Result<Vec<PathBuf>> {
+    let (mut files, mut pending) = (Vec::new(), vec![folder.to_owned()]);
+    while let Some(here) = pending.pop() {
+        let unreadable = |error| Error::io(here.display(), error);
+        for entry in here.read_dir().map_err(unreadable)? {
+            let entry = entry.map_err(unreadable)?;
+            let (name, kind) = (entry.file_name(), entry.file_type().map_err(unreadable)?);
+            if name.as_encoded_bytes().starts_with(b".") {
+                continue;
+            } else if kind.is_dir() && enters(&name) {
+                pending.push(entry.path());
+            } else if kind.is_file() || kind.is_symlink() && entry.path().is_file() {
+                files.push(entry.path());
+            }
+        }
+        if files.len() > MAX_FILES {
+            let message = format!("{}: the folder holds over {MAX_FILES} files", folder.display());
+            return Err(Error::new(ErrorKind::LimitExceeded, message));
+        }
+    }
+    files.sort();
+    Ok(files)
+}
