@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 macro_rules! opcodes {
     ($($name:ident = $c_api:literal)*) => {
         /// An instruction's opcode, in the order of `InstCount`.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         #[allow(clippy::upper_case_acronyms)]
         pub(super) enum Opcode {
             $($name,)*

@@ -28,6 +28,10 @@ pub(crate) enum Request<'a> {
     Bitcode,
     /// `ByteBuf`, the module as bitcode, unverified.
     Snapshot,
+    /// [`Graph`](super::graph::Graph).
+    Graph,
+    /// The graph of the verified module, and its [`Listing`](super::graph::Listing).
+    GraphWithListing,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -109,6 +109,15 @@ c_api! {
     fn LLVMGetIncomingBlock(Ref, c_uint) -> Ref;
     fn LLVMGetCalledFunctionType(Ref) -> Ref;
     fn LLVMGlobalGetValueType(Ref) -> Ref;
+    fn LLVMIsATerminatorInst(Ref) -> Ref;
+    fn LLVMGetNumSuccessors(Ref) -> c_uint;
+    fn LLVMGetSuccessor(Ref, c_uint) -> Ref;
+    fn LLVMGetTypeContext(Ref) -> Ref;
+    fn LLVMInt32TypeInContext(Ref) -> Ref;
+    fn LLVMGetPoison(Ref) -> Ref;
+    fn LLVMConstVector(*const Ref, c_uint) -> Ref;
+    fn LLVMPrintValueToString(Ref) -> Message;
+    fn LLVMPrintTypeToString(Ref) -> Message;
 
     fn LLVMGetNSW(Ref) -> Bool;
     fn LLVMGetNUW(Ref) -> Bool;

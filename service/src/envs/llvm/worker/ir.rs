@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 
 use super::super::features::Opcode;
-use super::api::{self, Ref, llvm};
+use super::api::{self, Ref, llvm, take_message};
 use super::module::Module;
 
 /// Any value: an instruction, argument, block, constant or global.
@@ -88,6 +88,21 @@ impl<'m> Value<'m> {
         unsafe { llvm!(LLVMTypeOf(self.0)) }
     }
 
+    /// Quick for a constant. For a global or a local value, LLVM first numbers all that is around it.
+    pub fn print(self) -> String {
+        // SAFETY: the call returns a fresh string.
+        without_addresses(&unsafe { take_message(llvm!(LLVMPrintValueToString(self.0))) })
+    }
+
+    /// A named struct gives its name, without its definition.
+    pub fn print_type(self) -> String {
+        // SAFETY: the call returns a fresh string.
+        let mut text =
+            without_addresses(&unsafe { take_message(llvm!(LLVMPrintTypeToString(self.type_of()))) });
+        text.truncate(text.find(" = type ").unwrap_or(text.len()));
+        text
+    }
+
     pub fn has_integer_type(self) -> bool {
         // SAFETY: see the module's comment.
         unsafe { llvm!(LLVMGetTypeKind(self.type_of())) == INTEGER_TYPE }
@@ -106,6 +121,16 @@ impl<'m> Value<'m> {
             Some(Integer { bits, is_zero: is(0), is_one: is(1) })
         }
     }
+}
+
+/// Outside a module, LLVM prints a struct that has no name as its address, which differs from run to run.
+fn without_addresses(printed: &[u8]) -> String {
+    let printed = String::from_utf8_lossy(printed);
+    let mut pieces = printed.split("%\"type 0x");
+    let first = pieces.next().unwrap_or_default();
+    let rest =
+        pieces.flat_map(|piece| ["%\"type", piece.trim_start_matches(|c: char| c.is_ascii_hexdigit())]);
+    std::iter::once(first).chain(rest).collect()
 }
 
 /// Follows one of LLVM's linked lists.
@@ -132,6 +157,13 @@ fn prefetch(item: &Ref) {
 }
 
 impl Module {
+    pub fn data_layout(&self) -> String {
+        // SAFETY: the string belongs to the module, and is copied at once.
+        unsafe { std::ffi::CStr::from_ptr(llvm!(LLVMGetDataLayoutStr(self.raw()))) }
+            .to_string_lossy()
+            .into_owned()
+    }
+
     /// Definitions and declarations, in order.
     pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
         // SAFETY: see the module's comment.
@@ -275,6 +307,42 @@ impl<'m> Instruction<'m> {
         case_value.into_iter().flat_map(move |get| {
             (1..self.operand_count - 1).map(move |at| Value::new(unsafe { get(self.value.0, at) }))
         })
+    }
+
+    /// Visits the operands with the indices that they had in LLVM 10, where they included a switch's case values
+    /// and a shuffle's mask. Blocks may be left out.
+    pub fn for_each_llvm10_operand(self, mut visit: impl FnMut(u32, Value<'m>)) {
+        let has_separate_cases = self.separate_case_values().next().is_some();
+        let direct = self.operands().take(if has_separate_cases { 1 } else { usize::MAX });
+        direct.for_each(|operand| visit(operand.index, operand.value));
+        self.separate_case_values().zip(1..).for_each(|(case, number)| visit(2 * number, case));
+        if self.opcode == Opcode::ShuffleVector {
+            visit(2, self.shuffle_mask());
+        }
+    }
+
+    fn shuffle_mask(self) -> Value<'m> {
+        // SAFETY: this is a shuffle, whose mask is never empty. The context owns the constants.
+        unsafe {
+            let int32 = llvm!(LLVMInt32TypeInContext(llvm!(LLVMGetTypeContext(self.value.type_of()))));
+            let element = |at| match u64::try_from(llvm!(LLVMGetMaskValue(self.value.0, at))) {
+                Ok(lane) => llvm!(LLVMConstInt(int32, lane, 0)),
+                Err(_) => llvm!(LLVMGetPoison(int32)),
+            };
+            let elements: Vec<_> = (0..llvm!(LLVMGetNumMaskElements(self.value.0))).map(element).collect();
+            Value::new(llvm!(LLVMConstVector(elements.as_ptr(), elements.len() as u32)))
+        }
+    }
+
+    /// The block of each successor slot.
+    pub fn successors(self) -> impl Iterator<Item = Value<'m>> {
+        let raw = self.value.0;
+        // SAFETY: only a terminator is asked, and each index is below the count.
+        unsafe {
+            let is_terminator = !llvm!(LLVMIsATerminatorInst(raw)).is_null();
+            let count = if is_terminator { llvm!(LLVMGetNumSuccessors(raw)) } else { 0 };
+            (0..count).map(move |at| Value::new(llvm!(LLVMGetSuccessor(raw, at))))
+        }
     }
 
     /// The function that a `call` names directly, with that function's own type.

@@ -7,6 +7,7 @@ mod api;
 mod ir;
 mod module;
 mod process;
+mod programl;
 mod properties;
 mod walk;
 
@@ -66,6 +67,8 @@ impl Worker {
                 Ok(bitcode) => send(channel, Ok(Bytes::new(&bitcode))),
                 Err(error) => send::<()>(channel, Err(error)),
             },
+            Request::Graph => send(channel, self.module().map(programl::graph)),
+            Request::GraphWithListing => send(channel, self.verified().map(programl::graph_with_listing)),
             Request::Snapshot => send(channel, self.module().map(|module| ByteBuf::from(&*module.bitcode()))),
         }
     }

@@ -1,0 +1,72 @@
+//! The named and normalised forms of `InstCount` and `Autophase`.
+
+use optgym_proto::{Bounds, ObservationSpace, Range, Result, Space, Value};
+
+use super::super::features::{AUTOPHASE_NAMES, INST_COUNT_LEN, Opcode};
+use super::Cursor;
+
+pub(crate) fn autophase_dict_space() -> ObservationSpace {
+    dict_space("AutophaseDict", AUTOPHASE_NAMES.iter().map(|&name| name.to_owned()), Space::COUNT, 0)
+}
+
+pub(crate) fn autophase_dict(cursor: &mut Cursor) -> Result<Value> {
+    Ok(Value::dict(AUTOPHASE_NAMES.iter().copied().zip(counts(&cursor.summary().features.autophase))))
+}
+
+pub(crate) fn inst_count_dict_space() -> ObservationSpace {
+    dict_space("InstCountDict", inst_count_names("Count"), Space::COUNT, 0)
+}
+
+pub(crate) fn inst_count_dict(cursor: &mut Cursor) -> Result<Value> {
+    Ok(Value::dict(inst_count_names("Count").zip(counts(&cursor.summary().features.inst_count))))
+}
+
+/// Declarations can outnumber instructions, so a density has no upper bound.
+pub(crate) fn inst_count_norm_space() -> ObservationSpace {
+    let len = INST_COUNT_LEN - 1;
+    let space = Space::FloatBox(Bounds::uniform(&[len], 0.0, f32::INFINITY));
+    ObservationSpace::new("InstCountNorm", space, vec![0.0_f32; len])
+}
+
+pub(crate) fn inst_count_norm(cursor: &mut Cursor) -> Result<Value> {
+    Ok(densities(cursor).collect::<Vec<_>>().into())
+}
+
+pub(crate) fn inst_count_norm_dict_space() -> ObservationSpace {
+    dict_space(
+        "InstCountNormDict",
+        inst_count_names("Density").skip(1),
+        Space::Float(Range::at_least(0.0)),
+        0.0_f32,
+    )
+}
+
+pub(crate) fn inst_count_norm_dict(cursor: &mut Cursor) -> Result<Value> {
+    Ok(Value::dict(inst_count_names("Density").skip(1).zip(densities(cursor).map(Value::from))))
+}
+
+fn inst_count_names(suffix: &str) -> impl Iterator<Item = String> {
+    let names = ["TotalInsts", "TotalBlocks", "TotalFuncs"].iter().chain(Opcode::NAMES);
+    names.map(move |name| format!("{name}{suffix}"))
+}
+
+fn counts(vector: &[u32]) -> impl Iterator<Item = Value> {
+    vector.iter().map(|&count| Value::Int(count.into()))
+}
+
+/// Every count but the number of instructions, divided by that.
+fn densities(cursor: &Cursor) -> impl Iterator<Item = f32> {
+    let features = &cursor.summary().features;
+    let total = features.instructions().max(1) as f64;
+    features.inst_count[1..].iter().map(move |&count| (f64::from(count) / total) as f32)
+}
+
+fn dict_space(
+    name: &str,
+    keys: impl Iterator<Item = String>,
+    item: Space,
+    zero: impl Into<Value> + Copy,
+) -> ObservationSpace {
+    let (spaces, default) = keys.map(|key| ((key.clone(), item.clone()), (key, zero.into()))).unzip();
+    ObservationSpace::new(name, Space::Dict(spaces), Value::Dict(default))
+}
