@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use self::commands::{check, doctor, envs, replay, run, search, serve, spaces};
+use self::commands::{check, datasets, doctor, envs, replay, run, search, serve, spaces};
 
 /// Reinforcement-learning and autotuning environments for real compilers.
 #[derive(Parser)]
@@ -29,6 +29,8 @@ enum Command {
     Doctor(doctor::Args),
     /// List the environments and their options
     Envs(envs::Args),
+    /// List, sample, install or export benchmarks
+    Datasets(datasets::Args),
     /// List an environment's actions, observations and rewards
     Spaces(spaces::Args),
     /// Apply actions to a benchmark, and observe the result
@@ -50,6 +52,7 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Doctor(args) => doctor::run(args),
         Command::Envs(args) => envs::run(args),
+        Command::Datasets(args) => datasets::run(args),
         Command::Spaces(args) => spaces::run(args),
         Command::Run(args) => run::run(args),
         Command::Search(args) => search::run(args),

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub mod check;
+pub mod datasets;
 pub mod doctor;
 pub mod envs;
 pub mod replay;

@@ -27,9 +27,14 @@ const PROGRAMS: &[Embedded] = embed!("programs":
     nbody.c raytrace.cpp regex.c sha256.c sudoku.c vm.c
 );
 
+const LOOPS: &[Embedded] = embed!("programs/loops":
+    blur.c dot.c histogram.c matmul.c minmax.c prefix.c saxpy.c stencil.c
+);
+
 fn dataset(name: &str) -> Option<(&'static [Embedded], Profile)> {
     match name {
         "builtin-v0" => Some((PROGRAMS, Profile::Size)),
+        "loops-v0" => Some((LOOPS, Profile::Speed)),
         _ => None,
     }
 }

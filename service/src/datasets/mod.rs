@@ -1,15 +1,35 @@
 //! The benchmarks that a service can make by itself, so that a client with only the stubs can name them.
 
 mod builtin;
+mod generators;
 pub(crate) mod store;
 
-use optgym_proto::Result;
 use optgym_proto::bundle::Bundle;
+use optgym_proto::{Program, Result};
 
-pub use builtin::builtin_names;
+pub use self::builtin::builtin_names;
+pub use self::generators::{CSMITH, LLVM_STRESS, seed};
+use crate::envs::llvm::toolchain::Toolchain;
 
 /// The benchmark called `name`, such as `builtin-v0/json`, or `None` if its dataset is not one of these.
 pub fn make(name: &str) -> Option<Result<Bundle>> {
-    let (dataset, member) = name.split_once('/')?;
-    builtin::make(dataset, member)
+    match name.split_once('/')? {
+        (CSMITH, member) => Some(generators::csmith(member)),
+        (LLVM_STRESS, member) => {
+            Some(Toolchain::find(None).and_then(|toolchain| generators::llvm_stress(member, &toolchain)))
+        }
+        (dataset, member) => builtin::make(dataset, member),
+    }
+}
+
+/// Whether `name` is IR from `llvm-stress`, which an environment should make with its own LLVM.
+pub(crate) fn depends_on_llvm(name: &str) -> bool {
+    name.split_once('/').is_some_and(|(dataset, _)| dataset == LLVM_STRESS)
+}
+
+/// The benchmark that `program` only names, if [`depends_on_llvm`] holds for it.
+pub(crate) fn make_with(program: &Program, toolchain: &Toolchain) -> Option<Result<Bundle>> {
+    let (dataset, member) = program.name().split_once('/')?;
+    (dataset == LLVM_STRESS && program.contents().is_none())
+        .then(|| generators::llvm_stress(member, toolchain))
 }
