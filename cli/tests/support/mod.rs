@@ -1,6 +1,8 @@
 //! What the end-to-end tests share. They use the LLVM that `OPTGYM_LLVM` picks, and its stock tools as oracles.
 #![allow(dead_code)]
 
+pub mod counter;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::{Arc, OnceLock};
@@ -11,6 +13,15 @@ use optgym_service::server::Server;
 use optgym_service::{Permissions, envs};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
+
+/// A program that builds and runs at once, with something for most kinds of optimisation to do.
+pub const TINY_PROGRAM: &str = "int printf(const char *, ...);\n\
+    static int square(int x) { return x * x; }\n\
+    int main(int argc, char **argv) {\n\
+      int sum = 0;\n\
+      for (int i = 0; i < 100 * argc; i++) sum += i % 3 ? square(i) : -i;\n\
+      printf(\"%d\\n\", sum);\n\
+    }\n";
 
 pub fn llvm() -> EnvBuilder {
     optgym::make("llvm-v0")

@@ -37,7 +37,11 @@ impl<'a> Name<'a> {
                 return Name::Entry(paths::normal(&directory.join(database)), &member[1..]);
             } else if let Some(uri) = as_uri(name) {
                 let dataset = uri.trim_end_matches('/');
-                return if is_dataset(dataset) || dataset != uri { Name::Dataset(dataset) } else { Name::Uri(uri) };
+                return if is_dataset(dataset) || dataset != uri {
+                    Name::Dataset(dataset)
+                } else {
+                    Name::Uri(uri)
+                };
             }
         }
         match &*paths::extension(&path) {
