@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::path::Path;
 
+use optgym::search::SearchResult;
 use optgym::{Env, Error, Result, Value};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -42,6 +43,16 @@ pub fn figure(value: f64) -> String {
     let decimals =
         if value.fract() == 0.0 { 0.0 } else { (3.0 - value.abs().log10().floor()).clamp(0.0, 12.0) };
     format!("{value:.*}", decimals as usize)
+}
+
+/// A result's saving, with its interval if it was measured.
+pub fn saving(result: &SearchResult) -> String {
+    let (percent, against) = (100.0 * result.saving(), &result.baseline_name);
+    let Some([low, high]) = result.saving_interval().map(|ends| ends.map(|end| 100.0 * end)) else {
+        return format!("{percent:.1}% against {against}");
+    };
+    let figure = if percent == 0.0 { "none beyond the noise".into() } else { format!("{percent:.1}%") };
+    format!("{figure} against {against} (95% interval {low:.1}% to {high:.1}%)")
 }
 
 /// Tells the user what they should know about how the benchmark was loaded.

@@ -10,6 +10,8 @@ mod cache;
 mod compiler;
 pub mod datasets;
 pub mod envs;
+#[doc(hidden)]
+pub mod execution;
 mod folders;
 mod options;
 pub mod process;

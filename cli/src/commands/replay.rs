@@ -6,7 +6,7 @@ use optgym::{Benchmark, Error, Result, Verdict};
 use serde_json::json;
 
 use crate::args::key_value;
-use crate::output::{ProgramFile, figure, print, print_table};
+use crate::output::{ProgramFile, figure, print, print_table, saving};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -75,7 +75,8 @@ fn replay(args: &Args, saved: &SearchResult) -> Result<()> {
         eprintln!("warning: {} is not what was searched: its files or flags have changed", benchmark.name());
     }
     let mut fresh = saved.clone();
-    (fresh.initial, fresh.baseline, fresh.best) = (now.initial, now.baseline, now.best);
+    (fresh.initial, fresh.baseline, fresh.best, fresh.interval) =
+        (now.initial, now.baseline, now.best, now.interval);
     (fresh.compiler, fresh.validated) = (now.compiler.clone(), now.verdict == Verdict::Passed);
     fresh.not_validated_because = now.verdict.reason().map(str::to_owned);
     if args.json {
@@ -90,7 +91,7 @@ fn replay(args: &Args, saved: &SearchResult) -> Result<()> {
         let rows = [
             ("saved", figure(saved.best)),
             ("replayed", figure(now.best)),
-            ("saving", format!("{:.1}% against {}", 100.0 * fresh.saving(), figure(now.baseline))),
+            ("saving", saving(&fresh)),
             ("validated", now.verdict.reason().map_or("yes".into(), |why| format!("no: {why}"))),
         ];
         print_table("  ", &rows.map(|(label, text)| vec![label.to_owned(), text]))?;

@@ -10,7 +10,7 @@ use optgym::{Benchmark, Env, Error, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::args::{COMMAND_LINE, EnvArgs, LoadArgs, SubsetArgs, duration};
-use crate::output::{ProgramFile, check_folder, figure, print, print_table, show_notices};
+use crate::output::{ProgramFile, check_folder, figure, print, print_table, saving, show_notices};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -163,7 +163,7 @@ fn summarise(
         rows.push((baseline_name, figure(result.baseline)));
     }
     rows.push(("best", figure(result.best)));
-    rows.push(("saving", format!("{:.1}% against {baseline_name}", 100.0 * result.saving())));
+    rows.push(("saving", saving(result)));
     rows.push((
         "validated",
         result.not_validated_because.as_ref().map_or("yes".into(), |why| format!("no: {why}")),

@@ -6,7 +6,7 @@ use crate::support::*;
 
 #[test]
 fn conforms() {
-    let benchmark = Benchmark::load(program("loops/saxpy.c")).unwrap();
+    let benchmark = Benchmark::from_bytes("tiny.c", TINY_PROGRAM);
     assert_conforms("llvm-v0", &[], "Optimize", &benchmark);
     assert_conforms(
         "llvm-v0",

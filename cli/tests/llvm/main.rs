@@ -8,3 +8,4 @@ mod reproducibility;
 mod rewards;
 #[path = "../support/mod.rs"]
 mod support;
+mod user_actions;

@@ -1,6 +1,7 @@
 //! Scoring an episode from its costs.
 
 use optgym_proto::{Error, Formula, Goal, Result, RewardSpace, Subject, Value};
+use optgym_service::execution::median;
 
 /// An episode's figure for one reward, which its step rewards sum to.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,7 +50,7 @@ impl Score {
 pub(crate) fn cost_of(name: &str, value: &Value) -> Result<f64> {
     let cost = match value {
         Value::DoubleTensor(samples) if !samples.is_empty() => {
-            Some(median(samples.iter().copied().collect()))
+            Some(median(samples.iter().copied()))
         }
         other => other.as_number(),
     };
@@ -60,11 +61,6 @@ pub(crate) fn cost_of(name: &str, value: &Value) -> Result<f64> {
         };
         error.with_subject(Subject::Observation(name.to_owned()))
     })
-}
-
-fn median(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2].midpoint(samples[(samples.len() - 1) / 2])
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::time::Instant;
 use optgym_proto::{Error, ErrorKind, Objective, Result, Value, Verdict};
 
 use super::record::{FORMAT_VERSION, SearchResult, saving};
-use super::{Search, Tally};
+use super::{Search, Tally, noise};
 use crate::env::cost_of;
 use crate::{Benchmark, Env, Query};
 
@@ -21,6 +21,8 @@ pub(super) struct Judge<'a> {
     /// `None` until it is needed, for the initial state.
     verdict: Option<Verdict>,
     rejected: u64,
+    /// For a noisy objective, an environment in the best state, for candidates to be measured against.
+    holder: Option<Box<dyn Env>>,
 }
 
 /// Whether an error is the fault of the actions tried, so that the search can go on without them.
@@ -51,6 +53,8 @@ impl<'a> Judge<'a> {
         env.start(Some(benchmark.clone()))?;
         let initial = measure(env, &objective.observation)?;
         let baseline = measure_baseline(env, &objective, initial)?;
+        let holder =
+            noise::is_noisy(env, &objective.observation, initial)?.then(|| env.fork()).transpose()?;
         let names = objective.baseline.iter().flat_map(|baseline| &baseline.actions);
         let to_baseline = names.map(|name| env.action_space().action(name)).collect::<Result<Vec<_>>>();
         let (benchmark, best_actions) = (benchmark.clone(), Vec::new());
@@ -64,6 +68,7 @@ impl<'a> Judge<'a> {
             best_actions,
             verdict: None,
             rejected: 0,
+            holder,
         };
         if let Some(actions) = to_baseline.ok().filter(|actions| !actions.is_empty()) {
             judge.consider(actions, baseline)?;
@@ -77,10 +82,7 @@ impl<'a> Judge<'a> {
     }
 
     pub fn is_measured(&self) -> bool {
-        let description = self.env.description();
-        description
-            .observation_index(&self.objective.observation)
-            .is_ok_and(|at| !description.observations[at].deterministic)
+        self.holder.is_some()
     }
 
     pub fn saving(&self) -> f64 {
@@ -98,14 +100,22 @@ impl<'a> Judge<'a> {
         }
         let mut examine = || {
             self.go_to(&actions)?;
-            let cost = measure(self.env, &self.objective.observation)?;
-            self.improves(cost).then(|| Ok((cost, validate(self.env)?))).transpose()
+            let cost = match &mut self.holder {
+                Some(holder) => noise::duel(self.env, holder, &self.objective)?,
+                None => {
+                    Some(measure(self.env, &self.objective.observation)?).filter(|&cost| self.improves(cost))
+                }
+            };
+            cost.map(|cost| Ok((cost, validate(self.env)?))).transpose()
         };
         match examine() {
             Ok(None) => {}
             Ok(Some((_, Verdict::Failed(why)))) => self.reject(&why),
             Ok(Some((cost, verdict))) => {
-                (self.best, self.best_actions, self.verdict) = (cost, actions, Some(verdict))
+                (self.best, self.best_actions, self.verdict) = (cost, actions, Some(verdict));
+                if let Some(holder) = &mut self.holder {
+                    *holder = self.env.fork()?;
+                }
             }
             Err(error) if is_bad_luck(&error) => self.reject(&error),
             Err(error) => return Err(error),
@@ -135,6 +145,13 @@ impl<'a> Judge<'a> {
             env.apply(&[action], &Query::default())?;
         }
         let verdict = self.verdict.map_or_else(|| validate(env), Ok)?;
+        let (mut initial, mut baseline, mut best, mut interval) =
+            (self.initial, self.baseline, self.best, None);
+        if self.holder.is_some() {
+            let confirmed = noise::confirm(env, &benchmark, &objective)?;
+            (initial, baseline, best) = (confirmed.initial, confirmed.baseline, confirmed.best);
+            interval = Some(confirmed.interval);
+        }
         let roles = &env.description().roles;
         Ok(SearchResult {
             format_version: FORMAT_VERSION,
@@ -149,10 +166,11 @@ impl<'a> Judge<'a> {
             action_space,
             objective: objective.observation,
             goal: objective.goal,
-            initial: self.initial,
+            initial,
             baseline_name: objective.baseline.map_or("initial".into(), |baseline| baseline.label),
-            baseline: self.baseline,
-            best: self.best,
+            baseline,
+            best,
+            interval,
             actions,
             validated: verdict == Verdict::Passed,
             not_validated_because: verdict.reason().map(str::to_owned),

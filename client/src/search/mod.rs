@@ -1,6 +1,7 @@
 //! Searching for good actions, on any environment.
 
 mod judge;
+mod noise;
 mod random;
 mod record;
 mod replay;

@@ -72,6 +72,10 @@ pub struct SearchResult {
     /// Its value after `actions`.
     #[serde(serialize_with = "number")]
     pub best: f64,
+    /// For a measured objective, the 95% interval of `best` over `baseline`, from measurements made after the
+    /// search. Where it takes in 1, `best` is given as the baseline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interval: Option<[f64; 2]>,
     /// The names of the best actions.
     pub actions: Vec<String>,
     /// Whether the optimised program was run, and behaved as the original does.
@@ -120,6 +124,11 @@ impl SearchResult {
     /// The share of the baseline by which the best is better: 0.167 for a baseline of 60 and a best of 50.
     pub fn saving(&self) -> f64 {
         saving(self.goal, self.baseline, self.best)
+    }
+
+    /// For a measured objective, the 95% interval of [`saving`](Self::saving).
+    pub fn saving_interval(&self) -> Option<[f64; 2]> {
+        self.interval.map(|ratios| super::noise::saving_interval(self.goal, ratios))
     }
 
     /// The result as one line of JSON.

@@ -5,7 +5,7 @@ use std::path::Path;
 use optgym_proto::{Error, ErrorKind, Result, Verdict};
 
 use super::judge::{measure, measure_baseline, validate};
-use super::{SearchResult, objective};
+use super::{SearchResult, noise, objective};
 use crate::{Benchmark, Env, EnvBuilder, Query};
 
 /// What a saved result's actions give now.
@@ -22,6 +22,8 @@ pub struct Replay {
     pub baseline: f64,
     /// The objective after the actions.
     pub best: f64,
+    /// For a measured objective, the 95% interval of `best` over `baseline`.
+    pub interval: Option<[f64; 2]>,
     /// Whether that equals the saved figure. `None` for an objective that is measured, and so never quite does.
     pub same_figure: Option<bool>,
     /// Whether the optimised program is right.
@@ -71,13 +73,20 @@ impl SearchResult {
             env.start(Some(benchmark.clone()))?;
             let initial = measure(env, &self.objective)?;
             let baseline = measure_baseline(env, &objective, initial)?;
+            let is_noisy = noise::is_noisy(env, &self.objective, initial)?;
             for name in &self.actions {
                 let action = env.action_space().action(name)?;
                 env.apply(&[action], &Query::default())?;
             }
-            Ok((initial, baseline, measure(env, &self.objective)?, validate(env)?))
+            let verdict = validate(env)?;
+            if is_noisy && !matches!(verdict, Verdict::Failed(_)) {
+                let noise::Confirmed { initial, baseline, best, interval } =
+                    noise::confirm(env, benchmark, &objective)?;
+                return Ok((initial, baseline, best, Some(interval), verdict));
+            }
+            Ok((initial, baseline, measure(env, &self.objective)?, None, verdict))
         };
-        let (initial, baseline, best, verdict) =
+        let (initial, baseline, best, interval, verdict) =
             recompute().map_err(|error: Error| match compiler == self.compiler {
                 true => error,
                 false => error.context(format!(
@@ -91,6 +100,6 @@ impl SearchResult {
         let same_benchmark =
             self.benchmark_digest.is_empty() || self.benchmark_digest == benchmark.digest().to_string();
         let same_figure = is_exact.then_some(best == self.best);
-        Ok(Replay { compiler, same_benchmark, initial, baseline, best, same_figure, verdict })
+        Ok(Replay { compiler, same_benchmark, initial, baseline, best, interval, same_figure, verdict })
     }
 }

@@ -5,6 +5,7 @@
 
 pub(crate) mod channel;
 pub(crate) mod helper;
+mod sandbox;
 mod scratch;
 mod supervisor;
 
@@ -21,6 +22,7 @@ use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, ErrorKind, Exit, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+pub(crate) use sandbox::Sandbox;
 pub use scratch::Scratch;
 
 use self::channel::Channel;
@@ -33,6 +35,7 @@ pub struct Command {
     order: Order,
     timeout: Duration,
     output_limit: usize,
+    sandbox: Option<Sandbox>,
 }
 
 /// How a command ended, and what it wrote.
@@ -58,9 +61,11 @@ impl Command {
             directory: None,
             stdin: None,
             memory: Some(16 << 30),
+            file_size: 4 << 30,
+            inherits_env: true,
             is_daemon: false,
         };
-        Self { order, timeout: Duration::from_secs(300), output_limit: 1 << 30 }
+        Self { order, timeout: Duration::from_secs(300), output_limit: 1 << 30, sandbox: None }
     }
 
     /// Adds an argument.
@@ -115,6 +120,25 @@ impl Command {
         self
     }
 
+    /// Limits the size of each file that it writes.
+    pub(crate) fn file_size_limit(mut self, bytes: usize) -> Self {
+        self.order.file_size = bytes as u64;
+        self
+    }
+
+    /// Passes on no environment variables but those set here, and the paths that find programs and libraries.
+    pub(crate) fn bare_env(mut self) -> Self {
+        self.order.inherits_env = false;
+        let paths =
+            ["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(|key| Some((key, std::env::var_os(key)?)));
+        paths.fold(self, |command, (key, value)| command.env(key, value))
+    }
+
+    pub(crate) fn sandboxed(mut self, sandbox: Option<Sandbox>) -> Self {
+        self.sandbox = sandbox;
+        self
+    }
+
     /// Runs it. Any end but exit status 0 is an error that carries the command, the status and stderr.
     pub fn run(&self) -> Result<Output> {
         let output = self.output()?;
@@ -145,7 +169,7 @@ impl Command {
         let _permit = Permit::acquire();
         let failed = |error| Error::io(format!("cannot run {}", self.order.argv[0].display()), error);
         let started = Instant::now();
-        let mut supervised = Supervised::start(&self.order, Stdio::piped(), Stdio::piped())?;
+        let mut supervised = Supervised::start(self, Stdio::piped(), Stdio::piped())?;
         let stdout = supervised.supervisor.stdout.take().map(OwnedFd::from);
         let stderr = supervised.supervisor.stderr.take().map(OwnedFd::from);
         let mut streams = [stdout, stderr].map(|pipe| (pipe.map(File::from), Vec::new()));
@@ -202,7 +226,7 @@ impl Command {
     /// the handle is dropped.
     pub(crate) fn start_daemon(mut self, socket: UnixStream, stderr: File) -> Result<Supervised> {
         self.order.is_daemon = true;
-        Supervised::start(&self.order, OwnedFd::from(socket).into(), stderr.into())
+        Supervised::start(&self, OwnedFd::from(socket).into(), stderr.into())
     }
 }
 
@@ -214,14 +238,19 @@ pub(crate) struct Supervised {
 }
 
 impl Supervised {
-    fn start(order: &Order, stdout: Stdio, stderr: Stdio) -> Result<Self> {
+    fn start(Command { order, sandbox, .. }: &Command, stdout: Stdio, stderr: Stdio) -> Result<Self> {
         let failed = |error| Error::io("cannot start the optgym helper", error);
         let (ours, theirs) = UnixStream::pair().map_err(failed)?;
         let (program, args) = helper::invocation(supervisor::ROLE)?;
         tracing::trace!(argv = ?order.argv, "spawn");
+        let words = match sandbox {
+            Some(sandbox) => sandbox.around(&program).map_err(failed)?,
+            None => vec![program.into()],
+        };
         // Its own group keeps a terminal's Ctrl-C from it: the caller decides what an interrupt ends.
-        let supervisor = std::process::Command::new(program)
+        let supervisor = std::process::Command::new(&words[0])
             .arg0("optgym")
+            .args(&words[1..])
             .args(args)
             .process_group(0)
             .stdin(OwnedFd::from(theirs))

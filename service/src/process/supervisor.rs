@@ -24,7 +24,6 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use super::channel::Channel;
 
 pub(super) const ROLE: &str = "supervisor";
-const FILE_SIZE_LIMIT: u64 = 4 << 30;
 /// How often to check that the service lives, in case a process forked from it holds the lifeline open.
 const PARENT_CHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000_000 };
 
@@ -35,6 +34,8 @@ pub(super) struct Order {
     pub directory: Option<OsString>,
     pub stdin: Option<OsString>,
     pub memory: Option<u64>,
+    pub file_size: u64,
+    pub inherits_env: bool,
     /// Whether the command's forks outlive it, until the lifeline closes.
     pub is_daemon: bool,
 }
@@ -101,13 +102,16 @@ fn signal_socket(signals: &[i32]) -> io::Result<UnixStream> {
 
 fn spawn(order: &Order) -> io::Result<std::process::Child> {
     let mut command = std::process::Command::new(&order.argv[0]);
+    if !order.inherits_env {
+        command.env_clear();
+    }
     command.args(&order.argv[1..]).envs(order.env.iter().cloned()).process_group(0);
     command.stdin(File::open(order.stdin.as_deref().unwrap_or("/dev/null".as_ref()))?);
     if let Some(directory) = &order.directory {
         command.current_dir(directory);
     }
     let limits =
-        [(Resource::As, order.memory), (Resource::Core, Some(0)), (Resource::Fsize, Some(FILE_SIZE_LIMIT))];
+        [(Resource::As, order.memory), (Resource::Core, Some(0)), (Resource::Fsize, Some(order.file_size))];
     let confine = move || {
         for (resource, limit) in limits {
             if let Some(limit) = limit {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use optgym_proto::bundle::{Bundle, Profile, Unit};
-use optgym_proto::{Digest, Error, ErrorKind, Program, Result};
+use optgym_proto::{Digest, DynamicConfig, Error, ErrorKind, Program, Result};
 
 use super::engine::{Engine, SMALL_MODULE};
 use super::protocol::{Imported, Request, Summary};
@@ -15,7 +15,9 @@ use crate::sources::{self, Language};
 /// A benchmark, ready to step.
 pub(crate) struct Input {
     pub key: Digest,
-    pub bundle: Bundle,
+    pub bundle: Arc<Bundle>,
+    /// CompilerGym's commands, if they are what builds it.
+    pub commands: Option<DynamicConfig>,
     /// The language that each of the bundle's units turned out to be in.
     pub languages: Vec<Language>,
     pub bitcode: Bytes,
@@ -33,13 +35,23 @@ impl Input {
         let is_bundle = program.contents().is_some_and(|bytes| Bundle::is_encoded(bytes));
         let key =
             program.digest().then(if is_bundle { "" } else { program.name() }).then(target.unwrap_or(""));
+        let commands =
+            program.dynamic_config().filter(|config| config.build.iter().any(|b| !b.arguments.is_empty()));
+        let key = key.then(format!("{commands:?}"));
         engine.inputs.get_or_try(key, || {
-            let mut bundle = sources::bundle_of(program, "ll")?;
+            let generated = crate::datasets::make_with(program, engine.toolchain());
+            let mut bundle = generated.unwrap_or_else(|| sources::bundle_of(program, "ll"))?;
             bundle.target = bundle.target.or(target.map(str::to_owned));
-            let input = Self::build(engine, key, bundle)?;
+            let input = Self { commands: commands.cloned(), ..Self::build(engine, key, bundle)? };
             let bytes = input.bitcode.len() + program.contents().map_or(0, Bytes::len);
             Ok((Arc::new(input), bytes))
         })
+    }
+
+    /// The units that are not in the module, and are only linked with it.
+    pub fn untuned(&self) -> impl Iterator<Item = (&Unit, Language)> {
+        let units = self.bundle.units.iter().zip(self.languages.iter().copied());
+        units.filter(|(unit, language)| unit.fixed || *language == Language::Assembly)
     }
 
     fn build(engine: &Engine, key: Digest, bundle: Bundle) -> Result<Self> {
@@ -83,7 +95,8 @@ impl Input {
         }
         Ok(Self {
             key,
-            bundle,
+            bundle: Arc::new(bundle),
+            commands: None,
             languages,
             bitcode: imported.bitcode.into_vec().into(),
             summary: Arc::new(imported.summary),

@@ -7,14 +7,18 @@ mod actions;
 mod cursor;
 mod engine;
 mod features;
+mod graph;
 mod input;
 mod observations;
+mod programs;
 mod protocol;
 mod remote;
+mod representations;
+mod running;
 mod script;
 mod session;
 mod size;
-mod toolchain;
+pub(crate) mod toolchain;
 mod worker;
 
 use std::sync::Arc;
@@ -26,8 +30,10 @@ use self::cursor::Cursor;
 use self::engine::{Engine, Settings};
 use self::input::Input;
 use self::observations::Observations;
+use self::programs::Programs;
 use self::session::{Menu, Session};
 use super::{Check, Environment};
+use crate::execution::{self, Policy, Timing};
 use crate::options::OptionReader;
 use crate::{CompilationSession, Compiler, Permissions};
 
@@ -45,6 +51,9 @@ pub(super) const ENVIRONMENT: Environment = Environment {
         ("memory_limit", "the address space of one worker (default 16G)"),
         ("cache_size", "memory for caches and snapshots; 0 turns them off (default 2G)"),
         ("verify_each", "true runs the verifier after every action"),
+        Policy::OPTIONS[0],
+        Policy::OPTIONS[1],
+        Policy::OPTIONS[2],
     ],
     open,
     checks,
@@ -58,13 +67,15 @@ struct Llvm {
     permissions: Permissions,
     menus: Vec<Arc<Menu>>,
     observations: Observations,
+    programs: Programs,
 }
 
 fn open(options: &mut OptionReader, permissions: Permissions) -> Result<Box<dyn Compiler>> {
     let runner = options.choice("engine", &[("worker", Runner::Worker), ("opt", Runner::Opt)])?;
     let engine = Engine::shared(Settings::read(options)?)?;
     let (target, observations) = (options.text("target"), Observations::all());
-    let mut llvm = Llvm { engine, runner, target, permissions, menus: Vec::new(), observations };
+    let programs = Programs::new(&engine, Policy::read(options)?, permissions);
+    let mut llvm = Llvm { engine, runner, target, permissions, menus: Vec::new(), observations, programs };
 
     let catalog = llvm.engine.catalog()?;
     let mut menus =
@@ -110,6 +121,10 @@ impl Compiler for Arc<Llvm> {
         description
     }
 
+    fn provides(&self, name: &str) -> bool {
+        crate::datasets::depends_on_llvm(name)
+    }
+
     fn version(&self) -> String {
         self.engine.version()
     }
@@ -117,7 +132,7 @@ impl Compiler for Arc<Llvm> {
     fn start(&self, program: &Program, action_space: usize) -> Result<Box<dyn CompilationSession>> {
         let cursor =
             Cursor::new(self.engine.clone(), Input::load(&self.engine, program, self.target.as_deref())?);
-        Ok(Box::new(Session { llvm: self.clone(), cursor, menu: self.menus.get(action_space).cloned() }))
+        Ok(Box::new(Session { llvm: self.clone(), cursor, menu: self.menus.get(action_space).cloned(), timing: Timing::default() }))
     }
 }
 
@@ -141,5 +156,5 @@ fn checks() -> Vec<Check> {
             toolchain.tool(tool).map(|path| path.display().to_string()),
         )
     });
-    [library].into_iter().chain(tools).collect()
+    [library].into_iter().chain(tools).chain(execution::checks()).chain([representations::inst2vec::check()]).collect()
 }

@@ -6,11 +6,11 @@ use optgym_proto::{
 };
 use sha1::{Digest as _, Sha1};
 
-use super::actions::Action;
 use super::cursor::Cursor;
 use super::features::{AUTOPHASE_NAMES, INST_COUNT_LEN};
+use super::programs::Programs;
 use super::session::Session;
-use super::{script, size};
+use super::{running, script, size};
 
 type Compute = Box<dyn Fn(&mut Session) -> Result<Value> + Send + Sync>;
 
@@ -27,22 +27,23 @@ struct Cost {
     /// What the names of its baselines and rewards start with.
     stem: &'static str,
     platform_dependent: bool,
-    measure: fn(&mut Cursor) -> Result<Value>,
+    measure: fn(&Programs, &mut Cursor) -> Result<Value>,
 }
 
-const COSTS: [Cost; 2] = [
+const COSTS: [Cost; 3] = [
     Cost {
         name: "IrInstructionCount",
         stem: "IrInstructionCount",
         platform_dependent: false,
-        measure: |cursor| Ok(cursor.summary().features.instructions().into()),
+        measure: |_, cursor| Ok(cursor.summary().features.instructions().into()),
     },
     Cost {
         name: "ObjectTextSizeBytes",
         stem: "ObjectTextSize",
         platform_dependent: true,
-        measure: size::object_text_size,
+        measure: |_, cursor| size::object_text_size(cursor),
     },
+    Cost { name: "TextSizeBytes", stem: "TextSize", platform_dependent: true, measure: running::text_size },
 ];
 
 impl Observations {
@@ -50,7 +51,9 @@ impl Observations {
         let mut all = Self::default();
         all.add_module();
         all.add_features();
+        super::representations::register(&mut all);
         COSTS.iter().for_each(|cost| all.add_cost(cost));
+        running::register(&mut all);
         all
     }
 
@@ -58,11 +61,15 @@ impl Observations {
         self.description.clone()
     }
 
+    pub fn description_mut(&mut self) -> &mut Description {
+        &mut self.description
+    }
+
     pub fn compute(&self, name: &str, session: &mut Session) -> Result<Value> {
         self.computations[self.description.observation_index(name)?](session)
     }
 
-    fn add(
+    pub(super) fn add(
         &mut self,
         space: ObservationSpace,
         compute: impl Fn(&mut Session) -> Result<Value> + Send + Sync + 'static,
@@ -128,10 +135,9 @@ impl Observations {
             space
         };
         let at = |level: &str| format!("{stem}{level}");
-        self.add(space(name), move |session| measure(&mut session.cursor));
-        self.add(space(&at("O0")), move |session| measure(&mut session.cursor.restarted()));
-        for level in ["O3", "Oz"] {
-            self.add(space(&at(level)), move |session| measure(&mut session.baseline(level)?));
+        self.add(space(name), move |session| session.with_state("", measure));
+        for level in ["O0", "O3", "Oz"] {
+            self.add(space(&at(level)), move |session| session.with_state(level, measure));
         }
 
         let formulas = [
@@ -147,14 +153,5 @@ impl Observations {
         self.description.rewards.extend(rewards);
         let baseline = Baseline::new("-Oz", at("Oz"), vec!["-Oz".into()]);
         self.description.objectives.push(Objective::new(name, Goal::Minimize).with_baseline(baseline));
-    }
-}
-
-impl Session {
-    /// The benchmark after the stock pipeline for `level`, such as `Oz`.
-    pub(super) fn baseline(&self, level: &str) -> Result<Cursor> {
-        let mut cursor = self.cursor.restarted();
-        cursor.apply(&Action::pipeline(&format!("default<{level}>"), self.llvm.runner))?;
-        Ok(cursor)
     }
 }

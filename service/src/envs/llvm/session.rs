@@ -7,6 +7,8 @@ use optgym_proto::{ActionSpace, Error, Result, Space, Value};
 use super::Llvm;
 use super::actions::Action;
 use super::cursor::Cursor;
+use super::programs::Programs;
+use crate::execution::Timing;
 use crate::{Answer, CompilationSession, Effect};
 
 /// An action space whose actions have names.
@@ -45,6 +47,25 @@ pub(super) struct Session {
     pub cursor: Cursor,
     /// `None` where each action is a pipeline string.
     pub menu: Option<Arc<Menu>>,
+    pub timing: Timing,
+}
+
+impl Session {
+    /// Runs `work` on the current state (for `""`), the start (`O0`), or a stock pipeline's result (`Oz`).
+    pub fn with_state<T>(
+        &mut self,
+        level: &str,
+        work: impl FnOnce(&Programs, &mut Cursor) -> Result<T>,
+    ) -> Result<T> {
+        if level.is_empty() {
+            return work(&self.llvm.programs, &mut self.cursor);
+        }
+        let mut other = self.cursor.restarted();
+        if level != "O0" {
+            other.apply(&Action::pipeline(&format!("default<{level}>"), self.llvm.runner))?;
+        }
+        work(&self.llvm.programs, &mut other)
+    }
 }
 
 impl CompilationSession for Session {
@@ -61,7 +82,12 @@ impl CompilationSession for Session {
     }
 
     fn fork(&mut self) -> Option<Box<dyn CompilationSession>> {
-        Some(Box::new(Self { llvm: self.llvm.clone(), cursor: self.cursor.fork(), menu: self.menu.clone() }))
+        Some(Box::new(Self {
+            llvm: self.llvm.clone(),
+            cursor: self.cursor.fork(),
+            menu: self.menu.clone(),
+            timing: self.timing,
+        }))
     }
 
     fn undo(&mut self, actions: usize) -> bool {
@@ -88,7 +114,7 @@ impl CompilationSession for Session {
                 Ok(Answer::changed(menu.entries.len() - 1).with_action_space(menu.action_space()))
             }
             "llvm.get_worker_pid" => Ok(Answer::read(self.cursor.worker_pid()?.unwrap_or_default())),
-            _ => Err(Answer::unknown(key)),
+            _ => self.timing.parameter("llvm", key, value).unwrap_or_else(|| Err(Answer::unknown(key))),
         }
     }
 }

@@ -1,0 +1,35 @@
+# The LLVM that the tests use, and the second one that `make test-long` adds.
+LLVM ?= 19
+OTHER_LLVM ?= 22
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+TOOLS := $(TARGET)/tools
+PYTHON_SOURCE := $(wildcard scripts/*.py)
+
+.PHONY: run test test-long lint bench
+
+# Installs what is missing, builds, and searches a JSON parser for a pass order that beats -Oz.
+run:
+	@scripts/setup run
+	cargo build --release --locked --package optgym-cli
+	$(TARGET)/release/optgym search benchmarks/programs/json.c --time 15s
+
+test: lint
+	OPTGYM_LLVM=$(LLVM) cargo test --workspace --locked
+
+lint:
+	@LLVM=$(LLVM) TOOLS=$(TOOLS) scripts/setup test
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(TOOLS)/python/bin/ruff check
+	$(TOOLS)/python/bin/ruff format --check
+	$(TOOLS)/python/bin/mypy --strict --ignore-missing-imports --cache-dir $(TOOLS)/mypy $(PYTHON_SOURCE)
+
+# The slow tests, then everything again on the second LLVM.
+test-long:
+	@LLVM=$(LLVM) OTHER_LLVM=$(OTHER_LLVM) TOOLS=$(TOOLS) scripts/setup test-long
+	OPTGYM_LLVM=$(LLVM) cargo test --workspace --locked --tests -- --ignored --skip gpu
+	OPTGYM_LLVM=$(OTHER_LLVM) cargo test --workspace --locked --tests -- --include-ignored --skip gpu
+
+bench:
+	@LLVM=$(LLVM) TOOLS=$(TOOLS) scripts/setup test
+	OPTGYM_LLVM=$(LLVM) cargo bench --workspace --locked --bench '*'
