@@ -49,7 +49,7 @@ enum Source {
     Generator { summary: &'static str, license: &'static str, provenance: &'static str },
     Libraries,
     Published(&'static Published),
-    Folder(Arc<[Benchmark]>),
+    Folder { names: Arc<[String]>, options: Arc<LoadOptions> },
 }
 
 /// One side of a dataset. A benchmark's side follows from its name alone, so it never changes.
@@ -114,10 +114,12 @@ impl Dataset {
         }
     }
 
-    /// The source files under a folder, or the entries of a `compile_commands.json`, as they are now.
+    /// The source files under a folder, or the entries of a `compile_commands.json`. Each is loaded with
+    /// `options` when it is asked for.
     pub fn from_folder(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
-        let benchmarks = vec![Benchmark::load_with(&path, options)?];
-        Ok(Self::new(&path.as_ref().to_string_lossy(), Source::Folder(benchmarks.into())))
+        let names = Benchmark::expand(&path, options)?.into();
+        let source = Source::Folder { names, options: Arc::new(options.clone()) };
+        Ok(Self::new(&path.as_ref().to_string_lossy(), source))
     }
 
     fn new(name: &str, source: Source) -> Self {
@@ -127,7 +129,7 @@ impl Dataset {
     fn named(uri: &str) -> Option<Self> {
         let (name, part) = uri.split_once('/').unwrap_or((uri, ""));
         let dataset = Self::all().into_iter().find(|dataset| dataset.name == name)?;
-        Some(Self { part: part.to_owned(), ..dataset })
+        Some(Self { part: part.trim_end_matches('/').to_owned(), ..dataset })
     }
 
     /// Its name, or its folder's.
@@ -141,7 +143,7 @@ impl Dataset {
             Source::Embedded { summary } | Source::Generator { summary, .. } => summary,
             Source::Libraries => "twelve C libraries, file by file and linked, all runnable",
             Source::Published(published) => published.summary,
-            Source::Folder(_) => "your own files",
+            Source::Folder { .. } => "your own files",
         }
     }
 
@@ -155,7 +157,7 @@ impl Dataset {
                 Vec::from_iter(licenses).join(" AND ")
             }
             Source::Published(published) => published.license.into(),
-            Source::Folder(_) => "unknown".into(),
+            Source::Folder { .. } => "unknown".into(),
         }
     }
 
@@ -166,7 +168,7 @@ impl Dataset {
             Source::Generator { provenance, .. } => vec![(*provenance).into()],
             Source::Libraries => self.libraries().map(libs::Library::provenance).collect(),
             Source::Published(published) => published.provenance(),
-            Source::Folder(_) => vec![format!("read from {}", self.name)],
+            Source::Folder { .. } => vec![format!("read from {}", self.name)],
         }
     }
 
@@ -206,9 +208,8 @@ impl Dataset {
     pub fn names(&self) -> Result<Vec<String>> {
         let name = &self.name;
         let members = match &self.source {
-            Source::Folder(benchmarks) => {
-                let names = benchmarks.iter().map(|benchmark| benchmark.name().to_owned());
-                return Ok(names.filter(|name| self.is_on_this_side(name)).collect());
+            Source::Folder { names, .. } => {
+                return Ok(names.iter().filter(|name| self.is_on_this_side(name)).cloned().collect());
             }
             Source::Generator { .. } if self.is_endless() => {
                 return Err(Error::invalid(format!(
@@ -249,21 +250,22 @@ impl Dataset {
         Ok(names.filter(|name| self.is_on_this_side(name)).take(count).collect())
     }
 
-    /// The benchmark with one of its names. A folder's keeps the flags that the dataset was made with.
+    /// The benchmark with one of its names.
     pub fn benchmark(&self, name: &str) -> Result<Benchmark> {
-        let Source::Folder(benchmarks) = &self.source else { return Benchmark::load(name) };
-        let found = benchmarks.iter().find(|benchmark| benchmark.name() == name).cloned();
-        found.ok_or_else(|| unknown("benchmark", name, benchmarks.iter().map(Benchmark::name)))
+        match &self.source {
+            Source::Folder { options, .. } => Benchmark::load_with(name, options),
+            _ => Benchmark::load(name),
+        }
     }
 
     /// A benchmark's name within the dataset, which for a folder does not depend on where that is.
     fn member<'a>(&self, name: &'a str) -> &'a str {
-        Path::new(name).strip_prefix(&self.name).ok().and_then(Path::to_str).unwrap_or(name)
+        let rest = name.strip_prefix(self.name.trim_end_matches('/'));
+        rest.and_then(|rest| rest.strip_prefix(['/', '#'])).unwrap_or(name)
     }
 
     fn is_in_part(&self, member: &str) -> bool {
-        let ends_at_a_slash =
-            |rest: &str| rest.is_empty() || rest.starts_with('/') || self.part.ends_with('/');
+        let ends_at_a_slash = |rest: &str| rest.is_empty() || rest.starts_with('/');
         self.part.is_empty() || member.strip_prefix(&self.part).is_some_and(ends_at_a_slash)
     }
 
@@ -286,10 +288,6 @@ impl Dataset {
 /// The benchmark called `uri`, or `None` if that is for the service to make.
 pub(crate) fn load(uri: &str) -> Option<Result<Bundle>> {
     let dataset = Dataset::named(uri)?;
-    if dataset.part.is_empty() {
-        let message = format!("{uri} is a dataset; `optgym datasets {}` lists its benchmarks", dataset.name);
-        return Some(Err(Error::new(ErrorKind::BenchmarkNotFound, message)));
-    }
     match dataset.source {
         Source::Libraries => Some(libs::load(&dataset.part)),
         Source::Published(published) => Some(published.load(&dataset.part)),
