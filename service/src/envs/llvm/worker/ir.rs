@@ -303,8 +303,8 @@ impl<'m> Instruction<'m> {
     /// A switch's case values where they are not operands, which is from LLVM 22 on.
     pub fn separate_case_values(self) -> impl Iterator<Item = Value<'m>> {
         let case_value = api::get().LLVMGetSwitchCaseValue.filter(|_| self.opcode == Opcode::Switch);
-        // SAFETY: there the operands are the condition and the successors, and successor 0 is the default.
         case_value.into_iter().flat_map(move |get| {
+            // SAFETY: the operands are the condition and the successors, of which 0 is the default.
             (1..self.operand_count - 1).map(move |at| Value::new(unsafe { get(self.value.0, at) }))
         })
     }
