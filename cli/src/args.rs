@@ -105,7 +105,7 @@ pub struct LoadArgs {
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
 
-    /// Prepare source code to be made small (the default) or fast
+    /// Prepare source code to be made small or fast [default: size, but speed for a search on run time]
     #[arg(long, value_parser = PossibleValuesParser::new(["size", "speed"])
         .map(|name| if name == "speed" { Profile::Speed } else { Profile::Size }))]
     profile: Option<Profile>,
@@ -145,6 +145,11 @@ impl LoadArgs {
         options.run.inputs = self.inputs.clone();
         options.run.outputs = self.writes.clone();
         options
+    }
+
+    /// Makes speed the profile, unless the user has chosen one.
+    pub fn prefer_speed(&mut self) {
+        self.profile.get_or_insert(Profile::Speed);
     }
 
     fn command_name(&self) -> Option<PathBuf> {

@@ -68,9 +68,12 @@ pub struct Args {
     load: LoadArgs,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
     let search = settings(&args)?;
     let mut env = args.subset.wrap(args.env.builder()?.build()?)?;
+    if search.is_measured(&env)? {
+        args.load.prefer_speed();
+    }
     let benchmarks = args.load.expand(&args.benchmarks)?;
     let output = args.output.as_deref().map(|path| ProgramFile::new(&env, path)).transpose()?;
     if output.is_some() && benchmarks.len() > 1 {

@@ -104,6 +104,11 @@ pub struct Progress {
 }
 
 impl Search {
+    /// Whether the objective comes from running the program, so that its source is best prepared for speed.
+    pub fn is_measured(&self, env: &dyn Env) -> Result<bool> {
+        noise::may_vary(env, &objective(env, self.objective.as_deref())?.observation)
+    }
+
     /// Searches `benchmark`, calling `progress` several times a second. It leaves `env` in the best state.
     pub fn run(
         &self,

@@ -11,12 +11,14 @@ use crate::{Benchmark, Env};
 const DUEL_PAIRS: usize = 9;
 const FINAL_PAIRS: usize = 21;
 
+pub(super) fn may_vary(env: &dyn Env, observation: &str) -> Result<bool> {
+    let description = env.description();
+    Ok(!description.observations[description.observation_index(observation)?].deterministic)
+}
+
 /// Whether the observation varies in one state. One that is not promised to repeat may still do so.
 pub(super) fn is_noisy(env: &mut dyn Env, observation: &str, first: f64) -> Result<bool> {
-    let description = env.description();
-    let is_deterministic =
-        description.observations[description.observation_index(observation)?].deterministic;
-    Ok(!is_deterministic && measure(env, observation)? != first)
+    Ok(may_vary(env, observation)? && measure(env, observation)? != first)
 }
 
 /// The challenger's cost, if it beats the holder. It stops as soon as that is out of reach.

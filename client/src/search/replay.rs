@@ -94,9 +94,7 @@ impl SearchResult {
                     self.compiler
                 )),
             })?;
-        let description = env.description();
-        let is_exact =
-            description.observations[description.observation_index(&self.objective)?].deterministic;
+        let is_exact = !noise::may_vary(env, &self.objective)?;
         let same_benchmark =
             self.benchmark_digest.is_empty() || self.benchmark_digest == benchmark.digest().to_string();
         let same_figure = is_exact.then_some(best == self.best);

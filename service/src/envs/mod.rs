@@ -1,13 +1,17 @@
 //! The environments that come with optgym. Each is a folder here and a line in `ENVIRONMENTS`.
 
+mod example;
 pub(crate) mod llvm;
+mod loop_tool;
+mod loops;
 
 use optgym_proto::{Error, Options, Result, position_by_name};
 
 use crate::options::OptionReader;
 use crate::{Compiler, Permissions, SessionTable};
 
-static ENVIRONMENTS: &[Environment] = &[llvm::ENVIRONMENT];
+static ENVIRONMENTS: &[Environment] =
+    &[llvm::ENVIRONMENT, loops::LOOP_OPT, loops::UNROLLING, loop_tool::ENVIRONMENT, example::ENVIRONMENT];
 
 /// The environment used when none is named.
 pub const DEFAULT: &str = "llvm-v0";

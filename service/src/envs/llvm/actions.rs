@@ -4,23 +4,27 @@ use std::sync::Arc;
 
 use optgym_proto::{Digest, Error, ErrorKind, Result};
 
+use super::engine::Engine;
+
 const TABLE: &str = include_str!("passes.tsv");
 const NO_OP: &str = "no-op-module";
 
 /// One transformation of a module.
-#[derive(Debug)]
 pub(crate) struct Action {
     pub how: How,
     /// Names all that the result depends on, for the prefix cache.
     pub key: Digest,
 }
 
-#[derive(Debug)]
+type Edit = Box<dyn Fn(&Engine, &str) -> Result<String> + Send + Sync>;
+
 pub(crate) enum How {
     /// A pipeline, run in the worker.
     Pipeline(String),
     /// One run of `opt` with these arguments.
     Opt(Vec<String>),
+    /// An edit of the printed IR, then one run of `opt`, for what the C API cannot reach.
+    Edit(Edit, Vec<String>),
 }
 
 /// What runs the actions that are plain pipelines.
@@ -63,11 +67,20 @@ impl Action {
         Ok(Arc::new(Self { key, how: How::Opt(args) }))
     }
 
+    /// `name` must tell this edit from every other.
+    pub fn edit(
+        name: &str,
+        edit: impl Fn(&Engine, &str) -> Result<String> + Send + Sync + 'static,
+        args: Vec<String>,
+    ) -> Arc<Self> {
+        Arc::new(Self { key: Digest::of(["edit", name]), how: How::Edit(Box::new(edit), args) })
+    }
+
     /// The arguments with which stock `opt` does the same.
     pub fn opt_args(&self) -> Vec<String> {
         match &self.how {
             How::Pipeline(pipeline) => vec![format!("-passes={pipeline}")],
-            How::Opt(args) => args.clone(),
+            How::Opt(args) | How::Edit(_, args) => args.clone(),
         }
     }
 }

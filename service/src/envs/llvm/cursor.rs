@@ -250,7 +250,14 @@ impl Seat {
                 let request = Request::Run { pipeline: pipeline.into(), verify: engine.settings.verify_each };
                 self.worker.ask(&request, engine.settings.timeout)?
             }
-            How::Opt(args) => self.run_opt(engine, args)?,
+            How::Opt(args) => {
+                let bitcode = self.bitcode(engine)?;
+                self.run_opt(engine, &CANONICAL_OPT_ARGS, args, |_| Ok(bitcode))?
+            }
+            // Text cannot be read without value names, so here it is the worker that discards them.
+            How::Edit(edit, args) => self.run_opt(engine, &CANONICAL_OPT_ARGS[1..], args, |ir| {
+                edit(engine, &String::from_utf8_lossy(ir)).map(Bytes::from)
+            })?,
         };
         self.position = position + 1;
         self.has_held_large |= summary.features.instructions() > 4 * SMALL_MODULE;
@@ -258,14 +265,18 @@ impl Seat {
     }
 
     /// The worker only looks at the result: the next `opt` reads the very bytes that this one wrote.
-    fn run_opt(&mut self, engine: &Engine, args: &[String]) -> Result<Summary> {
+    fn run_opt(
+        &mut self,
+        engine: &Engine,
+        fixed_args: &[&str],
+        args: &[String],
+        input: impl FnOnce(&[u8]) -> Result<Bytes>,
+    ) -> Result<Summary> {
         let print = |seat: &mut Self| seat.worker.ask::<ByteBuf>(&Request::Ir, engine.settings.timeout);
-        let scratch = Scratch::new()?;
-        let opt =
-            engine.toolchain().command("opt")?.args(CANONICAL_OPT_ARGS).args(args).args(["-o", "out.bc"]);
-        let opt = opt.stdin(scratch.write("in.bc", self.bitcode(engine)?)?).within(&scratch);
+        let (before, scratch) = (print(self)?, Scratch::new()?);
+        let opt = engine.toolchain().command("opt")?.args(fixed_args).args(args).args(["-o", "out.bc"]);
+        let opt = opt.stdin(scratch.write("in", input(&before)?)?).within(&scratch);
         opt.timeout(engine.settings.timeout).memory_limit(Some(engine.settings.memory_limit)).run()?;
-        let before = print(self)?;
         let summary = self.load(engine, scratch.read("out.bc")?.into())?;
         Ok(Summary { had_effect: print(self)? != before, ..summary })
     }

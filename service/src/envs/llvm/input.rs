@@ -28,20 +28,27 @@ pub(crate) struct Input {
     pub notices: Vec<String>,
 }
 
+/// What an environment decides about how source code is compiled.
+#[derive(Debug, Default)]
+pub(crate) struct Overrides {
+    /// The triple, for a bundle that names none.
+    pub target: Option<String>,
+    pub profile: Option<Profile>,
+}
+
 impl Input {
-    /// `target` is the triple for sources whose bundle names none.
-    pub fn load(engine: &Engine, program: &Program, target: Option<&str>) -> Result<Arc<Self>> {
+    pub fn load(engine: &Engine, program: &Program, overrides: &Overrides) -> Result<Arc<Self>> {
         // Plain bytes take their language, and the module its source name, from the URI.
         let is_bundle = program.contents().is_some_and(|bytes| Bundle::is_encoded(bytes));
-        let key =
-            program.digest().then(if is_bundle { "" } else { program.name() }).then(target.unwrap_or(""));
+        let key = program.digest().then(if is_bundle { "" } else { program.name() });
         let commands =
             program.dynamic_config().filter(|config| config.build.iter().any(|b| !b.arguments.is_empty()));
-        let key = key.then(format!("{commands:?}"));
+        let key = key.then(format!("{overrides:?} {commands:?}"));
         engine.inputs.get_or_try(key, || {
             let generated = crate::datasets::make_with(program, engine.toolchain());
             let mut bundle = generated.unwrap_or_else(|| sources::bundle_of(program, "ll"))?;
-            bundle.target = bundle.target.or(target.map(str::to_owned));
+            bundle.target = bundle.target.or(overrides.target.clone());
+            bundle.profile = overrides.profile.unwrap_or(bundle.profile);
             let input = Self { commands: commands.cloned(), ..Self::build(engine, key, bundle)? };
             let bytes = input.bitcode.len() + program.contents().map_or(0, Bytes::len);
             Ok((Arc::new(input), bytes))

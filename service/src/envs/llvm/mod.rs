@@ -3,21 +3,21 @@
 //! A [`session`] holds a [`cursor`], a position in a log of [`actions`] on an [`input`]. The [`engine`] lends
 //! it a [`worker`] process through a [`remote`] handle.
 
-mod actions;
-mod cursor;
-mod engine;
+pub(super) mod actions;
+pub(super) mod cursor;
+pub(super) mod engine;
 mod features;
 mod graph;
-mod input;
+pub(super) mod input;
 mod observations;
-mod programs;
+pub(super) mod programs;
 mod protocol;
 mod remote;
-mod representations;
+pub(super) mod representations;
 mod running;
 mod script;
 mod session;
-mod size;
+pub(super) mod size;
 pub(crate) mod toolchain;
 mod worker;
 
@@ -28,7 +28,7 @@ use optgym_proto::{ActionSpace, Description, ErrorKind, Program, Range, Result, 
 use self::actions::{Action, Runner};
 use self::cursor::Cursor;
 use self::engine::{Engine, Settings};
-use self::input::Input;
+use self::input::{Input, Overrides};
 use self::observations::Observations;
 use self::programs::Programs;
 use self::session::{Menu, Session};
@@ -56,14 +56,14 @@ pub(super) const ENVIRONMENT: Environment = Environment {
         Policy::OPTIONS[2],
     ],
     open,
-    checks,
+    checks: || checks_for(&[]),
     worker: Some(worker::main),
 };
 
 struct Llvm {
     engine: Arc<Engine>,
     runner: Runner,
-    target: Option<String>,
+    overrides: Overrides,
     permissions: Permissions,
     menus: Vec<Arc<Menu>>,
     observations: Observations,
@@ -73,9 +73,10 @@ struct Llvm {
 fn open(options: &mut OptionReader, permissions: Permissions) -> Result<Box<dyn Compiler>> {
     let runner = options.choice("engine", &[("worker", Runner::Worker), ("opt", Runner::Opt)])?;
     let engine = Engine::shared(Settings::read(options)?)?;
-    let (target, observations) = (options.text("target"), Observations::all());
+    let overrides = Overrides { target: options.text("target"), profile: None };
+    let observations = Observations::all();
     let programs = Programs::new(&engine, Policy::read(options)?, permissions);
-    let mut llvm = Llvm { engine, runner, target, permissions, menus: Vec::new(), observations, programs };
+    let mut llvm = Llvm { engine, runner, overrides, permissions, menus: Vec::new(), observations, programs };
 
     let catalog = llvm.engine.catalog()?;
     let mut menus =
@@ -131,12 +132,13 @@ impl Compiler for Arc<Llvm> {
 
     fn start(&self, program: &Program, action_space: usize) -> Result<Box<dyn CompilationSession>> {
         let cursor =
-            Cursor::new(self.engine.clone(), Input::load(&self.engine, program, self.target.as_deref())?);
+            Cursor::new(self.engine.clone(), Input::load(&self.engine, program, &self.overrides)?);
         Ok(Box::new(Session { llvm: self.clone(), cursor, menu: self.menus.get(action_space).cloned(), timing: Timing::default() }))
     }
 }
 
-fn checks() -> Vec<Check> {
+/// What `doctor` reports, for an environment that is of no use without the `required` tools.
+pub(super) fn checks_for(required: &[&str]) -> Vec<Check> {
     let engine = match Settings::read(&mut OptionReader::new(&Default::default())).and_then(Engine::shared) {
         Ok(engine) => engine,
         Err(error) => return vec![Check::required("LLVM", Err(error))],
@@ -151,10 +153,11 @@ fn checks() -> Vec<Check> {
         ("llvm-link", "benchmarks of several files"),
     ];
     let tools = tools.map(|(tool, purpose)| {
-        Check::optional(
-            &format!("{tool}, for {purpose}"),
-            toolchain.tool(tool).map(|path| path.display().to_string()),
-        )
+        let found = toolchain.tool(tool).map(|path| path.display().to_string());
+        match required.contains(&tool) {
+            true => Check::required(tool, found),
+            false => Check::optional(&format!("{tool}, for {purpose}"), found),
+        }
     });
     [library].into_iter().chain(tools).chain(execution::checks()).chain([representations::inst2vec::check()]).collect()
 }

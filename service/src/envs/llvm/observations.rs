@@ -1,13 +1,12 @@
 //! The observations of `llvm-v0`, with the rewards and objectives that rest on them.
 
 use optgym_proto::{
-    Baseline, Bounds, Description, Formula, Goal, Objective, ObservationSpace, Range, Result, RewardSpace,
-    Space, Value,
+    Baseline, Description, Formula, Goal, Objective, ObservationSpace, Range, Result, RewardSpace, Space,
+    Value,
 };
 use sha1::{Digest as _, Sha1};
 
 use super::cursor::Cursor;
-use super::features::{AUTOPHASE_NAMES, INST_COUNT_LEN};
 use super::programs::Programs;
 use super::session::Session;
 use super::{running, script, size};
@@ -50,7 +49,6 @@ impl Observations {
     pub fn all() -> Self {
         let mut all = Self::default();
         all.add_module();
-        all.add_features();
         super::representations::register(&mut all);
         COSTS.iter().for_each(|cost| all.add_cost(cost));
         running::register(&mut all);
@@ -111,20 +109,6 @@ impl Observations {
         for (extension, observation) in [("ll", "Ir"), ("bc", "Bitcode"), ("o", "Object")] {
             roles.outputs.insert(extension.into(), observation.into());
         }
-    }
-
-    fn add_features(&mut self) {
-        let vector = |name, len| {
-            ObservationSpace::new(name, Space::IntBox(Bounds::uniform(&[len], 0, i64::MAX)), vec![0_i64; len])
-        };
-        let widen =
-            |counts: &[u32]| Value::from(counts.iter().map(|&count| i64::from(count)).collect::<Vec<_>>());
-        self.add(vector("InstCount", INST_COUNT_LEN), move |session| {
-            Ok(widen(&session.cursor.summary().features.inst_count))
-        });
-        self.add(vector("Autophase", AUTOPHASE_NAMES.len()), move |session| {
-            Ok(widen(&session.cursor.summary().features.autophase))
-        });
     }
 
     fn add_cost(&mut self, cost: &Cost) {

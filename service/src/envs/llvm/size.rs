@@ -11,7 +11,7 @@ pub(super) const LLC_ARGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-filety
 
 /// Compiles bitcode with stock `llc`. The C API can emit objects too, but its code generator knows nothing of
 /// the C library, so it gives other code for calls such as `sqrt` and `memcmp`.
-pub(super) fn object(engine: &Engine, bitcode: &[u8]) -> Result<Vec<u8>> {
+pub(crate) fn object(engine: &Engine, bitcode: &[u8]) -> Result<Vec<u8>> {
     let scratch = Scratch::new()?;
     let llc = engine.toolchain().command("llc")?.args(LLC_ARGS).args(["-o", "out.o"]);
     llc.stdin(scratch.write("in.bc", bitcode)?).within(&scratch).timeout(engine.settings.timeout).run()?;

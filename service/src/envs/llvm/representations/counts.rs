@@ -1,9 +1,33 @@
-//! The named and normalised forms of `InstCount` and `Autophase`.
+//! `InstCount` and `Autophase`, with their named and normalised forms.
 
 use optgym_proto::{Bounds, ObservationSpace, Range, Result, Space, Value};
 
 use super::super::features::{AUTOPHASE_NAMES, INST_COUNT_LEN, Opcode};
 use super::Cursor;
+
+pub(crate) fn inst_count_space() -> ObservationSpace {
+    vector_space("InstCount", INST_COUNT_LEN)
+}
+
+pub(crate) fn inst_count(cursor: &mut Cursor) -> Result<Value> {
+    Ok(vector(&cursor.summary().features.inst_count))
+}
+
+pub(crate) fn autophase_space() -> ObservationSpace {
+    vector_space("Autophase", AUTOPHASE_NAMES.len())
+}
+
+pub(crate) fn autophase(cursor: &mut Cursor) -> Result<Value> {
+    Ok(vector(&cursor.summary().features.autophase))
+}
+
+fn vector_space(name: &str, len: usize) -> ObservationSpace {
+    ObservationSpace::new(name, Space::IntBox(Bounds::uniform(&[len], 0, i64::MAX)), vec![0_i64; len])
+}
+
+fn vector(counts: &[u32]) -> Value {
+    counts.iter().map(|&count| i64::from(count)).collect::<Vec<_>>().into()
+}
 
 pub(crate) fn autophase_dict_space() -> ObservationSpace {
     dict_space("AutophaseDict", AUTOPHASE_NAMES.iter().map(|&name| name.to_owned()), Space::COUNT, 0)

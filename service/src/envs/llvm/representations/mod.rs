@@ -21,6 +21,8 @@ type Compute = fn(&mut Cursor) -> Result<Value>;
 
 pub(super) fn register(observations: &mut Observations) {
     let all: [(ObservationSpace, Compute); _] = [
+        (counts::inst_count_space(), counts::inst_count),
+        (counts::autophase_space(), counts::autophase),
         (counts::inst_count_dict_space(), counts::inst_count_dict),
         (counts::inst_count_norm_space(), counts::inst_count_norm),
         (counts::inst_count_norm_dict_space(), counts::inst_count_norm_dict),
