@@ -6,6 +6,9 @@
 //! - Compilers and users' programs run in child processes, all started by [`process::Command`].
 //! - Nothing is computed until it is asked for, and every cache has a size limit.
 
+// The example service is compiled into this crate too, and names it as any outside program does.
+extern crate self as optgym_service;
+
 mod cache;
 mod compiler;
 pub mod datasets;
