@@ -116,6 +116,17 @@ int main(int n, char **v) { double x = 0; scanf("%lf", &x); fprintf(fopen(v[1], 
 }
 
 #[test]
+fn each_language_gets_its_own_standard() {
+    let folder = Folder::new();
+    folder
+        .write("a.c", "long cxx(void);\nint main(void) { return __STDC_VERSION__ == 199901 ? cxx() : -1; }");
+    folder
+        .write("b.cpp", "static_assert(__cplusplus == 201402, \"\");\nextern \"C\" long cxx() { return 0; }");
+    folder.write("m.toml", "sources = ['a.c', 'b.cpp']\nflags = '-std=c99 -std=c++14'");
+    assert!(ir(&mut started(llvm(), folder.join("m.toml"))).contains("call i64 @cxx"));
+}
+
+#[test]
 fn a_file_that_an_argument_names_from_afar_goes_with_the_program() {
     let (folder, elsewhere) = (project(), Folder::new());
     let mut options = within(&folder);
@@ -132,6 +143,7 @@ fn own_objects_and_libraries_are_bundled() {
     folder.write("lib/link.rsp", "-Lstatic\r\n-lb\r\n");
     for line in [
         "cc -c -fPIC -DN=3 -Iinc b.c -o b.o",
+        "gcc -c -flto -DN=3 -Iinc b.c -o slim.o && ar rcT thin.a b.o",
         "mkdir static shared && ar rc static/libb.a b.o",
         "cc -shared -Wl,-soname,libb.so.1 b.o -lm -o shared/libb.so.1 && ln -s libb.so.1 shared/libb.so",
     ] {
@@ -142,6 +154,10 @@ fn own_objects_and_libraries_are_bundled() {
     options.run.expected_stdout = Some("expected.txt".into());
     let benchmarks = [&["b.o"][..], &["static/libb.a"], &["@lib/link.rsp"], &["-L", "shared", "-lb"]]
         .map(|link| Benchmark::from_command(&[&["cc", "-Iinc", "a.c"], link, &["-lm"]].concat(), &options));
+    for (file, cause) in [("slim.o", "without -flto"), ("thin.a", "thin archive")] {
+        let error = Benchmark::from_command(&["cc", "a.c", file], &options).unwrap_err();
+        assert!(error.message().contains(file) && error.message().contains(cause), "{error}");
+    }
     drop(folder);
     for benchmark in benchmarks {
         let name = benchmark.as_ref().unwrap().name().to_owned();
@@ -164,6 +180,7 @@ fn write_database(folder: &Folder) {
         { "directory": ".", "arguments": arguments, "file": "../b.c", "output": "b.o" },
         cmake("", "a.c", "a.o"),
         cmake("", "start.S", "start.o"),
+        cmake("-x c-header", "build/CMakeFiles/p.dir/cmake_pch.h.c", "cmake_pch.h.gch"),
     ]);
     folder.write("build/compile_commands.json", entries.to_string());
 }

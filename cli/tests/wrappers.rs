@@ -43,7 +43,8 @@ fn no_wrapper_changes_a_reward() {
     let plain = || llvm().observation("Autophase").reward(REWARD).benchmark(&program).build().unwrap();
     let record = Query::default().observe("InstCount").reward(REWARD).reward(OTHER);
     let reversed: Vec<_> = names(&plain()).into_iter().rev().collect();
-    let wrappers: [&dyn Fn(Box<dyn Env>) -> Box<dyn Env>; 6] = [
+    type Wrap<'a> = &'a dyn Fn(Box<dyn Env>) -> Box<dyn Env>;
+    let wrappers: [Wrap<'_>; 6] = [
         &|env| Box::new(ActionSubset::only(env, &reversed).unwrap()),
         &|env| Box::new(BenchmarkCycle::new(env, [program.clone()]).unwrap()),
         &|env| Box::new(ActionHistogram::new(env).unwrap()),

@@ -30,6 +30,12 @@ pub(super) struct Database {
     files: BTreeMap<PathBuf, Vec<(PathBuf, Entry)>>,
 }
 
+/// CMake also lists the empty file that it precompiles headers through.
+fn is_program(file: &str) -> bool {
+    paths::is_c_family(file)
+        && !file.rsplit(['/', '\\']).next().is_some_and(|name| name.starts_with("cmake_pch."))
+}
+
 impl Database {
     pub fn read(path: &Path) -> Result<Self> {
         let invalid = |why: String| Error::invalid_benchmark(format!("{}: {why}", path.display()));
@@ -37,7 +43,7 @@ impl Database {
             .map_err(|error| invalid(format!("not a compilation database: {error}")))?;
         let folder = path.parent().unwrap_or(path);
         let mut files: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for entry in entries.into_iter().filter(|entry| paths::is_c_family(entry.file.trim())) {
+        for entry in entries.into_iter().filter(|entry| is_program(&entry.file)) {
             let directory =
                 locate(folder, &entry.directory).map_err(|error| error.context(path.display()))?;
             let file = locate(&directory, &entry.file).map_err(|error| error.context(path.display()))?;

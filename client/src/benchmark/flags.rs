@@ -18,20 +18,21 @@ const MAX_RESPONSE_BYTES: u64 = 16 << 20;
 // In these lists a `*` ends a prefix.
 
 /// Flags whose value is the next word.
-const TAKES_VALUE: &str = "-o -x -D -U -I -L -l -T -u -z -e -B -F -MF -MT -MQ -MJ -include -imacros -include-pch \
-    -isystem -iquote -idirafter -iprefix -iwithprefix -iwithprefixbefore -isysroot -imultilib --sysroot -target \
-    -arch -mllvm -Xclang -Xlinker -Xassembler -Xpreprocessor --param -specs --specs -aux-info -dumpbase -dumpdir \
-    -dumpbase-ext --serialize-diagnostics -framework";
+const TAKES_VALUE: &str = "-o -x -D -U -I -L -l -T -u -z -e -B -F -MF -MT -MQ -MJ -include -imacros \
+    -include-pch -isystem -iquote -idirafter -iprefix -iwithprefix -iwithprefixbefore -isysroot -imultilib \
+    --sysroot -target -arch -mllvm -Xclang -Xlinker -Xassembler -Xpreprocessor --param -specs --specs \
+    -aux-info -dumpbase -dumpdir -dumpbase-ext --serialize-diagnostics -framework";
 /// What to produce and how to optimise it, which are the environment's to choose.
 const DROPPED: &str = "-o* -c -S -E -M* -O* -emit-llvm -fsyntax-only -flto* -fno-lto -ffat-lto-objects \
-    -fno-fat-lto-objects -fuse-linker-plugin -fno-use-linker-plugin -fwhole-program* -fvirtual-function-elimination \
-    -fsplit-lto-unit -Wp,-M* -save-temps* -pipe -v -### -H -gsplit-dwarf* -fstack-usage -ftime-report* -ftime-trace* \
-    -fsave-optimization-record* -fcolor-diagnostics -fdiagnostics-color* -aux-info -dumpbase* -dumpdir \
-    --serialize-diagnostics -include-pch -shared -Wl,-Map* -Wl,--Map* -Wl,--dependency-file*";
-const FOR_LINK: &str = "-l* -L* -T* -Wl,* -Xlinker -u -z -e -s -static* -rdynamic -pie -no-pie -nostdlib -nostdlib++ \
-    -nostartfiles -nodefaultlibs -nolibc -fuse-ld=* --ld-path=* -rtlib=* --rtlib=* -framework";
-const FOR_BOTH: &str = "-pthread -fopenmp* -m32 -m64 -mx32 -stdlib=* -fsanitize=* -fno-sanitize=* --coverage \
-    -fprofile-arcs -fprofile-generate* -fprofile-instr-generate* -pg";
+    -fno-fat-lto-objects -fuse-linker-plugin -fno-use-linker-plugin -fwhole-program* \
+    -fvirtual-function-elimination -fsplit-lto-unit -Wp,-M* -save-temps* -pipe -v -### -H -gsplit-dwarf* \
+    -fstack-usage -ftime-report* -ftime-trace* -fsave-optimization-record* -fcolor-diagnostics \
+    -fdiagnostics-color* -aux-info -dumpbase* -dumpdir --serialize-diagnostics -include-pch -shared \
+    -Wl,-Map* -Wl,--Map* -Wl,--dependency-file*";
+const FOR_LINK: &str = "-l* -L* -T* -Wl,* -Xlinker -u -z -e -s -static* -rdynamic -pie -no-pie -nostdlib \
+    -nostdlib++ -nostartfiles -nodefaultlibs -nolibc -fuse-ld=* --ld-path=* -rtlib=* --rtlib=* -framework";
+const FOR_BOTH: &str = "-pthread -fopenmp* -m32 -m64 -mx32 -stdlib=* -fsanitize=* -fno-sanitize=* \
+    --coverage -fprofile-arcs -fprofile-generate* -fprofile-instr-generate* -pg";
 /// Folders of a toolchain, which stay where they are.
 const TOOLCHAIN_FOLDERS: [&str; 4] = ["--sysroot", "-isysroot", "--gcc-toolchain", "-B"];
 

@@ -33,7 +33,8 @@ pub(crate) fn list(folder: &Path) -> Result<Vec<String>> {
     Ok(names.collect())
 }
 
-/// The files under `folder`, sorted, but for hidden ones. Links to folders are not followed, as they can loop.
+/// The files under `folder`, sorted, but for hidden ones. Links to folders are not followed, as they can
+/// loop.
 pub(super) fn files(folder: &Path, enters: impl Fn(&std::ffi::OsStr) -> bool) -> Result<Vec<PathBuf>> {
     let (mut files, mut pending) = (Vec::new(), vec![folder.to_owned()]);
     while let Some(here) = pending.pop() {

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use bytes::Bytes;
 use optgym_proto::bundle::Bundle;
 use optgym_proto::{Error, Result};
 
@@ -62,9 +61,7 @@ impl Link {
     }
 
     fn add(&mut self, gatherer: &mut Gatherer, path: &Path) -> Result<()> {
-        let contents: Bytes = gatherer.add_file(path)?;
-        if contents.starts_with(b"!<thin>") {
-            let why = "a thin archive only points to its object files; name those instead";
+        if let Some(why) = why_unlinkable(&gatherer.add_file(path)?) {
             return Err(Error::invalid_benchmark(format!("{}: {why}", path.display())));
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -99,4 +96,15 @@ impl Link {
         }
         Ok(())
     }
+}
+
+/// The linker would only report undefined symbols for these.
+fn why_unlinkable(contents: &[u8]) -> Option<&'static str> {
+    const SLIM: &[u8] = b"\0__gnu_lto_slim\0";
+    if contents.starts_with(b"!<thin>") {
+        return Some("a thin archive only points to its object files; name those instead");
+    }
+    let is_slim = contents.windows(SLIM.len()).any(|window| window == SLIM);
+    is_slim
+        .then_some("it holds GCC's own IR and no machine code; build it without -flto, or name its sources")
 }

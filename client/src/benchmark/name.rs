@@ -25,7 +25,8 @@ impl<'a> Name<'a> {
     /// What is on disk comes first, so any file can be named by its path.
     pub fn parse(name: &'a str, directory: &Path) -> Self {
         let plain = name.strip_prefix("file://").unwrap_or(name);
-        let path = paths::normal(&directory.join(plain));
+        let locate = |text| paths::locate(directory, text).unwrap_or_else(|_| directory.join(text));
+        let path = locate(plain);
         if path.is_dir() && !name.is_empty() {
             return Name::Folder(path);
         }
@@ -34,7 +35,7 @@ impl<'a> Name<'a> {
                 return Name::Command(line);
             } else if let Some(at) = plain.to_ascii_lowercase().find(".json#") {
                 let (database, member) = plain.split_at(at + ".json".len());
-                return Name::Entry(paths::normal(&directory.join(database)), &member[1..]);
+                return Name::Entry(locate(database), &member[1..]);
             } else if let Some(uri) = as_uri(name) {
                 let dataset = uri.trim_end_matches('/');
                 return if is_dataset(dataset) || dataset != uri {

@@ -30,7 +30,8 @@ pub(super) fn is_ir(path: impl AsRef<Path>) -> bool {
     matches!(&*extension(path), "ll" | "bc")
 }
 
-/// What `text` means from the folder `base`. A backslash separates folders, unless a file has one in its name.
+/// What `text` means from the folder `base`. A backslash separates folders, unless a file has one in its
+/// name.
 pub(super) fn locate(base: &Path, text: &str) -> Result<PathBuf> {
     let literal = normal(&base.join(text));
     if !text.contains(|c: char| c == '\\' || c.is_control()) || literal.exists() {

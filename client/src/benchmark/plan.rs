@@ -35,7 +35,13 @@ pub(super) fn bundle(mut program: Sorted, layers: &[Layer<'_>]) -> Result<(Bundl
     let mut seen = std::collections::BTreeSet::new();
     for (source, language) in program.sources.iter().filter(|(source, _)| seen.insert(source)) {
         let stated = language.iter().flat_map(|name| ["-x".to_owned(), name.clone()]);
-        let flags: Vec<_> = program.compile.iter().cloned().chain(stated).collect();
+        let flags: Vec<_> = program
+            .compile
+            .iter()
+            .filter(|flag| suits(flag, source, language))
+            .cloned()
+            .chain(stated)
+            .collect();
         gatherer.add_unit(source, &flags, source.parent().unwrap_or(source))?;
     }
     let none = || Error::invalid_benchmark("no C, C++ or LLVM IR file is named, so there is nothing to tune");
@@ -46,6 +52,16 @@ pub(super) fn bundle(mut program: Sorted, layers: &[Layer<'_>]) -> Result<(Bundl
     bundle.target = program.target;
     layers.iter().try_for_each(|&layer| adjust(&mut bundle, &root, layer))?;
     Ok((bundle, root))
+}
+
+/// One list of flags serves a program's C and C++, and clang refuses the other language's standard.
+fn suits(flag: &str, source: &Path, language: &Option<String>) -> bool {
+    let is_cxx = match language.as_deref().or(source.extension().and_then(|extension| extension.to_str())) {
+        Some("c") => false,
+        Some("cc" | "cpp" | "cxx" | "c++") => true,
+        _ => return true,
+    };
+    !flag.starts_with("-std=") || flag.contains("++") == is_cxx
 }
 
 /// Applies options to a dataset's bundle, whose files are its own.

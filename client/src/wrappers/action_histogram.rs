@@ -1,9 +1,10 @@
 use crate::{Benchmark, Env, Error, Query, Result, Step, Value};
 
-/// Appends to the environment's observation how often each action has been taken in the episode, which tells a
-/// policy that has no memory what it has tried.
+/// Appends to the environment's observation how often each action has been taken in the episode, which tells
+/// a policy that has no memory what it has tried.
 ///
-/// The observation must be a numeric tensor, which is flattened, or a number. With none, the counts stand alone.
+/// The observation must be a numeric tensor, which is flattened, or a number. With none, the counts stand
+/// alone.
 #[derive(Debug)]
 pub struct ActionHistogram<E> {
     env: E,
@@ -11,7 +12,8 @@ pub struct ActionHistogram<E> {
 }
 
 impl<E: Env> ActionHistogram<E> {
-    /// Counts the actions of a discrete space. Inside this wrapper, an action subset makes the histogram shorter.
+    /// Counts the actions of a discrete space. Inside this wrapper, an action subset makes the histogram
+    /// shorter.
     pub fn new(env: E) -> Result<Self> {
         let space = env.action_space();
         let not_discrete = || Error::unsupported(format!("the actions of {} cannot be counted", space.name));

@@ -7,7 +7,8 @@ use rand::seq::SliceRandom;
 
 use crate::{Benchmark, Env, Error, IntoBenchmark, LoadOptions, Query, Result, Step, Value};
 
-/// Moves on to the next of a list of benchmarks at every [`reset`](Env::reset), and starts over after the last.
+/// Moves on to the next of a list of benchmarks at every [`reset`](Env::reset), and starts over after the
+/// last.
 ///
 /// A benchmark is loaded when its turn comes. If that fails so does the reset, and the next reset moves on.
 /// [`reset_to`](Env::reset_to) does as it is told, and uses no turn.
@@ -50,7 +51,8 @@ impl<E: Env> BenchmarkCycle<E> {
         Self::loading(env, list.len(), move |at| list[at].clone().into_benchmark())
     }
 
-    /// Goes through a folder, a compilation database or a dataset in order, loading each member with `options`.
+    /// Goes through a folder, a compilation database or a dataset in order, loading each member with
+    /// `options`.
     pub fn over(env: E, set: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
         let (names, options) = (Benchmark::expand(set, options)?, options.clone());
         Self::loading(env, names.len(), move |at| Benchmark::load_with(&names[at], &options))

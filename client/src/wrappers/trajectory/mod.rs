@@ -14,11 +14,12 @@ use crate::{Benchmark, Env, LogEntry, Query, Result, Step, Value};
 /// How many steps may wait in memory.
 const BATCH: usize = 64;
 
-/// Adds every episode that takes a step to a SQLite file, which any number of threads and processes may share.
+/// Adds every episode that takes a step to a SQLite file, which any number of threads and processes may
+/// share.
 ///
 /// Steps are written in batches, and when an episode ends, forks, or is closed or dropped. A failure to write
-/// is reported before the next action is taken, and loses nothing. Wrappers inside this one are logged, so put
-/// it outermost.
+/// is reported before the next action is taken, and loses nothing. Wrappers inside this one are logged, so
+/// put it outermost.
 pub struct TrajectoryLog<E> {
     env: E,
     recorder: Recorder,
@@ -68,8 +69,8 @@ impl Drop for Recorder {
 }
 
 impl<E: Env> TrajectoryLog<E> {
-    /// Logs to the file at `path`, with the observations and rewards that `record` names, from the episode that
-    /// is under way or else the next. The environment's own reward is always logged.
+    /// Logs to the file at `path`, with the observations and rewards that `record` names, from the episode
+    /// that is under way or else the next. The environment's own reward is always logged.
     pub fn new(env: E, path: impl AsRef<Path>, record: Query) -> Result<Self> {
         let description = env.description();
         record.observations.iter().try_for_each(|name| description.observation_index(name).map(drop))?;
