@@ -1,6 +1,7 @@
 //! The environments that come with optgym. Each is a folder here and a line in `ENVIRONMENTS`.
 
 mod example;
+mod gcc;
 pub(crate) mod llvm;
 mod loop_tool;
 mod loops;
@@ -11,7 +12,7 @@ use crate::options::OptionReader;
 use crate::{Compiler, Permissions, SessionTable};
 
 static ENVIRONMENTS: &[Environment] =
-    &[llvm::ENVIRONMENT, loops::LOOP_OPT, loops::UNROLLING, loop_tool::ENVIRONMENT, example::ENVIRONMENT];
+    &[llvm::ENVIRONMENT, gcc::ENVIRONMENT, loops::LOOP_OPT, loops::UNROLLING, loop_tool::ENVIRONMENT, example::ENVIRONMENT];
 
 /// The environment used when none is named.
 pub const DEFAULT: &str = "llvm-v0";

@@ -2,12 +2,14 @@
 //!
 //! An environment links an [`Executable`]. The rest is the same for every compiler.
 
+mod built;
 mod estimate;
 mod executable;
 mod shell;
 mod timing;
 mod validate;
 
+pub(crate) use built::{brief, elf_text_size, is_native};
 pub use estimate::{Comparison, median};
 pub(crate) use executable::{Executable, PROGRAM, Policy};
 pub(crate) use timing::Timing;

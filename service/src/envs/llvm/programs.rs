@@ -14,7 +14,7 @@ use super::input::{Input, clang_input_args};
 use super::size;
 use crate::Permissions;
 use crate::cache::Cache;
-use crate::execution::{Executable, PROGRAM, Policy, Reference};
+use crate::execution::{Executable, PROGRAM, Policy, Reference, brief, is_native};
 use crate::process::Scratch;
 use crate::sources::{self, Language};
 
@@ -26,21 +26,6 @@ pub(crate) struct Programs {
     /// The objects of units that are not tuned, by the hash of the bundle's files and the command.
     objects: Cache<Digest, Bytes>,
     references: Cache<Digest, Arc<Reference>>,
-}
-
-/// Whether code for `triple` can run on a machine whose own triple is `host`.
-pub(super) fn is_native(triple: &str, host: &str) -> bool {
-    triple.is_empty() || (triple.split('-').next() == host.split('-').next() && triple.contains("linux"))
-}
-
-/// A failed build in one line: the message, and the linker's or compiler's first complaint.
-fn brief(error: &Error) -> String {
-    let lines = error.process().into_iter().flat_map(|process| process.stderr.lines());
-    let mut complaints =
-        lines.filter_map(|line| Some(&line[line.find("undefined").or(line.find("error"))?..]));
-    complaints
-        .next()
-        .map_or_else(|| error.message().to_owned(), |first| format!("{} ({first:.200})", error.message()))
 }
 
 impl Programs {

@@ -7,10 +7,10 @@ use optgym_proto::{
 
 use super::cursor::Cursor;
 use super::observations::Observations;
-use super::programs::{Programs, is_native};
+use super::programs::Programs;
 use super::session::Session;
 use super::size;
-use crate::execution::{Comparison, Timing};
+use crate::execution::{Comparison, Timing, is_native};
 
 /// `None` where the benchmark is not a program that can be built or run.
 fn if_supported<T>(result: Result<T>) -> Result<Option<T>> {

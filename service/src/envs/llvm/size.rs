@@ -1,10 +1,10 @@
 //! Object files and their text size.
 
-use object::{Object, ObjectSection, SectionFlags};
 use optgym_proto::{Digest, Error, ErrorKind, Result, Value};
 
 use super::cursor::Cursor;
 use super::engine::Engine;
+use crate::execution::elf_text_size;
 use crate::process::Scratch;
 
 pub(super) const LLC_ARGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-filetype=obj"];
@@ -42,18 +42,4 @@ pub(super) fn text_size(engine: &Engine, file: &[u8]) -> Result<i64> {
     text.ok_or_else(|| {
         Error::new(ErrorKind::CommandFailed, format!("llvm-size printed no size: {table:.200}"))
     })
-}
-
-/// The bytes of an ELF file that are loaded and never written. `None` for any other kind of file.
-pub(crate) fn elf_text_size(file: &[u8]) -> Option<i64> {
-    const WRITE: u64 = 1;
-    const ALLOC: u64 = 2;
-    const EXECUTE: u64 = 4;
-    let is_text = |flags: u64| flags & ALLOC != 0 && (flags & EXECUTE != 0 || flags & WRITE == 0);
-    let file = object::File::parse(file).ok()?;
-    let sizes = file.sections().map(|section| match section.flags() {
-        SectionFlags::Elf { sh_flags, .. } if is_text(sh_flags.0) => section.size() as i64,
-        _ => 0,
-    });
-    Some(sizes.sum())
 }
