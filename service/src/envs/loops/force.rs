@@ -1,14 +1,14 @@
 //! Forcing an unroll count or a vector width on chosen loops. `opt`'s flags are only hints, but loop metadata
 //! is binding.
 //!
-//! All that there is to know stays in the IR, under property names that start with `optgym.`: the last request,
-//! whether it was refused, and which loops are only the remainders of others.
+//! All that there is to know stays in the IR, under property names that start with `optgym.`: each loop's place,
+//! its last request, whether that was refused, and which loops are only the remainders of others.
 
 use std::sync::Arc;
 
 use optgym_proto::Result;
 
-use super::listing::{Listing, Loop, report};
+use super::listing::{Listing, Loop, ORDER, name, number_in, numbered, report};
 use crate::envs::llvm::actions::Action;
 use crate::envs::llvm::engine::Engine;
 
@@ -33,10 +33,6 @@ pub(super) enum Target {
     At(usize),
 }
 
-fn name(property: &str) -> &str {
-    property.split('"').nth(1).unwrap_or_default()
-}
-
 impl Request {
     /// The `opt` arguments that run the pass. It does what the metadata says and nothing more.
     fn pass(self) -> Vec<String> {
@@ -54,37 +50,32 @@ impl Request {
 
     fn record(self) -> String {
         match self {
-            Request::Unroll(count) => format!(r#"!{{!"optgym.unroll", i32 {count}}}"#),
-            Request::Vectorize(width) => format!(r#"!{{!"optgym.vectorize", i32 {width}}}"#),
+            Request::Unroll(count) => numbered("optgym.unroll", count),
+            Request::Vectorize(width) => numbered("optgym.vectorize", width),
         }
     }
 
     fn recorded(properties: &[String]) -> Option<Self> {
-        properties.iter().find_map(|property| {
-            let factor = property.rsplit_once("i32 ")?.1.trim_end_matches('}').parse().ok()?;
-            match name(property) {
-                "optgym.unroll" => Some(Request::Unroll(factor)),
-                "optgym.vectorize" => Some(Request::Vectorize(factor)),
-                _ => None,
-            }
-        })
+        let unroll = number_in(properties, "optgym.unroll").map(Request::Unroll);
+        unroll.or(number_in(properties, "optgym.vectorize").map(Request::Vectorize))
     }
 
-    fn forcing(self) -> Vec<String> {
+    /// `kept` is what the transformed loop should go on carrying.
+    fn forcing(self, kept: &[String]) -> Vec<String> {
         let remainder =
             |followup: &str| format!(r#"!{{!"llvm.loop.{followup}", {REMAINDER}, {ONLY_IF_FORCED}}}"#);
         match self {
-            Request::Unroll(count) => {
-                vec![
-                    format!(r#"!{{!"{UNROLL_COUNT}", i32 {count}}}"#),
-                    remainder("unroll.followup_remainder"),
-                ]
-            }
+            Request::Unroll(count) => vec![
+                numbered(UNROLL_COUNT, count),
+                // Unrolling can replace the latch, and the loop's metadata would go with it.
+                format!(r#"!{{!"llvm.loop.unroll.followup_unrolled", {}}}"#, kept.join(", ")),
+                remainder("unroll.followup_remainder"),
+            ],
             Request::Vectorize(width) => vec![
-                format!(r#"!{{!"{VECTOR_WIDTH}", i32 {width}}}"#),
+                numbered(VECTOR_WIDTH, width),
                 r#"!{!"llvm.loop.vectorize.enable", i1 true}"#.into(),
                 r#"!{!"llvm.loop.vectorize.scalable.enable", i1 false}"#.into(),
-                r#"!{!"llvm.loop.interleave.count", i32 1}"#.into(),
+                numbered("llvm.loop.interleave.count", 1),
                 remainder("vectorize.followup_epilogue"),
             ],
         }
@@ -117,27 +108,36 @@ pub(super) fn is_remainder(listing: &Listing<'_>, of: &Loop<'_>) -> bool {
 }
 
 /// The module with the request on its targets, and no request on any other loop.
-fn marked(listing: &Listing<'_>, order: Option<(Request, Target)>) -> String {
+fn marked(listing: &Listing<'_>, command: Option<(Request, Target)>) -> String {
     let mut positions = 0..;
     listing.with_properties(listing.loops.iter().map(|found| {
         let mut properties = listing.properties(found);
-        let was_refused = order.is_some() && is_pending(&properties);
+        let was_refused = command.is_some() && is_pending(&properties);
         let directs = ["llvm.loop.unroll", "llvm.loop.vectorize", "llvm.loop.interleave"];
         properties
             .retain(|p| p != ONLY_IF_FORCED && !directs.iter().any(|prefix| name(p).starts_with(prefix)));
         properties.push(ONLY_IF_FORCED.into());
 
         let position = (!is_remainder(listing, found)).then(|| positions.next()).flatten();
-        let request = order.filter(|&(_, target)| match target {
+        if command.is_none() {
+            properties.retain(|property| name(property) != ORDER);
+            properties.extend(position.map(|position| numbered(ORDER, position)));
+        }
+        let request = command.filter(|&(_, target)| match target {
             Target::Innermost => position.is_some() && found.is_innermost,
             Target::At(wanted) => position == Some(wanted),
         });
         match request {
             Some((request, _)) => {
-                properties.retain(|property| !name(property).starts_with("optgym."));
+                properties
+                    .retain(|property| name(property) == ORDER || !name(property).starts_with("optgym."));
                 properties.push(request.record());
                 let too_large = request.is_too_large(listing, found);
-                properties.extend(if too_large { vec![REFUSED.into()] } else { request.forcing() });
+                properties.extend(if too_large {
+                    vec![REFUSED.into()]
+                } else {
+                    request.forcing(&properties)
+                });
             }
             None => properties.extend(was_refused.then(|| REFUSED.into())),
         }

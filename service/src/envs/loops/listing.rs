@@ -9,13 +9,15 @@ use crate::envs::llvm::engine::Engine;
 use crate::process::Scratch;
 
 const ATTACHMENT: &str = ", !llvm.loop !";
+/// The property that keeps a loop's place in the list. The vectoriser puts a new loop far from the old one.
+pub(super) const ORDER: &str = "optgym.order";
 
 pub(super) struct Listing<'a> {
     lines: Vec<&'a str>,
     /// The operands of each metadata tuple, by its number.
     tuples: HashMap<usize, &'a str>,
     next_metadata: usize,
-    /// In the order of their headers.
+    /// By their [`ORDER`], then by where their headers are.
     pub loops: Vec<Loop<'a>>,
 }
 
@@ -33,6 +35,21 @@ pub(super) struct Loop<'a> {
 struct Function<'a> {
     name: &'a str,
     blocks: HashMap<&'a str, Range<usize>>,
+}
+
+/// The name of a loop property.
+pub(super) fn name(property: &str) -> &str {
+    property.split('"').nth(1).unwrap_or_default()
+}
+
+/// A loop property that holds a number.
+pub(super) fn numbered(name: &str, number: usize) -> String {
+    format!(r#"!{{!"{name}", i32 {number}}}"#)
+}
+
+pub(super) fn number_in(properties: &[String], wanted: &str) -> Option<usize> {
+    let property = properties.iter().find(|property| name(property) == wanted)?;
+    property.rsplit_once("i32 ")?.1.trim_end_matches('}').parse().ok()
 }
 
 /// Runs `opt` on textual IR for what it prints.
@@ -90,8 +107,12 @@ impl<'a> Listing<'a> {
             }
             previous = counts;
         }
-        loops.sort_by_key(|found| found.blocks[0].start);
-        Some(Self { lines, tuples, next_metadata, loops })
+        let mut listing = Self { lines, tuples, next_metadata, loops: Vec::new() };
+        loops.sort_by_cached_key(|found| {
+            (number_in(&listing.properties(found), ORDER), found.blocks[0].start)
+        });
+        listing.loops = loops;
+        Some(listing)
     }
 
     /// The loop's instructions, those of inner loops included.
