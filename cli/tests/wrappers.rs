@@ -232,6 +232,7 @@ fn forks_are_logged_with_what_came_before_and_format_1_keeps_opening() {
             (99.0, &Some(Verdict::Failed("cheated".into())))
         );
         assert!(all[0].steps[2].terminated && info.compiler == "counter" && info.benchmark == "counter");
+        assert_eq!(info.reward.as_deref(), Some("value"));
     }
     play_with_forks(&folder.join("old.db"));
     assert_eq!(read(&folder.join("old.db")).len(), 8);

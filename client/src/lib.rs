@@ -36,3 +36,8 @@ pub use optgym_proto::{
     ActionSpace, Description, Error, ErrorKind, Goal, Options, Result, Space, Subject, Value, Verdict,
 };
 pub use optgym_service::run_helper_if_asked;
+
+/// The manual's examples are tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use optgym_proto::{
-    ActionSpace, Description, Error, ErrorKind, Program, Result, Service, SessionId, Started, Stepped, Value,
+    ActionSpace, Description, Error, ErrorKind, Program, Result, RewardSpace, Service, SessionId, Started,
+    Stepped, Value,
 };
 
 use super::reward::{Score, baseline_of, cost_of};
@@ -85,6 +86,11 @@ impl CompilerEnv {
     /// The session parameters that are sent at every reset.
     pub fn parameters(&self) -> &[(String, String)] {
         &self.parameters
+    }
+
+    /// The reward that every step returns, if one was picked.
+    pub fn reward_space(&self) -> Option<&RewardSpace> {
+        self.setup.reward.map(|index| &self.spaces().rewards[index])
     }
 
     /// The compiler's version.

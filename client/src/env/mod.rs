@@ -8,7 +8,7 @@ mod reward;
 pub use asynchronous::AsyncEnv;
 pub use builder::{EnvBuilder, connect, make};
 pub use compiler_env::{CompilerEnv, LogEntry};
-use optgym_proto::{ActionSpace, Description, Error, Result, Subject, Value};
+use optgym_proto::{ActionSpace, Description, Error, Result, Subject, Value, Verdict};
 pub use reward::Score;
 pub(crate) use reward::cost_of;
 
@@ -53,7 +53,7 @@ pub struct Step {
     /// Whether a wrapper has cut the episode short.
     pub truncated: bool,
     /// Whether the program is still right, if a wrapper checked that at this step.
-    pub verdict: Option<optgym_proto::Verdict>,
+    pub verdict: Option<Verdict>,
     /// Whether any of the actions changed anything.
     pub had_effect: bool,
     /// The observations of the [`Query`], in order.
@@ -154,6 +154,14 @@ pub trait Env: Send {
     /// The whole episode's figure for the reward called `name`, and what it was computed from.
     fn score(&mut self, name: &str) -> Result<Score> {
         self.base_mut().score_of(name)
+    }
+
+    /// Runs the program as it is now, and compares it with the unoptimised one.
+    fn validate(&mut self) -> Result<Verdict> {
+        match self.description().roles.validation.clone() {
+            Some(name) => self.observe(&name)?.try_into(),
+            None => Ok(Verdict::NotRun("this environment does not run programs".into())),
+        }
     }
 
     /// Sends a session parameter to this episode, and returns the reply.

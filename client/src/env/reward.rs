@@ -49,9 +49,7 @@ impl Score {
 /// The observation `name` as a cost: a number, or the median of samples.
 pub(crate) fn cost_of(name: &str, value: &Value) -> Result<f64> {
     let cost = match value {
-        Value::DoubleTensor(samples) if !samples.is_empty() => {
-            Some(median(samples.iter().copied()))
-        }
+        Value::DoubleTensor(samples) if !samples.is_empty() => Some(median(samples.iter().copied())),
         other => other.as_number(),
     };
     cost.filter(|cost| cost.is_finite()).ok_or_else(|| {

@@ -17,7 +17,7 @@ pub(super) struct Judge<'a> {
     pub initial: f64,
     baseline: f64,
     pub best: f64,
-    best_actions: Vec<Value>,
+    pub best_actions: Vec<Value>,
     /// `None` until it is needed, for the initial state.
     verdict: Option<Verdict>,
     rejected: u64,
@@ -38,13 +38,6 @@ pub(super) fn measure(env: &mut dyn Env, observation: &str) -> Result<f64> {
 /// The cost of the objective's baseline. Without one, the initial cost stands in.
 pub(super) fn measure_baseline(env: &mut dyn Env, objective: &Objective, initial: f64) -> Result<f64> {
     objective.baseline.as_ref().map_or(Ok(initial), |baseline| measure(env, &baseline.observation))
-}
-
-pub(super) fn validate(env: &mut dyn Env) -> Result<Verdict> {
-    match env.description().roles.validation.clone() {
-        Some(name) => env.observe(&name)?.try_into(),
-        None => Ok(Verdict::NotRun("this environment does not run programs".into())),
-    }
 }
 
 impl<'a> Judge<'a> {
@@ -106,7 +99,7 @@ impl<'a> Judge<'a> {
                     Some(measure(self.env, &self.objective.observation)?).filter(|&cost| self.improves(cost))
                 }
             };
-            cost.map(|cost| Ok((cost, validate(self.env)?))).transpose()
+            cost.map(|cost| Ok((cost, self.env.validate()?))).transpose()
         };
         match examine() {
             Ok(None) => {}
@@ -144,7 +137,7 @@ impl<'a> Judge<'a> {
             actions.push(env.action_space().name_of(&action));
             env.apply(&[action], &Query::default())?;
         }
-        let verdict = self.verdict.map_or_else(|| validate(env), Ok)?;
+        let verdict = self.verdict.map_or_else(|| env.validate(), Ok)?;
         let (mut initial, mut baseline, mut best, mut interval) =
             (self.initial, self.baseline, self.best, None);
         if self.holder.is_some() {

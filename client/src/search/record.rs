@@ -64,7 +64,7 @@ pub struct SearchResult {
     #[serde(serialize_with = "number")]
     pub initial: f64,
     /// What the baseline is called, such as `-Oz`.
-    #[serde(default)]
+    #[serde(default = "default_baseline_name")]
     pub baseline_name: String,
     /// Its value for the stock compiler. The initial value, where the objective has no baseline.
     #[serde(serialize_with = "number")]
@@ -106,6 +106,10 @@ pub struct SearchResult {
 
 fn default_env() -> String {
     optgym_service::envs::DEFAULT.to_owned()
+}
+
+fn default_baseline_name() -> String {
+    "the baseline".to_owned()
 }
 
 /// Writes a whole number without a fraction, as scripts expect of a count.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use optgym_proto::{Error, ErrorKind, Result, Verdict};
 
-use super::judge::{measure, measure_baseline, validate};
+use super::judge::{measure, measure_baseline};
 use super::{SearchResult, noise, objective};
 use crate::{Benchmark, Env, EnvBuilder, Query};
 
@@ -78,7 +78,7 @@ impl SearchResult {
                 let action = env.action_space().action(name)?;
                 env.apply(&[action], &Query::default())?;
             }
-            let verdict = validate(env)?;
+            let verdict = env.validate()?;
             if is_noisy && !matches!(verdict, Verdict::Failed(_)) {
                 let noise::Confirmed { initial, baseline, best, interval } =
                     noise::confirm(env, benchmark, &objective)?;

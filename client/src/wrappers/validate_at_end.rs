@@ -24,11 +24,7 @@ impl<E: Env> Env for ValidateAtEnd<E> {
         let mut step = self.env.apply(actions, query)?;
         if step.terminated || step.truncated {
             // The actions have been taken, so an error here must not lose their reward.
-            let verdict = match self.description().roles.validation.clone() {
-                Some(name) => self.observe(&name).and_then(Verdict::try_from),
-                None => Ok(Verdict::NotRun("this environment does not run programs".into())),
-            };
-            step.verdict = Some(verdict.unwrap_or_else(|error| Verdict::NotRun(error.to_string())));
+            step.verdict = Some(self.validate().unwrap_or_else(|error| Verdict::NotRun(error.to_string())));
         }
         Ok(step)
     }

@@ -10,7 +10,8 @@ CREATE TABLE episodes (
     options TEXT NOT NULL,           -- JSON object
     parameters TEXT NOT NULL,        -- JSON list of [key, value], sent at the reset
     compiler TEXT NOT NULL,
-    action_space TEXT NOT NULL
+    action_space TEXT NOT NULL,
+    reward TEXT                      -- the name of what steps.reward holds
 ) STRICT;
 
 CREATE TABLE steps (

@@ -36,6 +36,8 @@ pub struct EpisodeInfo {
     pub compiler: String,
     /// The action space's name.
     pub action_space: String,
+    /// The name of the environment's own reward, if it had one.
+    pub reward: Option<String>,
 }
 
 /// A reset or a step, as it was logged.
@@ -181,7 +183,7 @@ fn append(
 ) -> rusqlite::Result<Place> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let new_episode = || {
-        transaction.prepare("INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?.insert(
+        transaction.prepare("INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?.insert(
             params![
                 at.parent,
                 at.next,
@@ -193,6 +195,7 @@ fn append(
                 json!(info.parameters).to_string(),
                 info.compiler,
                 info.action_space,
+                info.reward,
             ],
         )
     };
@@ -278,6 +281,7 @@ fn trajectory(connection: &Connection, id: i64) -> rusqlite::Result<Trajectory> 
             parameters: from_json(row, "parameters")?,
             compiler: row.get("compiler")?,
             action_space: row.get("action_space")?,
+            reward: row.get("reward")?,
         };
         let shared_steps = row.get::<_, u32>("shared_steps")? as usize;
         Ok(Trajectory { id, parent: row.get("parent")?, shared_steps, info, steps })
