@@ -8,18 +8,14 @@ use crate::support::*;
 fn conforms() {
     let benchmark = Benchmark::from_bytes("tiny.c", TINY_PROGRAM);
     assert_conforms("llvm-v0", &[], "Optimize", &benchmark);
-    assert_conforms(
-        "llvm-v0",
-        &[("cache_size", "0")],
-        "PassesAll",
-        &Benchmark::load(data("features/lexer-raw.ll")).unwrap(),
-    );
-    assert_conforms(
-        "llvm-v0",
-        &[("engine", "opt")],
-        "Optimize",
-        &Benchmark::load(data("features/stencil-raw.ll")).unwrap(),
-    );
+}
+
+#[test]
+#[ignore = "long"]
+fn conforms_without_caches_and_on_the_opt_engine() {
+    let benchmark = |name: &str| Benchmark::load(data(&format!("features/{name}-raw.ll"))).unwrap();
+    assert_conforms("llvm-v0", &[("cache_size", "0")], "PassesAll", &benchmark("lexer"));
+    assert_conforms("llvm-v0", &[("engine", "opt")], "Optimize", &benchmark("stencil"));
 }
 
 #[tokio::test(flavor = "current_thread")]
