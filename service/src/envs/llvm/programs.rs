@@ -60,7 +60,7 @@ impl Programs {
         self.check_buildable(cursor)?;
         let bitcode = cursor.bitcode()?;
         self.executables.get_or_try(cursor.input.key.then(&bitcode), || {
-            match self.build(cursor, &bitcode) {
+            match self.build(cursor, &bitcode, size::object) {
                 Ok(executable) => {
                     let weight = executable.weight();
                     Ok((Ok(Arc::new(executable)), weight))
@@ -80,7 +80,7 @@ impl Programs {
     pub fn time_build(&self, cursor: &mut Cursor) -> Result<f64> {
         self.executable(cursor)?;
         let (bitcode, started) = (cursor.bitcode()?, std::time::Instant::now());
-        self.build(cursor, &bitcode).map(|_| started.elapsed().as_secs_f64())
+        self.build(cursor, &bitcode, size::compile).map(|_| started.elapsed().as_secs_f64())
     }
 
     /// Runs the state against the module as it was loaded.
@@ -131,7 +131,12 @@ impl Programs {
         if may_have_main { Ok(()) } else { Err(Error::unsupported("the benchmark has no main function")) }
     }
 
-    fn build(&self, cursor: &Cursor, bitcode: &[u8]) -> Result<Executable> {
+    fn build(
+        &self,
+        cursor: &Cursor,
+        bitcode: &[u8],
+        compile: fn(&Engine, &[u8]) -> Result<Vec<u8>>,
+    ) -> Result<Executable> {
         let (engine, input) = (&*cursor.engine, &*cursor.input);
         if let Some(commands) = &input.commands {
             let folder = Scratch::new()?;
@@ -143,7 +148,7 @@ impl Programs {
         let is_alone = input.untuned().next().is_none()
             && input.bundle.link_flags.iter().all(|flag| flag.starts_with("-l"));
         let folder = if is_alone { Scratch::new()? } else { sources::unpack(&input.bundle)? };
-        let mut objects = vec![Bytes::from(size::object(engine, bitcode)?)];
+        let mut objects = vec![Bytes::from(compile(engine, bitcode)?)];
         let files =
             Digest::of(input.bundle.files.iter().flat_map(|(path, contents)| [path.as_bytes(), contents]));
         for (unit, language) in input.untuned() {

@@ -11,21 +11,25 @@ pub(super) const LLC_ARGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-filety
 
 /// Compiles bitcode with stock `llc`. The C API can emit objects too, but its code generator knows nothing of
 /// the C library, so it gives other code for calls such as `sqrt` and `memcmp`.
-pub(crate) fn object(engine: &Engine, bitcode: &[u8]) -> Result<Vec<u8>> {
+pub(super) fn compile(engine: &Engine, bitcode: &[u8]) -> Result<Vec<u8>> {
     let scratch = Scratch::new()?;
     let llc = engine.toolchain().command("llc")?.args(LLC_ARGS).args(["-o", "out.o"]);
     llc.stdin(scratch.write("in.bc", bitcode)?).within(&scratch).timeout(engine.settings.timeout).run()?;
     scratch.read("out.o")
 }
 
-/// The text size of the state's object file. Many action lists lead to one module, so it is also cached by
-/// the hash of the bitcode.
+/// As [`compile`], but cached by the hash of the bitcode, since many action lists lead to one module.
+pub(crate) fn object(engine: &Engine, bitcode: &[u8]) -> Result<Vec<u8>> {
+    let object = engine.values.get_or_try(Digest::of([b"object", bitcode]), || {
+        compile(engine, bitcode).map(|object| (object.clone().into(), object.len()))
+    });
+    object?.try_into()
+}
+
 pub(super) fn object_text_size(cursor: &mut Cursor) -> Result<Value> {
     cursor.cached("object text size", |cursor| {
         let (bitcode, engine) = (cursor.bitcode()?, &cursor.engine);
-        engine.values.get_or_try(Digest::of([&b"object text size"[..], &bitcode]), || {
-            Ok((text_size(engine, &object(engine, &bitcode)?)?.into(), size_of::<Value>()))
-        })
+        text_size(engine, &object(engine, &bitcode)?).map(Value::from)
     })
 }
 
