@@ -23,7 +23,8 @@ use crate::{Benchmark, Env};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Strategy {
-    /// Episodes of uniformly random actions, each until its patience runs out.
+    /// Episodes of uniformly random actions, each until its patience runs out. They start in turn from the
+    /// baseline, from a reset and from the best so far.
     #[default]
     Random,
 }
