@@ -1,6 +1,6 @@
 //! `example-v0`: a toy compiler as a service. `docs/adding-a-compiler.md` walks through it.
 //!
-//! cargo run --example toy_compiler -- 127.0.0.1:50051
+//! Start it with `cargo run --example toy_compiler -- 127.0.0.1:50051`.
 
 use std::sync::Arc;
 
@@ -40,13 +40,10 @@ pub struct Toy;
 impl Compiler for Toy {
     fn describe(&self) -> Description {
         let actions = Space::NamedDiscrete(vec!["a".into(), "b".into(), "c".into()]);
+        let features = Space::IntBox(Bounds::uniform(&[3], -100, 100));
         let observations = vec![
             ObservationSpace::new("ir", Space::TEXT, ""),
-            ObservationSpace::new(
-                "features",
-                Space::IntBox(Bounds::uniform(&[3], -100, 100)),
-                vec![0_i64; 3],
-            ),
+            ObservationSpace::new("features", features, vec![0_i64; 3]),
             ObservationSpace::new("runtime", Space::Double(Range::at_least(0.0)), 0.0),
             Verdict::observation_space("validation"),
         ];
@@ -76,6 +73,7 @@ impl Compiler for Toy {
     }
 }
 
+/// One episode. The runtime forks it, and rolls it back, by replaying its actions.
 struct Episode {
     original: Vec<Op>,
     ops: Vec<Op>,
@@ -106,8 +104,8 @@ impl CompilationSession for Episode {
         Ok(match name {
             "ir" => String::from_iter(self.ops.iter().map(|op| format!("{op:?}\n"))).into(),
             "features" => vec![adds, muls, shifts].into(),
-            // In the cycles of a toy machine.
-            "runtime" => ((adds + 3 * muls + shifts) as f64).into(),
+            "runtime" => ((adds + 3 * muls + shifts) as f64).into(), // The cycles of a toy machine.
+            // Only names that were described get here, which leaves `validation`.
             _ => match (0..100).find(|&x| run(&self.ops, x) != run(&self.original, x)) {
                 Some(x) => Verdict::Failed(format!("the result differs for the input {x}")).into(),
                 None => Verdict::Passed.into(),
