@@ -15,12 +15,13 @@ const FEW: i64 = 10;
 const STRIDES: [(i64, i64); 4] = [(1, FEW), (10, 50), (100, 500), (1000, 5000)];
 
 /// Options, and single flags, that can change what a correct program does or what it can be linked with.
+/// `-fno-non-call-exceptions` is here because it turns off all exceptions.
 const UNSAFE: &str = "-Ofast -ffast-math -funsafe-math-optimizations -fassociative-math -freciprocal-math \
     -ffinite-math-only -fmath-errno -fsigned-zeros -ftrapping-math -fcx-limited-range -fcx-fortran-rules \
     -fcx-method= -fexcess-precision=16 -fsingle-precision-constant -fpack-struct -fpack-struct= -fshort-enums \
     -fshort-wchar -freg-struct-return -fpcc-struct-return -fallow-store-data-races -ffinite-loops -fexceptions \
-    -frtti -fthreadsafe-statics -fsemantic-interposition --param=constructive-interference-size= \
-    --param=destructive-interference-size=";
+    -frtti -fthreadsafe-statics -fno-non-call-exceptions -fsemantic-interposition \
+    --param=constructive-interference-size= --param=destructive-interference-size=";
 
 /// One thing to choose.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
