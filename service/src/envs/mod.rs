@@ -11,8 +11,14 @@ use optgym_proto::{Error, Options, Result, position_by_name};
 use crate::options::OptionReader;
 use crate::{Compiler, Permissions, SessionTable};
 
-static ENVIRONMENTS: &[Environment] =
-    &[llvm::ENVIRONMENT, gcc::ENVIRONMENT, loops::LOOP_OPT, loops::UNROLLING, loop_tool::ENVIRONMENT, example::ENVIRONMENT];
+static ENVIRONMENTS: &[Environment] = &[
+    llvm::ENVIRONMENT,
+    gcc::ENVIRONMENT,
+    loops::LOOP_OPT,
+    loops::UNROLLING,
+    loop_tool::ENVIRONMENT,
+    example::ENVIRONMENT,
+];
 
 /// The environment used when none is named.
 pub const DEFAULT: &str = "llvm-v0";

@@ -74,7 +74,9 @@ impl Features {
     /// The counts of control-flow, arithmetic and memory instructions.
     pub fn by_class(&self) -> [u32; 3] {
         use Opcode::*;
-        let sum = |first: Opcode, last: Opcode| self.inst_count[3..][first as usize..=last as usize].iter().sum::<u32>();
+        let sum = |first: Opcode, last: Opcode| {
+            self.inst_count[3..][first as usize..=last as usize].iter().sum::<u32>()
+        };
         [sum(Ret, CallBr) + sum(Call, Call), sum(FNeg, Xor), sum(Alloca, AtomicRMW)]
     }
 }

@@ -131,9 +131,13 @@ impl Compiler for Arc<Llvm> {
     }
 
     fn start(&self, program: &Program, action_space: usize) -> Result<Box<dyn CompilationSession>> {
-        let cursor =
-            Cursor::new(self.engine.clone(), Input::load(&self.engine, program, &self.overrides)?);
-        Ok(Box::new(Session { llvm: self.clone(), cursor, menu: self.menus.get(action_space).cloned(), timing: Timing::default() }))
+        let cursor = Cursor::new(self.engine.clone(), Input::load(&self.engine, program, &self.overrides)?);
+        Ok(Box::new(Session {
+            llvm: self.clone(),
+            cursor,
+            menu: self.menus.get(action_space).cloned(),
+            timing: Timing::default(),
+        }))
     }
 }
 
@@ -159,5 +163,10 @@ pub(super) fn checks_for(required: &[&str]) -> Vec<Check> {
             false => Check::optional(&format!("{tool}, for {purpose}"), found),
         }
     });
-    [library].into_iter().chain(tools).chain(execution::checks()).chain([representations::inst2vec::check()]).collect()
+    [library]
+        .into_iter()
+        .chain(tools)
+        .chain(execution::checks())
+        .chain([representations::inst2vec::check()])
+        .collect()
 }
