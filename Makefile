@@ -14,7 +14,7 @@ run:
 	$(TARGET)/release/optgym search benchmarks/programs/json.c --time 15s
 
 test: lint
-	OPTGYM_LLVM=$(LLVM) cargo test --workspace --locked
+	OPTGYM_LLVM=$(LLVM) cargo test --workspace --locked --no-fail-fast
 
 lint:
 	@LLVM=$(LLVM) TOOLS=$(TOOLS) scripts/setup test
