@@ -3,10 +3,13 @@
 //!
 //! No call has a deadline, since only the server knows how long its work may take. None is ever sent twice.
 
+mod batch;
+mod gathering;
 mod pool;
 #[cfg(test)]
 mod tests;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use optgym_proto::wire::compiler_gym::compiler_gym_service_client::CompilerGymServiceClient;
@@ -19,18 +22,22 @@ use optgym_proto::{
 use tonic::transport::Channel;
 use tonic::{Response, Status};
 
+pub(crate) use gathering::{Gathering, Member};
 use pool::Pool;
 
 /// A remote service. Calls from several threads run at the same time.
 pub(crate) struct Grpc {
     pool: Pool,
     description: Mutex<Option<Arc<Description>>>,
+    /// Set once the server has refused a batch.
+    lacks_batches: AtomicBool,
 }
 
 impl Grpc {
     /// Connects to `HOST:PORT`, `unix:PATH`, or `PORT` or `:PORT` on loopback.
     pub(crate) fn connect(address: &str) -> Result<Grpc> {
-        Ok(Grpc { pool: Pool::connect(address.parse()?)?, description: Mutex::new(None) })
+        let pool = Pool::connect(address.parse()?)?;
+        Ok(Grpc { pool, description: Mutex::new(None), lacks_batches: AtomicBool::new(false) })
     }
 
     fn call<T: Send>(
@@ -127,7 +134,7 @@ impl Service for Grpc {
             action_space: index("action", action_space)?,
             observation_space: observation_indices(observations)?,
         };
-        let reply = self.call(async |client| client.start_session(request).await)?;
+        let reply = self.session_call(request)?;
         let session = SessionId(reply.session_id);
         let read = || {
             let mut started = Started::new(session);
@@ -145,7 +152,7 @@ impl Service for Grpc {
             action: actions.iter().cloned().map(Into::into).collect(),
             observation_space: observation_indices(observations)?,
         };
-        let reply = self.call(async |client| client.step(request).await)?;
+        let reply = self.session_call(request)?;
         let mut stepped = Stepped::default();
         stepped.end_of_session = reply.end_of_session;
         stepped.had_effect = !reply.action_had_no_effect;
@@ -156,12 +163,12 @@ impl Service for Grpc {
 
     fn fork_session(&self, session: SessionId) -> Result<SessionId> {
         let request = pb::ForkSessionRequest { session_id: session.0 };
-        Ok(SessionId(self.call(async |client| client.fork_session(request).await)?.session_id))
+        Ok(SessionId(self.session_call(request)?.session_id))
     }
 
     fn end_session(&self, session: SessionId) -> Result<usize> {
         let request = pb::EndSessionRequest { session_id: session.0 };
-        let reply = self.call(async |client| client.end_session(request).await)?;
+        let reply = self.session_call(request)?;
         Ok(reply.remaining_sessions.try_into().unwrap_or(0))
     }
 
@@ -169,6 +176,6 @@ impl Service for Grpc {
         let parameter =
             parameters.iter().cloned().map(|(key, value)| pb::SessionParameter { key, value }).collect();
         let request = pb::SendSessionParameterRequest { session_id: session.0, parameter };
-        Ok(self.call(async |client| client.send_session_parameter(request).await)?.reply)
+        Ok(self.session_call(request)?.reply)
     }
 }

@@ -25,6 +25,7 @@ mod env;
 mod grpc;
 pub mod search;
 mod text;
+pub mod vector;
 pub mod wrappers;
 
 pub use benchmark::{Benchmark, IntoBenchmark, LoadOptions, RunOptions};
@@ -36,6 +37,7 @@ pub use optgym_proto::{
     ActionSpace, Description, Error, ErrorKind, Goal, Options, Result, Space, Subject, Value, Verdict,
 };
 pub use optgym_service::run_helper_if_asked;
+pub use vector::VecEnv;
 
 /// The manual's examples are tests.
 #[cfg(doctest)]

@@ -17,6 +17,7 @@ pub mod envs;
 pub mod execution;
 mod folders;
 mod options;
+mod panics;
 pub mod process;
 pub mod server;
 mod sources;
@@ -26,6 +27,8 @@ pub use compiler::{Answer, CompilationSession, Compiler, Effect, Permissions};
 #[doc(hidden)]
 pub use folders::{cache_folder, install_once};
 pub use optgym_proto as proto;
+#[doc(hidden)]
+pub use panics::catch_panic;
 pub use process::helper::run_helper_if_asked;
 pub use table::SessionTable;
 

@@ -2,7 +2,6 @@
 //! and makes a step all or nothing.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -12,7 +11,7 @@ use optgym_proto::{
 };
 
 use crate::datasets::store::Store;
-use crate::{CompilationSession, Compiler, Permissions, lock};
+use crate::{CompilationSession, Compiler, Effect, Permissions, catch_panic, lock};
 
 /// The sessions of one compiler. Call it directly, or put it behind a [`Server`](crate::server::Server).
 pub struct SessionTable {
@@ -86,7 +85,7 @@ impl SessionTable {
         slot: &mut Slot,
         work: impl FnOnce(&mut dyn CompilationSession, &mut History) -> Result<T>,
     ) -> Result<T> {
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
+        catch_panic("the environment", || {
             let mut session = match slot.session.take() {
                 Some(session) => session,
                 None => self.replay(&slot.history)?,
@@ -94,11 +93,6 @@ impl SessionTable {
             let result = work(session.as_mut(), &mut slot.history);
             slot.session = Some(session);
             result
-        }));
-        outcome.unwrap_or_else(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-            Err(Error::new(ErrorKind::Internal, format!("the environment panicked: {text}")))
         })
     }
 
@@ -106,7 +100,7 @@ impl SessionTable {
         let mut session = self.compiler.start(&history.program, history.first_action_space)?;
         for entry in &history.log {
             match entry {
-                Entry::Action(action) => drop(session.apply(action)?),
+                Entry::Action(action) => drop(dispatch(session.as_mut(), action)?),
                 Entry::Parameter(key, value) => drop(session.parameter(key, value)?),
             }
         }
@@ -139,11 +133,11 @@ impl SessionTable {
     ) -> Result<bool> {
         let first = &self.description.action_spaces[history.first_action_space];
         let space = history.action_space.as_deref().unwrap_or(first);
-        if !space.space.contains(action) {
-            return Err(outside(space, action));
+        let member = action.as_scoped().map_or(action, |(member, _)| member);
+        if !space.space.contains(member) {
+            return Err(outside(space, member));
         }
-        let effect = session
-            .apply(action)
+        let effect = dispatch(session, action)
             .map_err(|error| error.with_subject(Subject::Action(space.name_of(action))))?;
         history.log.push(Entry::Action(action.clone()));
         history.ended = effect.end_of_session;
@@ -158,6 +152,13 @@ impl History {
             self.action_space = Some(Arc::new(space));
             self.unannounced = true;
         }
+    }
+}
+
+fn dispatch(session: &mut dyn CompilationSession, action: &Value) -> Result<Effect> {
+    match action.as_scoped() {
+        Some((action, parts)) => session.apply_to(action, parts),
+        None => session.apply(action),
     }
 }
 

@@ -84,6 +84,10 @@ impl Pool {
         Ok(pool)
     }
 
+    pub(super) fn address(&self) -> &Address {
+        &self.address
+    }
+
     /// Makes one call on a connection that no other call is using.
     pub(super) fn call<T: Send>(
         &self,

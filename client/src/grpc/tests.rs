@@ -367,15 +367,18 @@ impl CompilerGymService for Foreign {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_foreign_server_gets_derived_rewards_and_each_step_once() {
+fn foreign() -> (Arc<Foreign>, Grpc) {
     let foreign = Arc::new(Foreign::default());
     let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into()).unwrap();
     let address = incoming.local_addr().unwrap().to_string();
     let service = compiler_gym_service_server::CompilerGymServiceServer::from_arc(foreign.clone());
     tokio::spawn(tonic::transport::Server::builder().add_service(service).serve_with_incoming(incoming));
+    (foreign, Grpc::connect(&address).unwrap())
+}
 
-    let client = Grpc::connect(&address).unwrap();
+#[tokio::test(flavor = "multi_thread")]
+async fn a_foreign_server_gets_derived_rewards_and_each_step_once() {
+    let (foreign, client) = foreign();
     let description = client.describe().unwrap();
     assert_eq!(description.rewards, ["Size", "Time"].map(|name| RewardSpace::new(name, name, Formula::Gain)));
     assert_eq!(description.objectives, ["Size", "Time"].map(|name| Objective::new(name, Goal::Minimize)));
@@ -389,4 +392,66 @@ async fn a_foreign_server_gets_derived_rewards_and_each_step_once() {
         (ErrorKind::Protocol, Some(&Subject::Observation("Graph".into())))
     );
     assert_eq!(foreign.ends.load(SeqCst), 1);
+}
+
+/// Runs `work` on a thread for each member of one gathering.
+fn gathered<T: Send>(members: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let (gathering, work) = (Arc::new(Gathering::default()), &work);
+    let members: Vec<_> = (0..members).map(|_| gathering.join()).collect();
+    thread::scope(|scope| {
+        let run = |(at, member): (usize, Member)| scope.spawn(move || member.during(|| work(at)));
+        let threads: Vec<_> = members.into_iter().enumerate().map(run).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+#[test]
+fn a_batch_answers_each_call_in_its_place() {
+    use ours::call_result::Reply;
+    let (_server, client) = pair(&echo(thread::available_parallelism().unwrap().get().min(2)));
+    let step = |action: &str| {
+        let action = vec![Value::from(action).into()];
+        let request = pb::StepRequest { session_id: SESSION.0, action, observation_space: vec![0] };
+        ours::Call { request: Some(ours::call::Request::Step(request)) }
+    };
+    // The first two return only if they run at the same time.
+    let calls = vec![step("meet"), step("meet"), step("crash"), step("panic"), Default::default(), step("a")];
+    let batch = async |channel| OptgymServiceClient::new(channel).batch(ours::BatchRequest { calls }).await;
+    let results = client.pool.call(batch).unwrap().results.into_iter().map(|result| match result.reply {
+        Some(Reply::Step(mut reply)) => Value::try_from(reply.observation.remove(0)),
+        Some(Reply::Error(error)) => Err(error.into()),
+        other => panic!("{other:?}"),
+    });
+    let results: Vec<_> = results.collect();
+    assert_eq!(results[..3], [Ok("meet".into()), Ok("meet".into()), Err(crash())]);
+    assert_eq!(results[3].as_ref().unwrap_err().kind(), ErrorKind::Internal);
+    assert_eq!(results[4].as_ref().unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_eq!(results[5], Ok("a".into()));
+}
+
+#[test]
+fn gathered_calls_get_their_own_replies_even_if_a_member_holds_back() {
+    let (_server, client) = pair(&echo(1));
+    let others_have_finished = Barrier::new(6);
+    gathered(6, |at| {
+        for round in 0..at {
+            let sent = [Value::from(at * 10 + round)];
+            assert_eq!(client.step(SESSION, &sent, &[0]).unwrap().observations, sent);
+            assert_eq!(client.fork_session(SessionId(at as i64)), Ok(SessionId(at as i64 + 1)));
+        }
+        others_have_finished.wait();
+    });
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn gathered_calls_go_singly_to_a_server_without_batches() {
+    let (foreign, client) = foreign();
+    let mut rounds = 0;
+    // Members that are slow to start are not waited for, so it may take more than one round to try a batch.
+    while !client.lacks_batches.load(SeqCst) {
+        assert_eq!(gathered(4, |_| client.end_session(SESSION)), [Ok(0), Ok(0), Ok(0), Ok(0)]);
+        rounds += 1;
+        assert!(rounds < 100, "no batch was ever tried");
+    }
+    assert_eq!(foreign.ends.load(SeqCst), 4 * rounds);
 }

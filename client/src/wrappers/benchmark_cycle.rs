@@ -17,26 +17,66 @@ pub struct BenchmarkCycle<E> {
     cycle: Cycle,
 }
 
+/// An endless sequence of benchmarks, of which this takes every `stride`th turn.
 #[derive(Clone)]
-struct Cycle {
+pub(crate) struct Cycle {
     load: Arc<dyn Fn(usize) -> Result<Benchmark> + Send + Sync>,
     /// This round's positions in the list.
     order: Arc<Vec<usize>>,
+    /// The round that `order` was shuffled for.
+    round: Option<usize>,
     turn: usize,
+    stride: usize,
     seed: Option<u64>,
 }
 
 impl Cycle {
-    fn advance(&mut self) -> Result<Benchmark> {
+    pub(crate) fn new<B>(benchmarks: impl IntoIterator<Item = B>) -> Result<Self>
+    where
+        B: IntoBenchmark + Clone + Send + Sync + 'static,
+    {
+        let list: Vec<_> = benchmarks.into_iter().collect();
+        Self::loading(list.len(), move |at| list[at].clone().into_benchmark())
+    }
+
+    pub(crate) fn over(set: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
+        let (names, options) = (Benchmark::expand(set, options)?, options.clone());
+        Self::loading(names.len(), move |at| Benchmark::load_with(&names[at], &options))
+    }
+
+    fn loading(
+        len: usize,
+        load: impl Fn(usize) -> Result<Benchmark> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        if len == 0 {
+            return Err(Error::invalid("there are no benchmarks to cycle through"));
+        }
+        let order = Arc::new((0..len).collect());
+        Ok(Self { load: Arc::new(load), order, round: None, turn: 0, stride: 1, seed: None })
+    }
+
+    /// The turns that fall to the `index`th of `count` takers.
+    pub(crate) fn share(&self, index: usize, count: usize) -> Self {
+        Self { turn: index, stride: count, ..self.clone() }
+    }
+
+    /// Goes back to the first turn, with each round in a random order.
+    pub(crate) fn shuffle(&mut self, seed: u64) {
+        (self.seed, self.round, self.turn) = (Some(seed), None, self.turn % self.stride);
+    }
+
+    pub(crate) fn advance(&mut self) -> Result<Benchmark> {
         let (round, at) = (self.turn / self.order.len(), self.turn % self.order.len());
-        if let (Some(seed), 0) = (self.seed, at) {
+        if let Some(seed) = self.seed
+            && self.round.replace(round) != Some(round)
+        {
             let mut rng = ChaCha8Rng::seed_from_u64(seed);
             rng.set_stream(round as u64);
             let order = Arc::make_mut(&mut self.order);
             order.sort_unstable();
             order.shuffle(&mut rng);
         }
-        self.turn += 1;
+        self.turn += self.stride;
         (self.load)(self.order[at])
     }
 }
@@ -47,33 +87,19 @@ impl<E: Env> BenchmarkCycle<E> {
     where
         B: IntoBenchmark + Clone + Send + Sync + 'static,
     {
-        let list: Vec<_> = benchmarks.into_iter().collect();
-        Self::loading(env, list.len(), move |at| list[at].clone().into_benchmark())
+        Ok(Self { env, cycle: Cycle::new(benchmarks)? })
     }
 
     /// Goes through a folder, a compilation database or a dataset in order, loading each member with
     /// `options`.
     pub fn over(env: E, set: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
-        let (names, options) = (Benchmark::expand(set, options)?, options.clone());
-        Self::loading(env, names.len(), move |at| Benchmark::load_with(&names[at], &options))
-    }
-
-    fn loading(
-        env: E,
-        len: usize,
-        load: impl Fn(usize) -> Result<Benchmark> + Send + Sync + 'static,
-    ) -> Result<Self> {
-        if len == 0 {
-            return Err(Error::invalid("there are no benchmarks to cycle through"));
-        }
-        let order = Arc::new((0..len).collect());
-        Ok(Self { env, cycle: Cycle { load: Arc::new(load), order, turn: 0, seed: None } })
+        Ok(Self { env, cycle: Cycle::over(set, options)? })
     }
 
     /// Starts over, with each round in a new random order that `seed` determines.
     #[must_use]
     pub fn shuffled(mut self, seed: u64) -> Self {
-        (self.cycle.seed, self.cycle.turn) = (Some(seed), 0);
+        self.cycle.shuffle(seed);
         self
     }
 

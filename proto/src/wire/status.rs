@@ -82,6 +82,18 @@ impl From<Status> for Error {
     }
 }
 
+impl From<&Error> for pb::Error {
+    fn from(error: &Error) -> Self {
+        write(error, usize::MAX)
+    }
+}
+
+impl From<pb::Error> for Error {
+    fn from(message: pb::Error) -> Self {
+        read(message)
+    }
+}
+
 /// Calls `make` with ever smaller limits until the `size` of what it returns is within `room`.
 fn largest<T>(room: usize, make: impl Fn(usize) -> T, size: impl Fn(&T) -> usize) -> T {
     let mut limit = room;

@@ -1,16 +1,17 @@
-//! Turns each gRPC call into a call on the [`Service`].
+//! Finds a thread for each gRPC call.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, Mutex, mpsc};
 
 use optgym_proto::wire::compiler_gym::compiler_gym_service_server::CompilerGymService;
 use optgym_proto::wire::optgym::optgym_service_server::OptgymService;
 use optgym_proto::wire::{compiler_gym as pb, optgym as ours};
-use optgym_proto::{Error, ErrorKind, Program, Result, Service, SessionId, Value};
+use optgym_proto::{Result, Service};
 use tokio::sync::RwLock;
-use tokio::task::block_in_place;
+use tokio::task::{block_in_place, spawn_blocking};
 use tonic::{Request, Response, Status};
+
+use super::answers;
+use crate::{cores, lock};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -31,135 +32,86 @@ impl Calls {
         drop(self.running.write().await);
     }
 
-    async fn run<T>(
+    async fn run<Q, A>(
         &self,
-        call: &str,
-        session: Option<i64>,
-        work: impl FnOnce(&dyn Service) -> Result<T>,
-    ) -> Reply<T> {
+        request: Request<Q>,
+        answer: impl FnOnce(&dyn Service, Q) -> Result<A>,
+    ) -> Reply<A> {
         let _running = self.running.read().await;
-        let started = Instant::now();
         // This keeps the call on the thread that read it, and moves the other tasks to another. With
         // `spawn_blocking` the call itself would wait for two more threads to wake.
-        let outcome = block_in_place(|| catch_unwind(AssertUnwindSafe(|| work(&*self.service))));
-        // A panic would reset the stream, which tells the client nothing.
-        let result = outcome.unwrap_or_else(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-            Err(Error::new(ErrorKind::Internal, format!("{call} panicked: {}", text.unwrap_or("no message"))))
-        });
-        let error = result.as_ref().err().map(tracing::field::display);
-        tracing::debug!(session, elapsed = ?started.elapsed(), error, "{call}");
-        Ok(Response::new(result?))
+        Ok(Response::new(block_in_place(|| answer(&*self.service, request.into_inner()))?))
     }
-}
 
-/// Reads part of a request. If that is malformed the fault is the caller's, and the status should say so.
-fn read<T>(message: impl TryInto<T, Error = Error>) -> Result<T> {
-    message.try_into().map_err(|error| error.with_kind(ErrorKind::InvalidArgument))
-}
-
-fn index(what: &str, index: i32) -> Result<usize> {
-    index.try_into().map_err(|_| Error::invalid(format!("there is no {what} space {index}")))
-}
-
-fn observation_indices(indices: &[i32]) -> Result<Vec<usize>> {
-    indices.iter().map(|&i| index("observation", i)).collect()
-}
-
-fn events(observations: Vec<Value>) -> Vec<pb::Event> {
-    observations.into_iter().map(pb::Event::observation).collect()
+    /// Answers the calls on a thread for each core, this one among them. Each takes the next call that is left.
+    fn answer_all(&self, calls: Vec<ours::Call>) -> Vec<ours::CallResult> {
+        let count = calls.len();
+        let (queue, service) = (Arc::new(Mutex::new(calls.into_iter().enumerate())), self.service.clone());
+        let (done, shares) = mpsc::channel();
+        let work = move || {
+            let next = std::iter::from_fn(|| lock(&queue).next());
+            let _ =
+                done.send(next.map(|(at, call)| (at, answers::call(&*service, call))).collect::<Vec<_>>());
+        };
+        (1..cores().min(count)).for_each(|_| drop(spawn_blocking(work.clone())));
+        work();
+        drop(work);
+        let mut results = vec![ours::CallResult::default(); count];
+        // A thread that has yet to start when the last result is in is not waited for.
+        shares.into_iter().flatten().take(count).for_each(|(at, result)| results[at] = result);
+        results
+    }
 }
 
 #[tonic::async_trait]
 impl CompilerGymService for Calls {
-    async fn get_version(&self, _: Request<pb::GetVersionRequest>) -> Reply<pb::GetVersionReply> {
-        self.run("GetVersion", None, |service| {
-            let version = service.version()?;
-            Ok(pb::GetVersionReply { service_version: version.service, compiler_version: version.compiler })
-        })
-        .await
+    async fn get_version(&self, request: Request<pb::GetVersionRequest>) -> Reply<pb::GetVersionReply> {
+        self.run(request, answers::get_version).await
     }
 
-    async fn get_spaces(&self, _: Request<pb::GetSpacesRequest>) -> Reply<pb::GetSpacesReply> {
-        self.run("GetSpaces", None, |service| Ok(service.describe()?.as_ref().into())).await
+    async fn get_spaces(&self, request: Request<pb::GetSpacesRequest>) -> Reply<pb::GetSpacesReply> {
+        self.run(request, answers::get_spaces).await
     }
 
     async fn start_session(&self, request: Request<pb::StartSessionRequest>) -> Reply<pb::StartSessionReply> {
-        let request = request.into_inner();
-        self.run("StartSession", None, move |service| {
-            let started = service.start_session(
-                read::<Program>(request.benchmark.unwrap_or_default())?,
-                index("action", request.action_space)?,
-                &observation_indices(&request.observation_space)?,
-            )?;
-            Ok(pb::StartSessionReply {
-                session_id: started.session.0,
-                new_action_space: started.new_action_space.as_ref().map(Into::into),
-                observation: events(started.observations),
-            })
-        })
-        .await
+        self.run(request, answers::start_session).await
     }
 
     async fn fork_session(&self, request: Request<pb::ForkSessionRequest>) -> Reply<pb::ForkSessionReply> {
-        let id = request.into_inner().session_id;
-        self.run("ForkSession", Some(id), move |service| {
-            Ok(pb::ForkSessionReply { session_id: service.fork_session(SessionId(id))?.0 })
-        })
-        .await
+        self.run(request, answers::fork_session).await
     }
 
     async fn end_session(&self, request: Request<pb::EndSessionRequest>) -> Reply<pb::EndSessionReply> {
-        let id = request.into_inner().session_id;
-        self.run("EndSession", Some(id), move |service| {
-            let remaining = service.end_session(SessionId(id))?;
-            Ok(pb::EndSessionReply { remaining_sessions: remaining.try_into().unwrap_or(i32::MAX) })
-        })
-        .await
+        self.run(request, answers::end_session).await
     }
 
     async fn step(&self, request: Request<pb::StepRequest>) -> Reply<pb::StepReply> {
-        let pb::StepRequest { session_id, action, observation_space } = request.into_inner();
-        self.run("Step", Some(session_id), move |service| {
-            let actions = action.into_iter().map(read).collect::<Result<Vec<Value>>>()?;
-            let stepped =
-                service.step(SessionId(session_id), &actions, &observation_indices(&observation_space)?)?;
-            Ok(pb::StepReply {
-                end_of_session: stepped.end_of_session,
-                action_had_no_effect: !stepped.had_effect,
-                new_action_space: stepped.new_action_space.as_ref().map(Into::into),
-                observation: events(stepped.observations),
-            })
-        })
-        .await
+        self.run(request, answers::step).await
     }
 
     async fn add_benchmark(&self, request: Request<pb::AddBenchmarkRequest>) -> Reply<pb::AddBenchmarkReply> {
-        let benchmarks = request.into_inner().benchmark;
-        self.run("AddBenchmark", None, move |service| {
-            benchmarks.into_iter().try_for_each(|benchmark| service.add_benchmark(read(benchmark)?))?;
-            Ok(pb::AddBenchmarkReply {})
-        })
-        .await
+        self.run(request, answers::add_benchmark).await
     }
 
     async fn send_session_parameter(
         &self,
         request: Request<pb::SendSessionParameterRequest>,
     ) -> Reply<pb::SendSessionParameterReply> {
-        let pb::SendSessionParameterRequest { session_id, parameter } = request.into_inner();
-        self.run("SendSessionParameter", Some(session_id), move |service| {
-            let parameters: Vec<_> = parameter.into_iter().map(|p| (p.key, p.value)).collect();
-            let reply = service.send_parameters(SessionId(session_id), &parameters)?;
-            Ok(pb::SendSessionParameterReply { reply })
-        })
-        .await
+        self.run(request, answers::send_session_parameter).await
     }
 }
 
 #[tonic::async_trait]
 impl OptgymService for Calls {
-    async fn describe(&self, _: Request<ours::DescribeRequest>) -> Reply<ours::DescribeReply> {
-        self.run("Describe", None, |service| Ok(service.describe()?.as_ref().into())).await
+    async fn describe(&self, request: Request<ours::DescribeRequest>) -> Reply<ours::DescribeReply> {
+        self.run(request, answers::describe).await
+    }
+
+    async fn batch(&self, request: Request<ours::BatchRequest>) -> Reply<ours::BatchReply> {
+        self.run(request, |_, batch| {
+            tracing::debug!(calls = batch.calls.len(), "Batch");
+            Ok(ours::BatchReply { results: self.answer_all(batch.calls) })
+        })
+        .await
     }
 }
