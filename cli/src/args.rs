@@ -16,11 +16,11 @@ pub struct EnvArgs {
 
     /// Use the server at HOST:PORT or unix:PATH
     #[arg(long)]
-    address: Option<String>,
+    pub address: Option<String>,
 
     /// Set one of the environment's options; `optgym envs` lists them
     #[arg(long = "option", value_name = "KEY=VALUE", value_parser = key_value)]
-    options: Vec<(String, String)>,
+    pub options: Vec<(String, String)>,
 
     /// Send a session parameter at the start of each episode
     #[arg(long = "parameter", value_name = "KEY=VALUE", value_parser = key_value)]
@@ -131,7 +131,7 @@ pub struct LoadArgs {
 pub const COMMAND_LINE: &str = "command_line";
 
 impl LoadArgs {
-    fn options(&self) -> LoadOptions {
+    pub fn options(&self) -> LoadOptions {
         let mut options = LoadOptions::default();
         options.flags = joined(&self.flags);
         options.sources = self.sources.clone();
@@ -152,7 +152,7 @@ impl LoadArgs {
         self.profile.get_or_insert(Profile::Speed);
     }
 
-    fn command_name(&self) -> Option<PathBuf> {
+    pub fn command_name(&self) -> Option<PathBuf> {
         self.command_line.as_ref().map(|line| format!("command:{line}").into())
     }
 
@@ -160,15 +160,6 @@ impl LoadArgs {
     pub fn load<'a>(&self, name: impl Into<Option<&'a Path>>) -> Result<Benchmark> {
         let name = name.into().map(Path::to_owned).or_else(|| self.command_name());
         Benchmark::load_with(name.unwrap_or_default(), &self.options())
-    }
-
-    /// The benchmarks that `names` and `--command` stand for, with each set replaced by its members.
-    pub fn expand(&self, names: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        let (mut members, options) = (Vec::new(), self.options());
-        for name in names.iter().chain(&self.command_name()) {
-            members.extend(Benchmark::expand(name, &options)?.into_iter().map(PathBuf::from));
-        }
-        Ok(members)
     }
 }
 

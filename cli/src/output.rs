@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use optgym::search::SearchResult;
+pub use optgym::suite::figure;
 use optgym::{Env, Error, Result, Value};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -38,11 +39,9 @@ pub fn print_table(indent: &str, rows: &[Vec<String>]) -> Result<()> {
     })
 }
 
-/// A count in full, and anything else to four significant digits.
-pub fn figure(value: f64) -> String {
-    let decimals =
-        if value.fract() == 0.0 { 0.0 } else { (3.0 - value.abs().log10().floor()).clamp(0.0, 12.0) };
-    format!("{value:.*}", decimals as usize)
+/// A path as a shell would take it.
+pub fn quoted(path: &Path) -> String {
+    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
 }
 
 /// A result's saving, with its interval if it was measured.

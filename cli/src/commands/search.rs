@@ -1,16 +1,21 @@
+mod progress;
+mod summary;
+
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use optgym::recipe::Recorder;
+use optgym::reduce::Failures;
 use optgym::search::{Budget, Search, SearchResult, StopReason, Strategy};
-use optgym::{Benchmark, Env, Error, Result};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use optgym::suite::{self, Campaign, Columns, Outcome};
+use optgym::{Env, Error, Result};
 
+use self::progress::Display;
 use crate::args::{COMMAND_LINE, EnvArgs, LoadArgs, SubsetArgs, duration};
-use crate::output::{ProgramFile, check_folder, figure, print, print_table, saving, show_notices};
+use crate::output::{ProgramFile, check_folder, print, quoted};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,9 +23,13 @@ pub struct Args {
     #[arg(required_unless_present = COMMAND_LINE, value_name = "BENCHMARK")]
     benchmarks: Vec<PathBuf>,
 
-    /// How to pick what to try: random
-    #[arg(long, value_name = "NAME", default_value = "random")]
+    /// How to pick what to try: auto, random, greedy, hill-climbing, genetic or suffix
+    #[arg(long, value_name = "NAME", default_value = "auto")]
     strategy: Strategy,
+
+    /// Guide auto by a prior from `optgym mine`, in place of the built-in one
+    #[arg(long, value_name = "FILE")]
+    prior: Option<PathBuf>,
 
     /// The observation to optimise [default: the environment's first objective]
     #[arg(long, value_name = "OBSERVATION")]
@@ -30,7 +39,7 @@ pub struct Args {
     #[arg(long, default_value = "10s", value_parser = duration)]
     time: Duration,
 
-    /// Stop after this many actions instead; with a seed, the search is then repeatable
+    /// Stop after this many measurements instead; with a seed, the search is then repeatable
     #[arg(long, value_name = "N", conflicts_with = "time")]
     steps: Option<u64>,
 
@@ -38,25 +47,16 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
 
-    /// How many episodes to run at once [default: one for each core]
+    /// How many cores to use, shared among the benchmarks [default: all]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZero<u16>>,
 
-    /// Give up an episode after this many actions without a gain [default: 40]
+    /// Give up a random episode after this many actions without a gain [default: 40]
     #[arg(long, value_name = "N")]
     patience: Option<NonZero<usize>>,
 
-    /// Write the optimised program; for LLVM the extension picks .ll, .bc or .o
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
-
-    /// Save the results here for `optgym replay` [default: in the cache, unless --json prints them]
-    #[arg(long, value_name = "FILE")]
-    save: Option<PathBuf>,
-
-    /// Print one JSON object for each benchmark
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    results: ResultArgs,
 
     #[command(flatten)]
     env: EnvArgs,
@@ -68,130 +68,182 @@ pub struct Args {
     load: LoadArgs,
 }
 
+#[derive(clap::Args)]
+#[command(next_help_heading = "Results")]
+struct ResultArgs {
+    /// Write the optimised program; for LLVM the extension picks .ll, .bc or .o
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Save the results here as they come, for `optgym replay` and --resume [default: in the cache]
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+
+    /// Keep the saved results of the same command, and search only what is left
+    #[arg(long)]
+    resume: bool,
+
+    /// Print one JSON object for each benchmark
+    #[arg(long)]
+    json: bool,
+
+    /// Write a row for each benchmark
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+
+    /// The columns of --csv: all figures, or those of CompilerGym's leaderboard [default: full]
+    #[arg(long, value_name = "NAME", requires = "csv", value_parser = PossibleValuesParser::new(["full", "leaderboard"])
+        .map(|name| if name == "full" { Columns::Full } else { Columns::Leaderboard }))]
+    csv_columns: Option<Columns>,
+
+    /// Write a page with curves, savings and what each action contributed
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+
+    /// Put the results in this recipe for `optgym cc` [default: optgym-recipe.toml at the project's top, for
+    /// a search of compile_commands.json for ObjectTextSizeBytes]
+    #[arg(long, value_name = "FILE")]
+    recipe: Option<PathBuf>,
+
+    /// Write no recipe
+    #[arg(long, conflicts_with = "recipe")]
+    no_recipe: bool,
+
+    /// Save episodes that crash, hang or give wrong output here, for `optgym reduce` [default: in the cache]
+    #[arg(long, value_name = "FOLDER")]
+    failures: Option<PathBuf>,
+}
+
+impl ResultArgs {
+    /// Fails before the search, rather than after it, if a file cannot be written or would replace an input.
+    fn check(&self, benchmarks: &[PathBuf]) -> Result<()> {
+        let identity = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let mut taken: Vec<_> = benchmarks.iter().map(|path| identity(path)).collect();
+        for path in [&self.save, &self.csv, &self.report, &self.recipe].into_iter().flatten() {
+            check_folder(path)?;
+            if taken.contains(&identity(path)) && !path.starts_with("/dev") {
+                let why = "it is named as a benchmark or another output too";
+                return Err(Error::invalid(format!("cannot write {}: {why}", path.display())));
+            }
+            taken.push(identity(path));
+        }
+        Ok(())
+    }
+}
+
 pub fn run(mut args: Args) -> Result<ExitCode> {
-    let search = settings(&args)?;
-    let mut env = args.subset.wrap(args.env.builder()?.build()?)?;
+    args.results.check(&args.benchmarks)?;
+    let (search, mut builder) = (settings(&args)?, args.env.builder()?);
+    let mut env = args.subset.wrap(builder.clone().build()?)?;
     if search.is_measured(&env)? {
         args.load.prefer_speed();
     }
-    let benchmarks = args.load.expand(&args.benchmarks)?;
-    let output = args.output.as_deref().map(|path| ProgramFile::new(&env, path)).transpose()?;
-    if output.is_some() && benchmarks.len() > 1 {
+    let names: Vec<_> = args.benchmarks.iter().cloned().chain(args.load.command_name()).collect();
+    let mut campaign = Campaign::new(search, &names, args.load.options())?;
+    campaign.recipe = recorder(&args, &env)?;
+    if campaign.recipe.is_some() {
+        builder = Recorder::prepare(&env, builder)?;
+        env = args.subset.wrap(builder.clone().build()?)?;
+    }
+
+    let (wanted, count) = (&args.results, campaign.benchmarks().len());
+    let output = wanted.output.as_deref().map(|path| ProgramFile::new(&env, path)).transpose()?;
+    if output.is_some() && count > 1 {
         return Err(Error::invalid("--output names one file, so it takes one benchmark"));
     }
-    args.save.as_deref().map_or(Ok(()), check_folder)?;
+    campaign.failures = Failures::new(wanted.failures.as_deref()).ok();
+    campaign.resume = wanted.resume;
+    campaign.save = match &wanted.save {
+        None if wanted.resume => Some(campaign.cached_path(&env)?),
+        None if count > 1 => campaign.cached_path(&env).inspect_err(notice_unsaved).ok(),
+        given => given.clone(),
+    };
 
-    let (mut results, mut all_succeeded) = (Vec::new(), true);
-    for name in benchmarks.iter().take_while(|_| !search.interrupt.load(Ordering::Relaxed)) {
-        let mut search_one = || {
-            let benchmark = args.load.load(name.as_path())?;
-            let result = with_progress_bar(&search, &mut env, &benchmark)?;
-            results.push(result.clone());
-            // Whatever else fails, the result is shown.
-            let saved = save(&args, &results);
-            if args.json {
-                print(result.to_json())?;
-            } else {
-                summarise(&mut env, &benchmark, &result, saved.as_ref().ok().and_then(Option::as_deref))?;
-            }
-            saved.and(output.as_ref().map_or(Ok(()), |output| output.write(&mut env)))
-        };
-        if let Err(error) = search_one() {
-            eprintln!("error: {error}");
-            all_succeeded = false;
-        }
+    let display = Display::new(count, wanted.json);
+    let outcomes =
+        campaign.run(&mut env, || args.subset.wrap(builder.clone().build()?), |event| display.show(event));
+    let (printed, outcomes) = (display.finish(), outcomes?);
+    // Whatever fails here, the rest is still done.
+    let mut steps = vec![printed];
+    if !wanted.json {
+        steps.push(summarise(&campaign, &mut env, &outcomes));
     }
-    Ok(super::exit_code(all_succeeded))
+    if let (Some(output), [Outcome { result: Ok(_), .. }]) = (&output, &outcomes[..]) {
+        steps.push(output.write(&mut env));
+    }
+    if !outcomes.is_empty() {
+        let columns = wanted.csv_columns.unwrap_or_default();
+        steps.extend(wanted.csv.iter().map(|path| suite::write_csv(&outcomes, columns, path)));
+        steps.extend(wanted.report.iter().map(|path| suite::write_report(&outcomes, path)));
+    }
+    let is_cut_short = |outcome: &&Outcome| {
+        outcome.result.as_ref().is_ok_and(|r| r.stopped == Some(StopReason::Interrupted))
+    };
+    let left = count - outcomes.len() + outcomes.iter().filter(is_cut_short).count();
+    if left > 0 && count > 1 {
+        eprintln!(
+            "notice: {left} of {count} benchmarks are left; the same command with --resume searches them"
+        );
+    }
+    let failed =
+        steps.iter().filter_map(|step| step.as_ref().err()).inspect(|e| eprintln!("error: {e}")).count();
+    Ok(super::exit_code(failed == 0 && outcomes.iter().all(|o| o.result.is_ok() && o.errors.is_empty())))
 }
 
 fn settings(args: &Args) -> Result<Search> {
     let mut search = Search::default();
     search.strategy = args.strategy;
+    search.prior = args.prior.as_ref().map(optgym::search::load_prior).transpose()?;
     search.objective = args.objective.clone();
     search.budget = args.steps.map_or(Budget::Time(args.time), Budget::Steps);
     search.seed = args.seed;
     search.jobs = args.jobs.map(|jobs| jobs.get().into());
     search.patience = args.patience.map_or(search.patience, NonZero::get);
-    // The first signal ends the search with its best so far, and a second ends the process.
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_default(signal, search.interrupt.clone())
-            .and_then(|_| signal_hook::flag::register(signal, search.interrupt.clone()))
-            .map_err(|error| Error::io("cannot catch Ctrl-C", error))?;
-    }
+    super::catch_interrupts(&search.interrupt)?;
     Ok(search)
 }
 
-fn with_progress_bar(search: &Search, env: &mut impl Env, benchmark: &Benchmark) -> Result<SearchResult> {
-    env.reset_to(benchmark)?;
-    show_notices(env)?;
-    let style = ProgressStyle::with_template("{prefix} [{bar:24}] {elapsed} {wide_msg}")
-        .expect("the template is valid");
-    let bar =
-        ProgressBar::new(1000).with_style(style.progress_chars("=> ")).with_finish(ProgressFinish::AndClear);
-    bar.set_prefix(
-        Path::new(benchmark.name()).file_name().unwrap_or_default().to_string_lossy().into_owned(),
-    );
-    search.run(env, benchmark, |progress| {
-        bar.set_position((progress.fraction * 1000.0) as u64);
-        let (best, saving) = (figure(progress.best), 100.0 * progress.saving);
-        bar.set_message(format!("{} steps, best {best}, saving {saving:.1}%", progress.steps));
-    })
+fn recorder(args: &Args, env: &dyn Env) -> Result<Option<Recorder>> {
+    let mut path = args.results.recipe.clone();
+    if path.is_none() && !args.results.no_recipe && Recorder::suits(env, args.objective.as_deref()) {
+        let paths = args.benchmarks.iter().map(Recorder::default_path).collect::<Result<Vec<_>>>()?;
+        // Where the benchmarks are not all from one project, there is no one place for it.
+        path = paths.first().filter(|first| paths.iter().all(|path| path == *first)).cloned().flatten();
+    }
+    path.map(Recorder::new).transpose()
 }
 
-/// Saves all the results to `--save`, or else the last to the cache, and returns where.
-fn save(args: &Args, results: &[SearchResult]) -> Result<Option<PathBuf>> {
-    if let Some(path) = &args.save {
-        return SearchResult::save_all(results, path).map(|()| Some(path.clone()));
-    }
-    let Some(result) = results.last().filter(|_| !args.json) else { return Ok(None) };
+fn notice_unsaved(error: &Error) {
+    eprintln!("notice: the result was not saved: {error}");
+}
+
+/// A search of one benchmark gets a file of its own in the cache, so that a later one does not replace it.
+fn save_in_cache(result: &SearchResult) -> Option<PathBuf> {
     let stem = Path::new(&result.benchmark).file_stem().unwrap_or_default().to_string_lossy();
     let name = format!("{stem:.100}-{:.8}.json", optgym::proto::Digest::of([result.to_json()]));
     let saved = optgym_service::cache_folder("results").map(|folder| folder.join(name));
     let saved =
         saved.and_then(|path| SearchResult::save_all(std::slice::from_ref(result), &path).map(|()| path));
-    Ok(saved.inspect_err(|error| eprintln!("notice: the result was not saved: {error}")).ok())
+    saved.inspect_err(notice_unsaved).ok()
 }
 
-fn summarise(
-    env: &mut impl Env,
-    benchmark: &Benchmark,
-    result: &SearchResult,
-    saved: Option<&Path>,
-) -> Result<()> {
-    let interrupted = if result.stopped == Some(StopReason::Interrupted) { ", interrupted" } else { "" };
-    let SearchResult { objective, compiler, baseline_name, steps, seconds, .. } = result;
-    print(format!("{}: {objective}, {steps} steps in {seconds:.1} s{interrupted}", result.benchmark))?;
-    let mut rows = vec![("before", figure(result.initial))];
-    if baseline_name != "initial" {
-        rows.push((baseline_name, figure(result.baseline)));
-    }
-    rows.push(("best", figure(result.best)));
-    rows.push(("saving", saving(result)));
-    rows.push((
-        "validated",
-        result.not_validated_because.as_ref().map_or("yes".into(), |why| format!("no: {why}")),
-    ));
-    if result.failed_steps + result.rejected > 0 {
-        let (failed, rejected) = (result.failed_steps, result.rejected);
-        rows.push((
-            "left out",
-            format!("{failed} steps that failed, {rejected} candidates that were not right"),
-        ));
-    }
-    rows.push(("compiler", compiler.clone()));
-    rows.push(("actions", if result.actions.is_empty() { "none".into() } else { result.actions.join(" ") }));
-    print_table(
-        "  ",
-        &rows.into_iter().map(|(label, text)| vec![label.to_owned(), text]).collect::<Vec<_>>(),
-    )?;
-
-    let quoted = |path: &Path| shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned();
-    if let Some(name) = env.description().roles.reproduction.clone() {
-        print("\nTo reproduce it with stock tools:")?;
-        if let Some(root) = benchmark.root() {
-            print(format!("  cd {}", quoted(root)))?;
+fn summarise(campaign: &Campaign, env: &mut impl Env, outcomes: &[Outcome]) -> Result<()> {
+    let mut saved = campaign.save.clone().filter(|_| outcomes.iter().any(|outcome| outcome.result.is_ok()));
+    if let [Outcome { result: Ok(result), .. }] = outcomes {
+        saved = saved.or_else(|| save_in_cache(result));
+        summary::of_result(result)?;
+        if campaign.benchmarks().len() == 1 {
+            summary::reproduction(env)?;
         }
-        env.observe_as::<String>(&name)?.lines().try_for_each(|line| print(format!("  {line}")))?;
     }
-    saved.map_or(Ok(()), |path| print(format!("\nTo check it:\n  optgym replay {}", quoted(path))))
+    for (at, table) in suite::tables(outcomes).iter().enumerate() {
+        summary::table(if at == 0 && outcomes.len() > 1 { "" } else { "\n" }, table)?;
+    }
+    if let Some(recipe) = campaign.recipe.as_ref().filter(|_| outcomes.iter().any(|o| o.recorded.is_some())) {
+        print(format!(
+            "\nCheck in the recipe, and build with CC=\"optgym cc\":\n  {}",
+            quoted(recipe.path())
+        ))?;
+    }
+    saved.map_or(Ok(()), |path| print(format!("\nTo check it:\n  optgym replay {}", quoted(&path))))
 }

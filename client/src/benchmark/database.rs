@@ -22,6 +22,13 @@ struct Entry {
     arguments: Option<Vec<String>>,
 }
 
+/// An entry, as the build has it.
+pub(crate) struct Written {
+    pub directory: PathBuf,
+    pub file: PathBuf,
+    pub words: Vec<String>,
+}
+
 pub(super) struct Database {
     path: PathBuf,
     /// The deepest folder that holds the database and its files. Members are named from here.
@@ -82,6 +89,21 @@ impl Database {
         compile().map_err(|error| error.context(self.path.display()))
     }
 
+    /// The first entry that gives a member's compilation.
+    pub fn written(&self, member: &str, unwanted: &[String]) -> Result<Written> {
+        let wanted = self.member(member, unwanted);
+        let file = wanted.clone()?.sources.remove(0).0;
+        let mut entries = self.files[&file].iter();
+        let found =
+            entries.find(|(directory, entry)| entry.compilation(directory, &file, unwanted) == wanted);
+        let (directory, entry) = found.expect("the member came from one of these");
+        Ok(Written { directory: directory.clone(), words: entry.words()?, file })
+    }
+
+    pub fn into_sources(self) -> Vec<PathBuf> {
+        self.files.into_keys().collect()
+    }
+
     fn name_of<'a>(&self, file: &'a Path) -> Result<&'a str> {
         utf8(file.strip_prefix(&self.root).unwrap_or(file))
     }
@@ -120,15 +142,16 @@ impl Database {
 }
 
 impl Entry {
+    fn words(&self) -> Result<Vec<String>> {
+        match (&self.arguments, &self.command) {
+            (Some(words), _) => Ok(words.clone()),
+            (None, Some(line)) => text::words(line),
+            (None, None) => Err(Error::invalid_benchmark("the entry has neither command nor arguments")),
+        }
+    }
+
     fn compilation(&self, directory: &Path, file: &Path, unwanted: &[String]) -> Result<Sorted> {
-        let words = match (&self.arguments, &self.command) {
-            (Some(words), _) => words.clone(),
-            (None, Some(line)) => text::words(line)?,
-            (None, None) => {
-                return Err(Error::invalid_benchmark("the entry has neither command nor arguments"));
-            }
-        };
-        let mut sorted = command::parse(&words, directory, unwanted)?;
+        let mut sorted = command::parse(&self.words()?, directory, unwanted)?;
         // One command can compile and link several files, and then has an entry for each.
         let own = sorted.sources.iter().find(|(source, _)| source == file).or(sorted.sources.first());
         sorted.sources = vec![(file.to_owned(), own.and_then(|(_, language)| language.clone()))];

@@ -7,7 +7,7 @@ use optgym_proto::{Error, Result};
 use super::paths::{self, locate, utf8};
 use crate::text;
 
-pub(super) const FOLDER_FLAGS: [&str; 4] = ["-I", "-isystem", "-iquote", "-idirafter"];
+pub(crate) const FOLDER_FLAGS: [&str; 4] = ["-I", "-isystem", "-iquote", "-idirafter"];
 pub(super) const HEADER_FLAGS: [&str; 2] = ["-include", "-imacros"];
 /// Flags whose value is some other file that the compiler reads.
 pub(super) const DATA_FLAGS: [&str; 4] =
@@ -23,26 +23,26 @@ const TAKES_VALUE: &str = "-o -x -D -U -I -L -l -T -u -z -e -B -F -MF -MT -MQ -M
     --sysroot -target -arch -mllvm -Xclang -Xlinker -Xassembler -Xpreprocessor --param -specs --specs \
     -aux-info -dumpbase -dumpdir -dumpbase-ext --serialize-diagnostics -framework";
 /// What to produce and how to optimise it, which are the environment's to choose.
-const DROPPED: &str = "-o* -c -S -E -M* -O* -emit-llvm -fsyntax-only -flto* -fno-lto -ffat-lto-objects \
+pub(crate) const DROPPED: &str = "-o* -c -S -E -M* -O* -emit-llvm -fsyntax-only -flto* -fno-lto -ffat-lto-objects \
     -fno-fat-lto-objects -fuse-linker-plugin -fno-use-linker-plugin -fwhole-program* \
     -fvirtual-function-elimination -fsplit-lto-unit -Wp,-M* -save-temps* -pipe -v -### -H -gsplit-dwarf* \
     -fstack-usage -ftime-report* -ftime-trace* -fsave-optimization-record* -fcolor-diagnostics \
     -fdiagnostics-color* -aux-info -dumpbase* -dumpdir --serialize-diagnostics -include-pch -shared \
     -Wl,-Map* -Wl,--Map* -Wl,--dependency-file*";
-const FOR_LINK: &str = "-l* -L* -T* -Wl,* -Xlinker -u -z -e -s -static* -rdynamic -pie -no-pie -nostdlib \
+pub(crate) const FOR_LINK: &str = "-l* -L* -T* -Wl,* -Xlinker -u -z -e -s -static* -rdynamic -pie -no-pie -nostdlib \
     -nostdlib++ -nostartfiles -nodefaultlibs -nolibc -fuse-ld=* --ld-path=* -rtlib=* --rtlib=* -framework";
 const FOR_BOTH: &str = "-pthread -fopenmp* -m32 -m64 -mx32 -stdlib=* -fsanitize=* -fno-sanitize=* \
     --coverage -fprofile-arcs -fprofile-generate* -fprofile-instr-generate* -pg";
 /// Folders of a toolchain, which stay where they are.
 const TOOLCHAIN_FOLDERS: [&str; 4] = ["--sysroot", "-isysroot", "--gcc-toolchain", "-B"];
 
-fn listed(list: &str, flag: &str) -> bool {
+pub(crate) fn listed(list: &str, flag: &str) -> bool {
     let mut entries = list.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
     entries.any(|entry| entry.strip_suffix('*').map_or(entry == flag, |prefix| flag.starts_with(prefix)))
 }
 
 /// Whether a build's flag can only make another compiler refuse code that the build's own accepts.
-fn is_unportable(flag: &str) -> bool {
+pub(crate) fn is_unportable(flag: &str) -> bool {
     let name = flag.split('=').next().unwrap_or(flag);
     let positive = match name.split_at_checked(2) {
         Some((kind, rest)) => format!("{kind}{}", rest.strip_prefix("no-").unwrap_or(rest)),
@@ -169,7 +169,7 @@ impl Sorted {
 }
 
 /// Whether `word` names an object file or a library.
-pub(super) fn is_link_input(word: &str) -> bool {
+pub(crate) fn is_link_input(word: &str) -> bool {
     matches!(&*paths::extension(word), "o" | "obj" | "a" | "so") || word.contains(".so.")
 }
 
@@ -187,6 +187,16 @@ pub(super) fn map_pieces(word: &str, mut map: impl FnMut(&str) -> Result<Option<
         pieces.push(format!("{flag}{}", mapped.as_deref().unwrap_or(value)));
     }
     Ok(pieces.join(","))
+}
+
+/// The words as they were written, but with response files read, and each flag with a value that follows it.
+pub(crate) fn paired(words: &[String], base: &Path) -> Result<Vec<(String, Option<String>)>> {
+    let mut words =
+        without_precompiled_headers(expand(words, base, &mut { MAX_RESPONSE_FILES })?).into_iter();
+    let mut next = || {
+        words.next().map(|word| (word.clone(), listed(TAKES_VALUE, &word).then(|| words.next()).flatten()))
+    };
+    Ok(std::iter::from_fn(&mut next).collect())
 }
 
 /// Replaces each `@FILE` by the words in that file.

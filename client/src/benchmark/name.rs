@@ -60,6 +60,6 @@ fn as_uri(name: &str) -> Option<&str> {
     }
 }
 
-fn is_dataset(name: &str) -> bool {
+pub(crate) fn is_dataset(name: &str) -> bool {
     !name.contains('/') && name.rsplit_once("-v").is_some_and(|(_, version)| version.parse::<u32>().is_ok())
 }

@@ -18,15 +18,15 @@ pub(crate) fn utf8(path: &Path) -> Result<&str> {
 }
 
 /// The extension in lower case, or nothing.
-pub(super) fn extension(path: impl AsRef<Path>) -> String {
+pub(crate) fn extension(path: impl AsRef<Path>) -> String {
     path.as_ref().extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
 
-pub(super) fn is_c_family(path: impl AsRef<Path>) -> bool {
+pub(crate) fn is_c_family(path: impl AsRef<Path>) -> bool {
     matches!(&*extension(path), "c" | "cc" | "cpp" | "cxx" | "c++" | "i" | "ii")
 }
 
-pub(super) fn is_ir(path: impl AsRef<Path>) -> bool {
+pub(crate) fn is_ir(path: impl AsRef<Path>) -> bool {
     matches!(&*extension(path), "ll" | "bc")
 }
 
@@ -64,7 +64,7 @@ pub(super) fn matches(base: &Path, text: &str) -> Result<Vec<PathBuf>> {
 }
 
 /// An absolute path without `.` and `..`. Links are not followed, so the layout stays as the user sees it.
-pub(super) fn normal(path: &Path) -> PathBuf {
+pub(crate) fn normal(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in path.components() {
         match component {
@@ -76,12 +76,12 @@ pub(super) fn normal(path: &Path) -> PathBuf {
     normal
 }
 
-pub(super) fn common_ancestor(a: &Path, b: &Path) -> PathBuf {
+pub(crate) fn common_ancestor(a: &Path, b: &Path) -> PathBuf {
     a.components().zip(b.components()).take_while(|(a, b)| a == b).map(|(a, _)| a).collect()
 }
 
 /// The way from the folder `from` to `to`.
-pub(super) fn relative(from: &Path, to: &Path) -> PathBuf {
+pub(crate) fn relative(from: &Path, to: &Path) -> PathBuf {
     let shared = common_ancestor(from, to).components().count();
     let up = from.components().skip(shared).map(|_| Component::ParentDir);
     let path: PathBuf = up.chain(to.components().skip(shared)).collect();

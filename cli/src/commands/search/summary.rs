@@ -1,0 +1,54 @@
+//! What is printed once the searches have ended.
+
+use optgym::search::{SearchResult, StopReason};
+use optgym::suite::Table;
+use optgym::{Env, Result};
+
+use crate::output::{figure, print, print_table, quoted, saving};
+
+pub fn of_result(result: &SearchResult) -> Result<()> {
+    let interrupted = if result.stopped == Some(StopReason::Interrupted) { ", interrupted" } else { "" };
+    let SearchResult { objective, compiler, baseline_name, steps, seconds, .. } = result;
+    print(format!("{}: {objective}, {steps} steps in {seconds:.1} s{interrupted}", result.benchmark))?;
+    let mut rows = vec![("before", figure(result.initial))];
+    if baseline_name != "initial" {
+        rows.push((baseline_name, figure(result.baseline)));
+    }
+    rows.push(("best", figure(result.best)));
+    rows.push(("saving", saving(result)));
+    rows.push((
+        "validated",
+        result.not_validated_because.as_ref().map_or("yes".into(), |why| format!("no: {why}")),
+    ));
+    if result.failed_steps + result.rejected > 0 {
+        let (failed, rejected) = (result.failed_steps, result.rejected);
+        rows.push((
+            "left out",
+            format!("{failed} steps that failed, {rejected} candidates that were not right"),
+        ));
+    }
+    rows.push(("compiler", compiler.clone()));
+    rows.push(("actions", if result.actions.is_empty() { "none".into() } else { result.actions.join(" ") }));
+    print_table("  ", &rows.into_iter().map(|(label, text)| vec![label.to_owned(), text]).collect::<Vec<_>>())
+}
+
+/// The commands that reach the environment's state, if it has any.
+pub fn reproduction(env: &mut impl Env) -> Result<()> {
+    let Some(name) = env.description().roles.reproduction.clone() else { return Ok(()) };
+    print("\nTo reproduce it with stock tools:")?;
+    if let Some(root) = env.base().benchmark().and_then(|benchmark| benchmark.root()) {
+        print(format!("  cd {}", quoted(root)))?;
+    }
+    env.observe_as::<String>(&name)?.lines().try_for_each(|line| print(format!("  {line}")))
+}
+
+/// Names go to the left, and figures to the right.
+pub fn table(lead: &str, Table { title, rows, .. }: &Table) -> Result<()> {
+    print(format!("{lead}{title}"))?;
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
+    rows.iter().try_for_each(|row| {
+        let figures = row.iter().zip(&widths).skip(1).map(|(cell, &width)| format!("  {cell:>width$}"));
+        print(format!("  {:1$}{2}", row[0], widths[0], figures.collect::<String>()))
+    })
+}

@@ -1,0 +1,20 @@
+//! Recipes: tuned results in a file that is checked in, and applied by `optgym cc` in the project's own build.
+//!
+//! A search adds to one through a [`Recorder`]. A build's compiler command becomes a [`Call`], which applies it.
+
+mod arguments;
+mod call;
+mod commands;
+mod file;
+mod record;
+mod spelling;
+
+pub use call::{Call, Finished, Language};
+pub use record::{Recorded, Recorder};
+
+/// The name of the file that `optgym cc` looks for in a source's folder and those above it.
+pub const FILE_NAME: &str = "optgym-recipe.toml";
+/// The environment variable that names a recipe instead.
+pub const VARIABLE: &str = "OPTGYM_RECIPE";
+/// The environment variable that names a compilation database for each [`Call`] to add itself to.
+pub const DATABASE_VARIABLE: &str = "OPTGYM_COMMANDS";

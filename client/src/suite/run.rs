@@ -1,0 +1,217 @@
+//! Running a campaign's searches on all its cores.
+//!
+//! Searches that share nothing scale better than one search on many cores, and fill the gaps in which another
+//! loads, validates or trims. So each core takes a benchmark of its own for as long as there are enough.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use optgym_proto::Result;
+
+use super::journal::Journal;
+use super::{Campaign, Event, Member, Outcome};
+use crate::reduce::Episode;
+use crate::search::{Budget, SearchResult, StopReason};
+use crate::{Benchmark, Env};
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The jobs for a search that starts while `waiting` benchmarks, itself included, have yet to start, in a run
+/// of `total`. Cores that would have nothing to do go to the last searches.
+fn share(budget: Budget, jobs: usize, total: usize, waiting: usize) -> usize {
+    match budget {
+        // These end in rounds, and the last round divides the cores.
+        Budget::Time(_) => match total % jobs {
+            last if waiting <= last => jobs / last + usize::from(waiting <= jobs % last),
+            _ => 1,
+        },
+        // These end at any time, and a thread too many changes no result.
+        Budget::Steps(_) => jobs.div_ceil(waiting),
+    }
+}
+
+struct Run<'a> {
+    campaign: &'a Campaign,
+    listener: &'a (dyn Fn(Event<'_>) + Sync),
+    settings: String,
+    journal: Mutex<Option<Journal>>,
+    /// `None` where one search at a time takes the jobs as they were given.
+    jobs: Option<usize>,
+    /// How many benchmarks are likely to need a search, and how many of those have yet to start.
+    total: usize,
+    waiting: AtomicUsize,
+    next: AtomicUsize,
+    /// The outcomes that are in order, and those that wait for an earlier one.
+    outcomes: Mutex<(Vec<Outcome>, BTreeMap<usize, Outcome>)>,
+}
+
+impl Campaign {
+    /// Searches each benchmark, in `env` and in as many more like it as there are cores to fill. A benchmark that
+    /// fails stops no other. After an interrupt, those that had not begun have no outcome.
+    ///
+    /// With one benchmark, `env` is left in its best state.
+    pub fn run(
+        &self,
+        env: &mut dyn Env,
+        another: impl Fn() -> Result<Box<dyn Env>>,
+        listener: impl Fn(Event<'_>) + Sync,
+    ) -> Result<Vec<Outcome>> {
+        let settings = self.settings_digest(env)?;
+        let open = |path| if self.resume { Journal::resumed(path, &settings) } else { Journal::anew(path) };
+        let journal = self.save.as_deref().map(open).transpose()?;
+        if let Some(backup) = journal.as_ref().and_then(Journal::backup) {
+            let text = format!("not resuming; the results of an earlier run go to {}", backup.display());
+            listener(Event::Notice(&text));
+        }
+        let is_done = |name| journal.as_ref().and_then(|journal| journal.get(name)).is_some_and(is_finished);
+        let total = self.benchmarks().filter(|name| !is_done(name)).count();
+
+        // Measurements of time would disturb each other.
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let jobs = (!self.search.is_measured(env)?).then(|| self.search.jobs.unwrap_or_else(cores).max(1));
+        let others = (1..jobs.unwrap_or(1).min(self.members.len())).map(|_| another());
+        let others = others.collect::<Result<Vec<_>>>()?;
+        let run = Run {
+            campaign: self,
+            listener: &listener,
+            settings,
+            journal: Mutex::new(journal),
+            jobs,
+            total,
+            waiting: AtomicUsize::new(total),
+            next: AtomicUsize::new(0),
+            outcomes: Mutex::default(),
+        };
+        std::thread::scope(|scope| {
+            for mut env in others {
+                let run = &run;
+                scope.spawn(move || run.work(&mut *env));
+            }
+            run.work(env);
+        });
+
+        let outcomes = std::mem::take(&mut lock(&run.outcomes).0);
+        // The file is complete as it is, and this only tidies it.
+        if let Some(Err(error)) = lock(&run.journal).take().map(|journal| journal.finish(self.benchmarks())) {
+            listener(Event::Notice(&error.to_string()));
+        }
+        Ok(outcomes)
+    }
+}
+
+fn is_finished(result: &SearchResult) -> bool {
+    result.stopped != Some(StopReason::Interrupted)
+}
+
+impl Run<'_> {
+    fn work(&self, env: &mut dyn Env) {
+        while !self.campaign.search.interrupt.load(Relaxed) {
+            let position = self.next.fetch_add(1, Relaxed);
+            let Some(Member { suite, name }) = self.campaign.members.get(position) else { return };
+            let (mut resumed, mut recorded, mut errors) = (false, None, Vec::new());
+            let result = self.load(name).and_then(|benchmark| {
+                let earlier = self.earlier(&benchmark);
+                resumed = earlier.is_some();
+                let result = match earlier {
+                    Some(result) if self.campaign.members.len() > 1 => result,
+                    Some(result) => result.reach(env, &benchmark).map(|()| result)?,
+                    None => self.search(env, &benchmark)?,
+                };
+                if !resumed && let Some(journal) = &mut *lock(&self.journal) {
+                    errors.extend(journal.add(&result).err());
+                }
+                match self.campaign.recipe.as_ref().map(|recipe| recipe.record(env, &benchmark, &result)) {
+                    Some(Err(error)) => errors.push(error.context("the result is not in the recipe")),
+                    entry => recorded = entry.and_then(Result::ok).flatten(),
+                }
+                Ok(result)
+            });
+            let (suite, benchmark) = (suite.clone(), name.clone());
+            self.settle(position, Outcome { suite, benchmark, result, resumed, recorded, errors });
+        }
+    }
+
+    fn load(&self, name: &str) -> Result<Benchmark> {
+        let Campaign { recipe, load, .. } = self.campaign;
+        let loaded = recipe.as_ref().map_or_else(|| Benchmark::load_with(name, load), |r| r.load(name, load));
+        loaded.inspect_err(|_| _ = self.take_turn())
+    }
+
+    /// Counts one benchmark as started, and returns how many were waiting.
+    fn take_turn(&self) -> usize {
+        self.waiting.fetch_update(Relaxed, Relaxed, |waiting| waiting.checked_sub(1)).unwrap_or(usize::MAX)
+    }
+
+    /// The result of an earlier run, if that ran its course on the same files.
+    fn earlier(&self, benchmark: &Benchmark) -> Option<SearchResult> {
+        let result = lock(&self.journal).as_ref()?.get(benchmark.name()).cloned().filter(is_finished)?;
+        if result.benchmark_digest == benchmark.digest().to_string() {
+            return Some(result);
+        }
+        (self.listener)(Event::Notice(&format!("{} has changed, so it is searched again", benchmark.name())));
+        None
+    }
+
+    fn search(&self, env: &mut dyn Env, benchmark: &Benchmark) -> Result<SearchResult> {
+        let (mut search, waiting) = (self.campaign.search.clone(), self.take_turn());
+        let notice = |text: &str| (self.listener)(Event::Notice(text));
+        search.jobs = self.jobs.map(|jobs| share(search.budget, jobs, self.total, waiting)).or(search.jobs);
+        env.start(Some(benchmark.clone()))?;
+        if let Some(name) = env.description().roles.notices.clone() {
+            Vec::<String>::try_from(env.observe(&name)?)?.iter().for_each(|text| notice(text));
+        }
+
+        let mut template = Episode::new(env, benchmark.clone(), Vec::new())?;
+        template.observation = search.objective.clone();
+        let collector = self.campaign.failures.as_ref().map(|failures| failures.collector(template));
+        if let Some(collector) = collector.clone() {
+            let own = search.on_failure.take();
+            search.on_failure = Some(Arc::new(move |failure| {
+                collector.add(failure);
+                own.iter().for_each(|own| own(failure));
+            }));
+        }
+        let name = benchmark.name();
+        let result = search.run(env, benchmark, |progress| (self.listener)(Event::Progress(name, progress)));
+        for saved in collector.iter().flat_map(|collector| collector.outcomes()) {
+            notice(&match saved {
+                Ok(path) => {
+                    format!("{name}: an episode failed; `optgym reduce` can shrink {}", path.display())
+                }
+                Err(error) => format!("{name}: an episode failed, and was not saved: {error}"),
+            });
+        }
+        result.map(|result| SearchResult { settings_digest: self.settings.clone(), ..result })
+    }
+
+    fn settle(&self, position: usize, outcome: Outcome) {
+        let (settled, early) = &mut *lock(&self.outcomes);
+        (self.listener)(Event::Ended(&outcome));
+        early.insert(position, outcome);
+        while let Some(outcome) = early.remove(&settled.len()) {
+            (self.listener)(Event::Settled(&outcome));
+            settled.push(outcome);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_searches_take_the_cores_that_are_left() {
+        let shares = |budget, jobs, total| -> Vec<_> {
+            (1..=total).rev().map(|waiting| share(budget, jobs, total, waiting)).collect()
+        };
+        let time = Budget::Time(Default::default());
+        assert_eq!(shares(time, 8, 1), [8]);
+        assert_eq!(shares(time, 8, 3), [2, 3, 3]);
+        assert_eq!(shares(time, 2, 4), [1, 1, 1, 1]);
+        assert_eq!(shares(time, 4, 6), [1, 1, 1, 1, 2, 2]);
+        assert_eq!(shares(Budget::Steps(1), 4, 6), [1, 1, 1, 2, 2, 4]);
+    }
+}

@@ -1,0 +1,94 @@
+//! What `optgym reduce` needs from this side: tools that shrink a program, and scripts that show a failure.
+//!
+//! An environment lists its [`Reducer`]s where it is registered, and its sessions answer [`REPRODUCER`]. A reducer
+//! is given a file of the benchmark that has one of its extensions, or else such a file from among the
+//! environment's outputs, which the environment must then be able to read.
+
+use std::path::{Path, PathBuf};
+
+use optgym_proto::{Error, ErrorKind, Options, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::envs;
+
+/// The session parameter that takes a [`Request`] as JSON. Its reply is the body of a shell script, which runs
+/// among the benchmark's files under `set -e`, uses only stock tools, and leaves `tuned.EXT` for each output.
+pub const REPRODUCER: &str = "get_reproducer";
+
+/// What a reproducer should do after reaching the session's state.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Request {
+    /// The name of one more action to take, which the session could not.
+    pub failing_action: Option<String>,
+    /// Whether to run the program, and fail if it differs from the unoptimised one.
+    pub compare: bool,
+}
+
+/// The reducers of the environment with this id, in the order in which they are tried. A service that is not one
+/// of optgym's own gets them all, and the kinds of its files decide.
+pub fn reducers(env: &str) -> Vec<&'static Reducer> {
+    let owners = envs::find(env).map_or(envs::all(), std::slice::from_ref);
+    let mut names = std::collections::HashSet::new();
+    owners.iter().flat_map(|env| env.reducers).filter(|reducer| names.insert(reducer.name)).collect()
+}
+
+/// A tool that shrinks one file for as long as a test of it succeeds.
+#[non_exhaustive]
+pub struct Reducer {
+    /// What users call it.
+    pub name: &'static str,
+    /// The files that it takes.
+    pub extensions: &'static [&'static str],
+    /// Its command line, or an error that says how to install it.
+    pub command: fn(&Job<'_>) -> Result<Vec<String>>,
+    /// Compiler flags under which a program with undefined behaviour is likely not to build, or not to run.
+    pub strict_flags: &'static [&'static str],
+    /// Counts a file's signs of undefined behaviour. A smaller file that has more of them is refused.
+    pub doubts: Option<fn(&Options, &Path) -> Result<usize>>,
+}
+
+/// One run of a reducer, in a folder of its own.
+pub struct Job<'a> {
+    /// The environment's options, which may say where its tools are.
+    pub options: &'a Options,
+    /// The file to shrink, in that folder.
+    pub file: &'a str,
+    /// A program that exits 0 for a candidate that still fails. It reads the file that is its first argument,
+    /// or with none, the one called `file` in the folder that it runs in.
+    pub test: &'a str,
+    /// Whether candidates are run, so that they have to stay sound programs.
+    pub is_run: bool,
+}
+
+pub(crate) const CVISE: Reducer = Reducer {
+    name: "cvise",
+    extensions: &["c", "cc", "cpp", "cxx", "c++", "i", "ii"],
+    command: |job| {
+        let program = on_path("cvise")?.to_string_lossy().into_owned();
+        // The test has its own limits, and takes one candidate at a time.
+        let rest = ["--n", "1", "--tidy", "--timeout", "3600", job.test, job.file];
+        Ok([program].into_iter().chain(rest.map(String::from)).collect())
+    },
+    // GCC and clang both take all of these, and need no library for them.
+    strict_flags: &[
+        "-Werror=uninitialized",
+        "-Werror=return-type",
+        "-Werror=format",
+        "-Werror=array-bounds",
+        "-Werror=implicit-function-declaration",
+        "-Werror=implicit-int",
+        "-Werror=int-conversion",
+        "-Werror=incompatible-pointer-types",
+        "-fsanitize=undefined",
+        "-fsanitize-undefined-trap-on-error",
+    ],
+    doubts: None,
+};
+
+/// A program whose Debian package has its name.
+fn on_path(name: &str) -> Result<PathBuf> {
+    let how = format!("{name} was not found. On Debian or Ubuntu: `sudo apt-get install {name}`");
+    which::which(name).map_err(|_| Error::new(ErrorKind::ToolMissing, how))
+}
