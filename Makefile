@@ -4,6 +4,7 @@ OTHER_LLVM ?= 22
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TOOLS := $(TARGET)/tools
 PYTHON_SOURCE := $(wildcard scripts/*.py)
+LLVM_TESTS := $(filter-out data support gcc loop_tool,$(basename $(notdir $(wildcard cli/tests/*))))
 
 .PHONY: run test test-long lint bench
 
@@ -24,11 +25,13 @@ lint:
 	$(TOOLS)/python/bin/ruff format --check
 	$(TOOLS)/python/bin/mypy --strict --ignore-missing-imports --cache-dir $(TOOLS)/mypy $(PYTHON_SOURCE)
 
-# The slow tests, then everything again on the second LLVM.
+# The slow tests, then all that depends on LLVM again on the second one.
 test-long:
 	@LLVM=$(LLVM) OTHER_LLVM=$(OTHER_LLVM) TOOLS=$(TOOLS) scripts/setup test-long
-	OPTGYM_LLVM=$(LLVM) cargo test --workspace --locked --tests -- --ignored --skip gpu
-	OPTGYM_LLVM=$(OTHER_LLVM) cargo test --workspace --locked --tests -- --include-ignored --skip gpu
+	OPTGYM_LLVM=$(LLVM) OPTGYM_TEST_NEW_GCC=$(abspath $(TOOLS))/gcc/gcc \
+		cargo test --workspace --locked --no-fail-fast --tests -- --ignored --skip gpu
+	OPTGYM_LLVM=$(OTHER_LLVM) cargo test --workspace --locked --no-fail-fast $(addprefix --test ,$(LLVM_TESTS)) \
+		-- --include-ignored --skip live_timing --skip five_hundred
 
 bench:
 	@LLVM=$(LLVM) TOOLS=$(TOOLS) scripts/setup test

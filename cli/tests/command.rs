@@ -108,7 +108,7 @@ fn a_seeded_search_repeats_with_any_number_of_jobs_and_replays() {
     let search = |seed: &str, jobs: &str| {
         let mut result =
             folder.json(&["search", "huffman.c", "--steps", "600", "--seed", seed, "--jobs", jobs]);
-        result["seconds"] = json!(0);
+        (result["seconds"], result["curve"]) = Default::default();
         result
     };
     let result = search("1", "1");

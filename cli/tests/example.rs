@@ -1,5 +1,8 @@
-//! `example-v0`, built in and as a service that optgym knows nothing of.
+//! The Rust examples: an agent, and `example-v0` both built in and as a service that optgym knows nothing of.
 
+#[path = "../../examples/q_learning.rs"]
+#[expect(dead_code, reason = "the test gives it fewer episodes than its `main` does")]
+mod q_learning;
 mod support;
 #[path = "../../examples/toy_compiler.rs"]
 #[expect(dead_code, reason = "the tests start the server in place of its `main`")]
@@ -54,4 +57,11 @@ fn every_command_drives_it_by_address_and_by_name() {
         folder.write("any.c", "int main(void) { return 0; }\n");
         assert!(stdout(&mut folder.optgym(&["check", "any.c", &place])).lines().all(|l| l.starts_with("ok")));
     }
+}
+
+#[test]
+fn q_learning_beats_a_random_policy() {
+    let program = support::program("loops/saxpy.c");
+    let (random, learnt) = q_learning::train(program.to_str().unwrap(), 40, 0).unwrap();
+    assert!(learnt > random + 0.1, "{learnt} against {random}");
 }

@@ -399,7 +399,7 @@ fn the_command_line_can_search_and_replay_it() {
     let search = |jobs| {
         let args = ["search", "a.c", "--env=gcc-v0", actions, "--steps=80", "--patience=3", "--jobs", jobs];
         let mut result = folder.json(&[&args[..], &["--save=r.json", "--output=best.o"]].concat());
-        result["seconds"] = json!(0);
+        (result["seconds"], result["curve"]) = Default::default();
         result
     };
     let result = search("1");

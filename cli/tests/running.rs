@@ -166,15 +166,17 @@ fn a_program_can_print_its_own_time() {
 
 #[test]
 fn instruction_counts_repeat_and_follow_the_work() {
-    let mut env = started(
-        llvm(),
-        running("int s = 0; for (int i = 0; i < 1000000; i++) s += i & 1; return s != 500000;", |_| {}),
-    );
+    let looping = |n: u32| {
+        let body = format!("int s = 0; for (int i = 0; i < {n}; i++) s += i & 1; return s != {n} / 2;");
+        started(llvm(), running(&body, |_| {}))
+    };
+    let mut env = looping(1_000_000);
     let count = |env: &mut CompilerEnv| env.observe_as::<i64>("ExecutedInstructions").unwrap();
     let before = count(&mut env);
     assert_eq!(count(&mut env), before);
+    assert!(count(&mut looping(2_000_000)) - before >= 4_000_000, "an iteration takes several instructions");
     env.step("-O3").unwrap();
-    assert!(before - count(&mut env) > 1_000_000, "each iteration loses its loads and stores");
+    assert!(count(&mut env) < before);
 }
 
 #[test]

@@ -22,20 +22,25 @@ mod benchmark;
 pub mod conformance;
 mod datasets;
 mod env;
+mod files;
 mod grpc;
+pub mod recipe;
+pub mod reduce;
 pub mod search;
+pub mod suite;
 mod text;
 pub mod vector;
 pub mod wrappers;
 
 pub use benchmark::{Benchmark, IntoBenchmark, LoadOptions, RunOptions};
 pub use datasets::{Dataset, InstallOptions, Split};
-pub use env::{AsyncEnv, CompilerEnv, Env, EnvBuilder, LogEntry, Query, Score, Step, connect, make};
+pub use env::{AsyncEnv, Checkpoint, CompilerEnv, Env, EnvBuilder, LogEntry, Query, Score, Step, connect, make};
 pub use optgym_proto as proto;
 pub use optgym_proto::bundle::Profile;
 pub use optgym_proto::{
     ActionSpace, Description, Error, ErrorKind, Goal, Options, Result, Space, Subject, Value, Verdict,
 };
+pub use optgym_service::process::interrupt::interruptible;
 pub use optgym_service::run_helper_if_asked;
 pub use vector::VecEnv;
 

@@ -93,6 +93,9 @@ impl ActionSpace {
         if let Some(names) = self.space.names() {
             let dashed = || names.iter().position(|known| known.strip_prefix('-') == Some(name));
             let exact = names.iter().position(|known| known == name);
+            if let Some((action, parts)) = name.split_once('@').filter(|_| exact.is_none()) {
+                return Ok(Value::scoped(self.action(action)?, parts.split(',').map(Into::into).collect()));
+            }
             let index =
                 exact.or_else(dashed).map_or_else(|| position_by_name("action", name, names.iter()), Ok);
             return index.map(Value::from);
@@ -106,6 +109,9 @@ impl ActionSpace {
 
     /// The name of `action`. Where actions have no names, a string is its own, and any other is its JSON.
     pub fn name_of(&self, action: &Value) -> String {
+        if let Some((action, parts)) = action.as_scoped() {
+            return format!("{}@{}", self.name_of(action), parts.join(","));
+        }
         let named = |index: i64| self.space.names()?.get(usize::try_from(index).ok()?).cloned();
         match action {
             Value::Int(index) => named(*index).unwrap_or_else(|| index.to_string()),

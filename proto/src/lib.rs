@@ -9,6 +9,7 @@ mod benchmark;
 pub mod bundle;
 mod description;
 mod error;
+mod hints;
 mod members;
 mod registry;
 mod service;
@@ -24,6 +25,7 @@ pub use description::{
     Roles, Verdict, position_by_name,
 };
 pub use error::{Error, ErrorKind, Exit, ProcessFailure, Result, Subject};
+pub use hints::{Hints, Prior, Targeted};
 pub use registry::Registry;
 pub use service::{Service, SessionId, Started, Stepped, Version};
 pub use space::{Bounds, Range, Sequence, Space};

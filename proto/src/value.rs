@@ -11,6 +11,8 @@ use crate::{Error, Result};
 pub(crate) const JSON_FORMAT: &str = "json://";
 pub(crate) const GRAPH_FORMAT: &str = "json://networkx/MultiDiGraph";
 
+const SCOPED: &str = "optgym.scoped";
+
 /// The most axes that a tensor from outside may have. It is NumPy's limit too.
 pub(crate) const MAX_AXES: usize = 32;
 
@@ -99,6 +101,23 @@ impl Value {
     /// A dict of the given entries.
     pub fn dict<K: Into<String>>(entries: impl IntoIterator<Item = (K, Value)>) -> Self {
         Value::Dict(entries.into_iter().map(|(key, value)| (key.into(), value)).collect())
+    }
+
+    /// An action that is limited to the named parts of the program, such as functions. It is no member of an
+    /// action space, and only some environments take it. Its name is the action's, `@`, and the parts with commas
+    /// between.
+    pub fn scoped(action: Value, parts: Vec<String>) -> Self {
+        Value::Custom { type_id: SCOPED.into(), value: Box::new(Value::List(vec![action, parts.into()])) }
+    }
+
+    /// The action and the parts, if this is [`scoped`](Self::scoped).
+    pub fn as_scoped(&self) -> Option<(&Value, &[String])> {
+        let Value::Custom { type_id, value } = self else { return None };
+        let Value::List(items) = &**value else { return None };
+        match &items[..] {
+            [action, Value::StringTensor(parts)] if type_id == SCOPED => Some((action, parts.as_slice()?)),
+            _ => None,
+        }
     }
 
     /// The value as plain JSON: tensors become nested arrays, and opaque JSON is parsed.

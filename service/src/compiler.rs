@@ -29,6 +29,12 @@ pub trait CompilationSession: Send {
     /// Applies an action, which the runtime has checked to be in the session's action space.
     fn apply(&mut self, action: &Value) -> Result<Effect>;
 
+    /// Applies an action to the named parts of the program only. See [`Value::scoped`].
+    fn apply_to(&mut self, action: &Value, parts: &[String]) -> Result<Effect> {
+        let _ = (action, parts);
+        Err(Error::invalid("this environment cannot limit an action to parts of a program"))
+    }
+
     /// Computes the observation called `name`, which is one of those described.
     fn observe(&mut self, name: &str) -> Result<Value>;
 

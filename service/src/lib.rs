@@ -19,6 +19,7 @@ mod folders;
 mod options;
 mod panics;
 pub mod process;
+pub mod reduction;
 pub mod server;
 mod sources;
 mod table;

@@ -19,11 +19,12 @@
 mod answers;
 mod calls;
 mod listener;
+mod peer;
 
 use std::io;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use optgym_proto::wire::compiler_gym::compiler_gym_service_server::{self, CompilerGymServiceServer};
 use optgym_proto::wire::optgym::optgym_service_server::{self, OptgymServiceServer};
@@ -65,6 +66,15 @@ impl Server {
     ///
     /// `listen` is `HOST:PORT`, `unix:PATH`, or `PORT` or `:PORT` for loopback. Port 0 picks a free one.
     pub fn start(service: Arc<dyn Service>, listen: &str) -> Result<Server> {
+        Self::start_for(service, listen, None)
+    }
+
+    /// Starts serving on a loopback port, and hangs up on every user but the one that this process runs as.
+    pub fn start_private(service: Arc<dyn Service>, port: u16) -> Result<Server> {
+        Self::start_for(service, &port.to_string(), Some(rustix::process::geteuid().as_raw()))
+    }
+
+    fn start_for(service: Arc<dyn Service>, listen: &str, user: Option<u32>) -> Result<Server> {
         let failed = |cause| Error::io(format_args!("cannot listen on {listen}"), cause);
         let (listener, place) = Listener::bind(&listen.parse()?).map_err(failed)?;
         let (stop, stopped) = watch::channel(false);
@@ -77,7 +87,7 @@ impl Server {
                 .enable_all()
                 .build()?;
             let _ = report.send(());
-            let served = runtime.block_on(serve(Calls::new(service), listener, stopped));
+            let served = runtime.block_on(serve(Calls::new(service), listener, user, stopped));
             runtime.shutdown_timeout(LINGER);
             served.inspect_err(|error| tracing::error!(%error, "the server has stopped"))
         };
@@ -109,6 +119,18 @@ impl Server {
     /// Stops taking calls, and gives those under way five seconds to finish. Unless one is still running
     /// then, the server has let go of the service by the time this returns.
     pub fn shutdown(self) {}
+
+    /// As [`shutdown`](Self::shutdown), but returns within half a second, for when nobody is left to reply to.
+    pub fn abandon(mut self) {
+        self.stop.send_replace(true);
+        let started = Instant::now();
+        while self.thread.as_ref().is_some_and(|thread| !thread.is_finished())
+            && started.elapsed() < 2 * LINGER
+        {
+            thread::sleep(Duration::from_millis(5));
+        }
+        self.thread = None;
+    }
 }
 
 impl Drop for Server {
@@ -120,7 +142,12 @@ impl Drop for Server {
     }
 }
 
-async fn serve(calls: Calls, listener: Listener, stopped: watch::Receiver<bool>) -> io::Result<()> {
+async fn serve(
+    calls: Calls,
+    listener: Listener,
+    user: Option<u32>,
+    stopped: watch::Receiver<bool>,
+) -> io::Result<()> {
     let (reporter, health) = tonic_health::server::health_reporter();
     for name in [compiler_gym_service_server::SERVICE_NAME, optgym_service_server::SERVICE_NAME] {
         reporter.set_service_status(name, ServingStatus::Serving).await;
@@ -160,7 +187,7 @@ async fn serve(calls: Calls, listener: Listener, stopped: watch::Receiver<bool>)
         sleep(LINGER).await;
     };
     tokio::select! {
-        served = listener.serve(router, stop()) => {
+        served = listener.serve(router, user, stop()) => {
             // A call outlives its connection if the client has gone away.
             let _ = timeout(DRAIN, calls.finished()).await;
             served

@@ -2,7 +2,7 @@
 
 mod command;
 mod database;
-mod flags;
+pub(crate) mod flags;
 pub(crate) mod folder;
 pub(crate) mod gather;
 mod includes;
@@ -11,7 +11,7 @@ mod lists;
 mod manifest;
 mod name;
 mod options;
-mod paths;
+pub(crate) mod paths;
 mod plan;
 mod run;
 
@@ -19,6 +19,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+pub(crate) use database::Written;
+pub(crate) use name::is_dataset;
 use optgym_proto::bundle::Bundle;
 use optgym_proto::{Digest, Error, ErrorKind, Program, Result};
 pub use options::{LoadOptions, RunOptions};
@@ -138,7 +140,8 @@ impl Benchmark {
     }
 
     /// The hash in the URI is what keeps a service from serving old bytes under a name that it knows.
-    fn with_contents(name: &str, contents: Bytes, options: LoadOptions, root: Option<PathBuf>) -> Self {
+    #[doc(hidden)]
+    pub fn with_contents(name: &str, contents: Bytes, options: LoadOptions, root: Option<PathBuf>) -> Self {
         let uri = format!(
             "benchmark://{}?blake3={}",
             name.trim_start_matches("benchmark://"),
@@ -186,6 +189,21 @@ impl Benchmark {
     pub fn program(&self) -> &Program {
         &self.0.program
     }
+}
+
+/// The command of an entry of a compilation database, or `None` for any other name.
+pub(crate) fn as_written(name: &str, options: &LoadOptions) -> Result<Option<Written>> {
+    let Name::Entry(path, member) = Name::parse(name, &directory_of(options)?) else { return Ok(None) };
+    Database::read(&path)?.written(member, &options.drop_flags).map(Some)
+}
+
+/// The compilation database that `name` is, or is an entry of, and all its C and C++ files.
+pub(crate) fn database_sources(name: &Path) -> Result<Option<(PathBuf, Vec<PathBuf>)>> {
+    let here = directory_of(&LoadOptions::default())?;
+    let (Name::Database(path) | Name::Entry(path, _)) = Name::parse(paths::utf8(name)?, &here) else {
+        return Ok(None);
+    };
+    Database::read(&path).map(|database| Some((path, database.into_sources())))
 }
 
 fn directory_of(options: &LoadOptions) -> Result<PathBuf> {

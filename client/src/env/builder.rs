@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use optgym_proto::{Error, Options, Result, Service};
-use optgym_service::{Permissions, envs};
 
 use super::compiler_env::{CompilerEnv, Setup};
+use super::link::{Link, Source};
 use super::{AsyncEnv, Env};
-use crate::grpc::Grpc;
 use crate::{Benchmark, IntoBenchmark};
 
 /// The environment with this id, such as `llvm-v0`, running in this process. No server is needed.
@@ -18,13 +17,6 @@ pub fn make(env: impl Into<String>) -> EnvBuilder {
 /// The environment of the gRPC server at `HOST:PORT` or `unix:PATH`.
 pub fn connect(address: impl Into<String>) -> EnvBuilder {
     EnvBuilder::new(Source::Remote(address.into()))
-}
-
-#[derive(Clone)]
-enum Source {
-    Embedded(String),
-    Remote(String),
-    Given(Arc<dyn Service>),
 }
 
 /// The settings of an environment that is yet to be built.
@@ -97,11 +89,7 @@ impl EnvBuilder {
 
     /// Builds the environment. It needs a reset before its first step.
     pub fn build(self) -> Result<CompilerEnv> {
-        let (service, address): (Arc<dyn Service>, _) = match self.source {
-            Source::Embedded(id) => (Arc::new(envs::find(&id)?.open(&self.options, Permissions::ALL)?), None),
-            Source::Remote(address) => (Arc::new(Grpc::connect(&address)?), Some(address)),
-            Source::Given(service) => (service, None),
-        };
+        let service = Link::open(self.source, self.options.clone())?;
         let description = service.describe()?;
         if let Some((key, value)) =
             self.options.iter().find(|&(k, v)| description.roles.options.get(k) != Some(v))
@@ -114,7 +102,7 @@ impl EnvBuilder {
         let action_space = action_space.map_or(Ok(0), |name| description.action_space_index(name))?;
         let observation = self.observation.map(|name| description.observation_index(&name)).transpose()?;
         let reward = self.reward.map(|name| description.reward_index(&name)).transpose()?;
-        let setup = Setup { service, address, description, action_space, observation, reward };
+        let setup = Setup { service, description, action_space, observation, reward };
         let mut env = CompilerEnv::new(setup, self.benchmark.transpose()?)?;
         self.parameters.iter().try_for_each(|(key, value)| env.set_parameter(key, value))?;
         Ok(env)

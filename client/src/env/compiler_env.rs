@@ -1,13 +1,17 @@
 //! The environment under all wrappers: one session of a service, and the rewards computed from it.
 
+mod checkpoint;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use optgym_proto::{
-    ActionSpace, Description, Error, ErrorKind, Program, Result, RewardSpace, Service, SessionId, Started,
-    Stepped, Value,
+    ActionSpace, Description, Error, ErrorKind, Program, Result, RewardSpace, SessionId, Started, Stepped,
+    Value,
 };
 
+pub use self::checkpoint::Checkpoint;
+use super::link::Link;
 use super::reward::{Score, baseline_of, cost_of};
 use super::{Env, Query, Step};
 use crate::Benchmark;
@@ -23,9 +27,9 @@ pub enum LogEntry {
 }
 
 /// What an environment and its forks share. Spaces are positions in the description.
+#[derive(Clone)]
 pub(super) struct Setup {
-    pub service: Arc<dyn Service>,
-    pub address: Option<String>,
+    pub service: Arc<Link>,
     pub description: Arc<Description>,
     pub action_space: usize,
     pub observation: Option<usize>,
@@ -34,7 +38,10 @@ pub(super) struct Setup {
 
 #[derive(Clone)]
 struct Episode {
-    session: SessionId,
+    /// `None` when it has to be rebuilt from the log.
+    session: Option<SessionId>,
+    /// The parameters that the reset sent.
+    parameters: Vec<(String, String)>,
     log: Vec<LogEntry>,
     /// Whether the state may differ from the one that the reset gave.
     has_moved: bool,
@@ -95,19 +102,35 @@ impl CompilerEnv {
 
     /// The compiler's version.
     pub fn compiler_version(&self) -> Result<String> {
-        Ok(self.setup.service.version()?.compiler)
+        Ok(self.setup.service.for_this_process()?.version()?.compiler)
     }
 
     /// The server's address, unless the service is in this process.
     pub fn address(&self) -> Option<&str> {
-        self.setup.address.as_deref()
+        self.setup.service.address()
+    }
+
+    /// Picks another observation and reward for every step to return. The episode goes on.
+    pub fn select(&mut self, observation: Option<&str>, reward: Option<&str>) -> Result<()> {
+        let observation = observation.map(|name| self.spaces().observation_index(name)).transpose()?;
+        let reward = reward.map(|name| self.spaces().reward_index(name)).transpose()?;
+        self.setup = Arc::new(Setup { observation, reward, ..Setup::clone(&self.setup) });
+        Ok(())
+    }
+
+    /// Several observations of the current state, in one call to the service.
+    pub fn observe_all(&mut self, names: &[impl AsRef<str>]) -> Result<Vec<Value>> {
+        let indices = names.iter().map(|name| self.spaces().observation_index(name.as_ref()));
+        let indices = indices.collect::<Result<Vec<_>>>()?;
+        Ok(self.exchange(&[], &indices, &[])?.reply.observations)
     }
 
     /// An independent copy, in the same state.
     pub fn fork(&mut self) -> Result<Self> {
         let mut episode = self.episode.clone();
         if let Some(episode) = &mut episode {
-            episode.session = self.setup.service.fork_session(episode.session)?;
+            let session = self.session()?;
+            episode.session = Some(self.setup.service.fork_session(session)?);
         }
         Ok(Self {
             setup: self.setup.clone(),
@@ -130,9 +153,9 @@ impl CompilerEnv {
     }
 
     pub(super) fn end_episode(&mut self) -> Result<()> {
-        self.episode
-            .take()
-            .map_or(Ok(()), |episode| self.setup.service.end_session(episode.session).map(drop))
+        let session = self.episode.take().and_then(|episode| episode.session);
+        let service = &self.setup.service;
+        session.filter(|_| !service.is_inherited()).map_or(Ok(()), |id| service.end_session(id).map(drop))
     }
 
     pub(super) fn observe_one(&mut self, name: &str) -> Result<Value> {
@@ -151,8 +174,9 @@ impl CompilerEnv {
     }
 
     pub(super) fn send(&mut self, key: &str, value: &str) -> Result<String> {
-        let (session, pair) = (self.episode()?.session, (key.to_owned(), value.to_owned()));
-        let reply = match <[String; 1]>::try_from(self.setup.service.send_parameters(session, &[pair])?) {
+        let pair = (key.to_owned(), value.to_owned());
+        let replies = self.in_session(|service, session| service.send_parameters(session, &[pair]))?;
+        let reply = match <[String; 1]>::try_from(replies) {
             Ok([reply]) => reply,
             Err(replies) => {
                 let message = format!("the service sent {} replies to the parameter {key}", replies.len());
@@ -178,9 +202,14 @@ impl CompilerEnv {
     }
 
     /// Starts a session and sends it the parameters. The program's bytes go only if the service lacks them.
-    fn open_session(&self, benchmark: &Benchmark, observations: &[usize]) -> Result<Started> {
+    fn open_session(
+        &self,
+        benchmark: &Benchmark,
+        parameters: &[(String, String)],
+        observations: &[usize],
+    ) -> Result<Started> {
         let Setup { service, action_space, .. } = &*self.setup;
-        let at_once = if self.parameters.is_empty() { observations } else { &[] };
+        let at_once = if parameters.is_empty() { observations } else { &[] };
         let program = benchmark.program();
         let mut started = match service.start_session(Program::named(program.uri()), *action_space, at_once) {
             Err(error) if error.kind() == ErrorKind::BenchmarkNotFound && program.contents().is_some() => {
@@ -189,8 +218,8 @@ impl CompilerEnv {
             other => other,
         }?;
         let mut finish = || {
-            if !self.parameters.is_empty() {
-                service.send_parameters(started.session, &self.parameters)?;
+            if !parameters.is_empty() {
+                service.send_parameters(started.session, parameters)?;
                 let reply = service.step(started.session, &[], observations)?;
                 started.observations = reply.observations;
                 started.new_action_space = reply.new_action_space.or(started.new_action_space.take());
@@ -222,7 +251,8 @@ impl CompilerEnv {
         }
         let value = match (episode.has_moved, self.benchmark.clone()) {
             (true, Some(benchmark)) => {
-                let mut started = self.open_session(&benchmark, &[cost])?;
+                self.adopt()?;
+                let mut started = self.open_session(&benchmark, &self.parameters, &[cost])?;
                 self.setup.service.end_session(started.session)?;
                 started.observations.remove(0)
             }
@@ -256,7 +286,7 @@ impl CompilerEnv {
             inputs.push((reward, initial, baseline, position));
         }
 
-        let mut reply = setup.service.step(self.episode()?.session, actions, &asked)?;
+        let mut reply = self.in_session(|service, session| service.step(session, actions, &asked))?;
         let episode = self.episode()?;
         episode.log.extend(actions.iter().cloned().map(LogEntry::Action));
         episode.has_moved |= !actions.is_empty();
@@ -307,7 +337,9 @@ impl Env for CompilerEnv {
         let none =
             || Error::invalid("there is no benchmark; name one when you build or reset the environment");
         let benchmark = benchmark.or_else(|| self.benchmark.clone()).ok_or_else(none)?;
-        let mut started = self.open_session(&benchmark, self.setup.observation.as_slice())?;
+        self.adopt()?;
+        let mut started =
+            self.open_session(&benchmark, &self.parameters, self.setup.observation.as_slice())?;
         if let Err(error) = self.end_episode() {
             tracing::warn!(%error, "the last episode could not be ended");
         }
@@ -315,7 +347,8 @@ impl Env for CompilerEnv {
         self.action_space =
             started.new_action_space.map_or_else(|| self.first_action_space.clone(), Arc::new);
         self.episode = Some(Episode {
-            session: started.session,
+            session: Some(started.session),
+            parameters: self.parameters.clone(),
             log: Vec::new(),
             has_moved: false,
             references: HashMap::new(),

@@ -3,11 +3,12 @@
 mod asynchronous;
 mod builder;
 mod compiler_env;
+mod link;
 mod reward;
 
 pub use asynchronous::AsyncEnv;
 pub use builder::{EnvBuilder, connect, make};
-pub use compiler_env::{CompilerEnv, LogEntry};
+pub use compiler_env::{Checkpoint, CompilerEnv, LogEntry};
 use optgym_proto::{ActionSpace, Description, Error, Result, Subject, Value, Verdict};
 pub use reward::Score;
 pub(crate) use reward::cost_of;

@@ -10,6 +10,7 @@ use std::{io, panic, thread};
 use optgym_proto::wire::Address;
 use optgym_proto::wire::optgym::optgym_service_server::SERVICE_NAME;
 use optgym_proto::{Error, ErrorKind, Result};
+use optgym_service::process::interrupt;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Response, Status};
@@ -96,7 +97,9 @@ impl Pool {
         let failed = |cause| Error::io(format_args!("cannot call the service at {}", self.address), cause);
         let mut connection = self.take().map_err(failed)?;
         let channel = connection.channel.clone();
-        let reply = connection.runtime.block_on(|| call(channel)).map_err(failed)?;
+        // A connection whose call is given up is dropped, which cancels the call.
+        let reply = connection.runtime.block_on(|| unless_interrupted(call(channel))).map_err(failed)?;
+        let reply = reply.ok_or_else(interrupt::error)?;
         match reply.map(Response::into_inner).map_err(Error::from) {
             Err(error) if error.kind() == ErrorKind::Transport => {
                 Err(error.context(format_args!("cannot reach the service at {}", self.address)))
@@ -128,6 +131,19 @@ impl Pool {
         };
         Ok(Connection { channel, runtime: OwnRuntime(Some(runtime)), last_used: Instant::now() })
     }
+}
+
+async fn unless_interrupted<T>(call: impl Future<Output = T>) -> Option<T> {
+    if !interrupt::is_watched() {
+        return Some(call.await);
+    }
+    let mut call = std::pin::pin!(call);
+    while !interrupt::is_asked() {
+        if let Ok(reply) = tokio::time::timeout(interrupt::INTERVAL, &mut call).await {
+            return Some(reply);
+        }
+    }
+    None
 }
 
 /// A runtime that can be run and dropped inside another, where tokio's own would panic.

@@ -1,36 +1,61 @@
 //! Searching for good actions, on any environment.
 
+mod conclusion;
+mod driver;
 mod judge;
 mod noise;
-mod random;
+mod prior;
 mod record;
 mod replay;
+mod strategies;
+mod task;
+mod walker;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
+pub use optgym_proto::Prior;
 use optgym_proto::{Error, Objective, Result, position_by_name};
+pub use prior::{load_prior, mine, save_prior};
 pub use record::{SearchResult, StopReason};
 pub use replay::Replay;
 use serde::{Deserialize, Serialize};
 
 use self::judge::Judge;
+use self::task::Task;
 use crate::{Benchmark, Env};
 
 /// How a search picks what to try.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Strategy {
+    /// The best that optgym has for the environment and the objective.
+    #[default]
+    Auto,
     /// Episodes of uniformly random actions, each until its patience runs out. They start in turn from the
     /// baseline, from a reset and from the best so far.
-    #[default]
     Random,
+    /// Tries every action and takes the best, until none helps.
+    Greedy,
+    /// Inserts, deletes and replaces actions, and keeps any change that is no worse.
+    HillClimbing,
+    /// Crosses and mutates a population of lists of actions.
+    Genetic,
+    /// Tries 2 to 10 common actions after the best so far, and keeps any prefix that is better.
+    Suffix,
 }
 
 impl Strategy {
-    const ALL: [(&str, Strategy); 1] = [("random", Strategy::Random)];
+    const ALL: [(&str, Strategy); 6] = [
+        ("auto", Strategy::Auto),
+        ("random", Strategy::Random),
+        ("greedy", Strategy::Greedy),
+        ("hill-climbing", Strategy::HillClimbing),
+        ("genetic", Strategy::Genetic),
+        ("suffix", Strategy::Suffix),
+    ];
 
     /// Its name on the command line and in results.
     pub fn name(self) -> &'static str {
@@ -52,12 +77,39 @@ impl std::str::FromStr for Strategy {
 pub enum Budget {
     /// After this long.
     Time(Duration),
-    /// After this many actions. The result then depends on the seed alone, not on the number of jobs.
+    /// After this many measurements. The result then depends on the seed alone, not on the number of jobs.
     Steps(u64),
 }
 
+/// How an episode went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// The compiler crashed.
+    Crash,
+    /// It did not finish in time.
+    Timeout,
+    /// The program failed validation.
+    WrongOutput,
+}
+
+/// An episode that went wrong during a search.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The names of its actions. One that crashed or hung is the last.
+    pub actions: Vec<String>,
+    /// How it went wrong.
+    pub kind: FailureKind,
+    /// The error, or the difference in the output.
+    pub detail: String,
+}
+
+type Listener = Arc<dyn Fn(&Failure) + Send + Sync>;
+
 /// A search's settings.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Search {
     /// How it picks what to try.
@@ -70,8 +122,12 @@ pub struct Search {
     pub seed: u64,
     /// How many episodes run at once. By default one for each core, or one alone for a measured objective.
     pub jobs: Option<usize>,
-    /// How many actions in a row may bring no gain before an episode is given up.
+    /// How many actions in a row may bring no gain before the random strategy gives up an episode.
     pub patience: usize,
+    /// A prior for `auto` to use in place of the environment's own.
+    pub prior: Option<Prior>,
+    /// Told of each episode that goes wrong. The search goes on without it.
+    pub on_failure: Option<Listener>,
     /// Set this from another thread, or a signal handler, to stop early with the best so far.
     pub interrupt: Arc<AtomicBool>,
 }
@@ -85,8 +141,18 @@ impl Default for Search {
             seed: 0,
             jobs: None,
             patience: 40,
+            prior: None,
+            on_failure: None,
             interrupt: Arc::default(),
         }
+    }
+}
+
+impl std::fmt::Debug for Search {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = f.debug_struct("Search");
+        fields.field("strategy", &self.strategy).field("objective", &self.objective);
+        fields.field("budget", &self.budget).field("seed", &self.seed).finish_non_exhaustive()
     }
 }
 
@@ -96,7 +162,7 @@ impl Default for Search {
 pub struct Progress {
     /// The share of the budget that is spent, from 0 to 1.
     pub fraction: f64,
-    /// Actions taken.
+    /// Steps taken.
     pub steps: u64,
     /// The best cost so far.
     pub best: f64,
@@ -119,11 +185,11 @@ impl Search {
     ) -> Result<SearchResult> {
         let started = Instant::now();
         let objective = objective(env, self.objective.as_deref())?;
-        let mut judge = Judge::new(env, benchmark, objective)?;
-        let tally = match self.strategy {
-            Strategy::Random => random::search(self, &mut judge, started, progress)?,
-        };
-        judge.conclude(self, tally, started)
+        let task = Arc::new(Task::new(self, env, benchmark, objective)?);
+        let mut tactic = strategies::tactic(self, &task);
+        let mut judge = Judge::new(self, env, task, started)?;
+        let tally = driver::drive(self, &mut *tactic, &mut judge, started, progress)?;
+        conclusion::conclude(self, judge, tally, started)
     }
 }
 
@@ -138,11 +204,4 @@ fn objective(env: &dyn Env, name: Option<&str>) -> Result<Objective> {
     description.observation_index(name)?;
     let listed = description.objectives.iter().find(|objective| objective.observation == name);
     Ok(listed.cloned().unwrap_or_else(|| Objective::new(name, Default::default())))
-}
-
-/// What a strategy reports of its work.
-struct Tally {
-    steps: u64,
-    failed_steps: u64,
-    stopped: StopReason,
 }

@@ -4,7 +4,7 @@
 use optgym_proto::{Goal, Objective, Result};
 use optgym_service::execution::{Comparison, median};
 
-use super::judge::measure;
+use super::task::measure;
 use crate::{Benchmark, Env};
 
 /// A challenger may lose one pair in these: by luck alone that happens 2 times in 100.

@@ -78,6 +78,10 @@ pub struct SearchResult {
     pub interval: Option<[f64; 2]>,
     /// The names of the best actions.
     pub actions: Vec<String>,
+    /// For each action, how much worse the best is without it. The list ends early where time ran out, and is
+    /// empty for a measured objective.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub contributions: Vec<f64>,
     /// Whether the optimised program was run, and behaved as the original does.
     pub validated: bool,
     /// If it was not, why.
@@ -89,7 +93,10 @@ pub struct SearchResult {
     /// The seed.
     #[serde(default)]
     pub seed: u64,
-    /// How many actions the search took.
+    /// The hash of all settings that the result depends on, by which `--resume` knows it. It may be empty.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub settings_digest: String,
+    /// How many steps the search took. A step is one measurement, after one action or several.
     pub steps: u64,
     /// How many of them crashed, hung or were refused.
     #[serde(default)]
@@ -102,6 +109,9 @@ pub struct SearchResult {
     /// Why it stopped.
     #[serde(default)]
     pub stopped: Option<StopReason>,
+    /// The best so far as the search went: seconds, steps and the objective.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub curve: Vec<[f64; 3]>,
 }
 
 fn default_env() -> String {
@@ -169,7 +179,7 @@ impl SearchResult {
         Self::parse_all(&bytes).map_err(|error| error.context(path.display()))
     }
 
-    fn parse_all(bytes: &[u8]) -> Result<Vec<Self>> {
+    pub(crate) fn parse_all(bytes: &[u8]) -> Result<Vec<Self>> {
         let invalid = |error: serde_json::Error| Error::invalid(format!("not a search result: {error}"));
         let text = crate::text::decode(bytes)?;
         let mut results = Vec::new();

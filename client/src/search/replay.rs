@@ -4,7 +4,7 @@ use std::path::Path;
 
 use optgym_proto::{Error, ErrorKind, Result, Verdict};
 
-use super::judge::{measure, measure_baseline};
+use super::task::{measure, measure_baseline};
 use super::{SearchResult, noise, objective};
 use crate::{Benchmark, Env, EnvBuilder, Query};
 
@@ -63,6 +63,15 @@ impl SearchResult {
             }
             loaded => loaded,
         }
+    }
+
+    /// Puts `env` in the state that the actions reach from `benchmark`.
+    pub(crate) fn reach(&self, env: &mut dyn Env, benchmark: &Benchmark) -> Result<()> {
+        env.start(Some(benchmark.clone()))?;
+        self.actions.iter().try_for_each(|name| {
+            let action = env.action_space().action(name)?;
+            env.apply(&[action], &Query::default()).map(drop)
+        })
     }
 
     /// Applies the actions to `benchmark`, measures and validates. It leaves `env` in that state.

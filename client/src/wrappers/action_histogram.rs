@@ -1,4 +1,4 @@
-use crate::{Benchmark, Env, Error, Query, Result, Step, Value};
+use crate::{Benchmark, Env, Error, LogEntry, Query, Result, Step, Value};
 
 /// Appends to the environment's observation how often each action has been taken in the episode, which tells
 /// a policy that has no memory what it has tried.
@@ -13,11 +13,18 @@ pub struct ActionHistogram<E> {
 
 impl<E: Env> ActionHistogram<E> {
     /// Counts the actions of a discrete space. Inside this wrapper, an action subset makes the histogram
-    /// shorter.
+    /// shorter. Those that the episode has taken already count too.
     pub fn new(env: E) -> Result<Self> {
         let space = env.action_space();
         let not_discrete = || Error::unsupported(format!("the actions of {} cannot be counted", space.name));
-        let counts = vec![0; space.space.discrete_len().ok_or_else(not_discrete)?];
+        let mut counts = vec![0; space.space.discrete_len().ok_or_else(not_discrete)?];
+        for entry in env.base().log() {
+            if let LogEntry::Action(action) = entry
+                && let Ok(Value::Int(position)) = space.action(&env.base().action_space().name_of(action))
+            {
+                counts[position as usize] += 1;
+            }
+        }
         Ok(Self { env, counts })
     }
 

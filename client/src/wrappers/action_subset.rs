@@ -108,7 +108,7 @@ impl<E: Env> Env for ActionSubset<E> {
         let seen = self.view.clone();
         self.follow_space();
         let in_whole = |action: &Value| {
-            if !seen.part.space.contains(action) {
+            if !seen.part.space.contains(action.as_scoped().map_or(action, |(member, _)| member)) {
                 let (shown, count) = (action.to_json(), seen.part.space.discrete_len().unwrap_or(0));
                 return Err(Error::invalid(format!("{shown} is not one of the subset's {count} actions")));
             }

@@ -19,7 +19,8 @@ pub struct BenchmarkCycle<E> {
 
 /// An endless sequence of benchmarks, of which this takes every `stride`th turn.
 #[derive(Clone)]
-pub(crate) struct Cycle {
+#[doc(hidden)]
+pub struct Cycle {
     load: Arc<dyn Fn(usize) -> Result<Benchmark> + Send + Sync>,
     /// This round's positions in the list.
     order: Arc<Vec<usize>>,
@@ -31,7 +32,7 @@ pub(crate) struct Cycle {
 }
 
 impl Cycle {
-    pub(crate) fn new<B>(benchmarks: impl IntoIterator<Item = B>) -> Result<Self>
+    pub fn new<B>(benchmarks: impl IntoIterator<Item = B>) -> Result<Self>
     where
         B: IntoBenchmark + Clone + Send + Sync + 'static,
     {
@@ -56,16 +57,16 @@ impl Cycle {
     }
 
     /// The turns that fall to the `index`th of `count` takers.
-    pub(crate) fn share(&self, index: usize, count: usize) -> Self {
+    pub fn share(&self, index: usize, count: usize) -> Self {
         Self { turn: index, stride: count, ..self.clone() }
     }
 
     /// Goes back to the first turn, with each round in a random order.
-    pub(crate) fn shuffle(&mut self, seed: u64) {
+    pub fn shuffle(&mut self, seed: u64) {
         (self.seed, self.round, self.turn) = (Some(seed), None, self.turn % self.stride);
     }
 
-    pub(crate) fn advance(&mut self) -> Result<Benchmark> {
+    pub fn advance(&mut self) -> Result<Benchmark> {
         let (round, at) = (self.turn / self.order.len(), self.turn % self.order.len());
         if let Some(seed) = self.seed
             && self.round.replace(round) != Some(round)

@@ -72,7 +72,8 @@ mod validate_at_end;
 pub use action_histogram::ActionHistogram;
 pub use action_subset::ActionSubset;
 pub use benchmark_cycle::BenchmarkCycle;
-pub(crate) use benchmark_cycle::Cycle;
+#[doc(hidden)]
+pub use benchmark_cycle::Cycle;
 pub use step_limit::StepLimit;
 #[cfg(feature = "sqlite")]
 pub use trajectory::{EpisodeInfo, LoggedStep, Trajectory, TrajectoryLog, TrajectoryReader};

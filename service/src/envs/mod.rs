@@ -6,9 +6,12 @@ pub(crate) mod llvm;
 mod loop_tool;
 mod loops;
 
+#[doc(hidden)]
+pub use llvm::stock as building;
 use optgym_proto::{Error, Options, Result, position_by_name};
 
 use crate::options::OptionReader;
+use crate::reduction::Reducer;
 use crate::{Compiler, Permissions, SessionTable};
 
 static ENVIRONMENTS: &[Environment] = &[
@@ -35,6 +38,8 @@ pub struct Environment {
     checks: fn() -> Vec<Check>,
     /// The `main` of its worker process, whose helper role is the environment's id.
     worker: Option<fn() -> Result<()>>,
+    /// The tools that shrink its programs, with those for source code first.
+    pub(crate) reducers: &'static [Reducer],
 }
 
 /// Whether something that an environment uses is installed.

@@ -4,16 +4,18 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::retry_on_intr;
+use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
     SendFlags, recvmsg, sendmsg,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use super::interrupt;
 
 const HEADER: usize = 4;
 const MAX_MESSAGE: usize = 1 << 31;
@@ -26,6 +28,7 @@ pub(crate) struct Channel {
     buffer: Vec<u8>,
     filled: usize,
     descriptors: Vec<OwnedFd>,
+    timeout: Option<Duration>,
 }
 
 /// A message as it goes over the socket.
@@ -41,12 +44,14 @@ pub(crate) fn frame(message: &impl Serialize) -> io::Result<Vec<u8>> {
 
 impl Channel {
     pub fn new(socket: UnixStream) -> Self {
-        Self { socket, buffer: vec![0; SMALL], filled: 0, descriptors: Vec::new() }
+        Self { socket, buffer: vec![0; SMALL], filled: 0, descriptors: Vec::new(), timeout: None }
     }
 
-    /// Makes a send or receive that stalls for this long fail with `WouldBlock`.
-    pub fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
-        self.socket.set_read_timeout(Some(timeout))?;
+    /// Makes a send or receive that stalls for this long fail with `WouldBlock`. So does a receive that is
+    /// interrupted.
+    pub fn set_timeout(&mut self, timeout: Duration) -> io::Result<()> {
+        self.timeout = Some(timeout);
+        self.socket.set_read_timeout(Some(timeout.min(interrupt::INTERVAL)))?;
         self.socket.set_write_timeout(Some(timeout))
     }
 
@@ -92,11 +97,22 @@ impl Channel {
         if self.buffer.len() < wanted {
             self.buffer.resize(wanted, 0);
         }
+        let mut heard = Instant::now();
         while self.filled < wanted {
+            if self.timeout.is_some() && interrupt::is_asked() {
+                return Err(io::ErrorKind::WouldBlock.into());
+            }
             let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
             let mut control = RecvAncillaryBuffer::new(&mut space);
             let into = &mut [IoSliceMut::new(&mut self.buffer[self.filled..])];
-            let read = retry_on_intr(|| recvmsg(&self.socket, into, &mut control, RecvFlags::CMSG_CLOEXEC))?;
+            let read = match recvmsg(&self.socket, into, &mut control, RecvFlags::CMSG_CLOEXEC) {
+                Err(Errno::INTR) => continue,
+                Err(Errno::AGAIN) if self.timeout.is_some_and(|timeout| heard.elapsed() < timeout) => {
+                    continue;
+                }
+                read => read?,
+            };
+            heard = Instant::now();
             for message in control.drain() {
                 if let RecvAncillaryMessage::ScmRights(descriptors) = message {
                     self.descriptors.extend(descriptors);

@@ -5,6 +5,9 @@
 
 pub(crate) mod channel;
 pub(crate) mod helper;
+#[doc(hidden)]
+pub mod interrupt;
+mod per_process;
 mod sandbox;
 mod scratch;
 mod supervisor;
@@ -21,6 +24,8 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, ErrorKind, Exit, Result};
+#[doc(hidden)]
+pub use per_process::PerProcess;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 pub(crate) use sandbox::Sandbox;
 pub use scratch::Scratch;
@@ -176,6 +181,9 @@ impl Command {
 
         // The supervisor keeps both pipes open until it has reported and cleaned up.
         let stopped = self.collect(&mut streams, started).map_err(failed)?;
+        if interrupt::has_stopped() {
+            return Err(interrupt::error());
+        }
         let [(_, stdout), (_, stderr)] = streams;
         if let Some(exit) = stopped {
             return Ok(Output { exit, stdout, stderr, elapsed: started.elapsed() });
@@ -198,12 +206,13 @@ impl Command {
     ) -> std::io::Result<Option<Exit>> {
         let mut chunk = vec![0; 1 << 16];
         while streams.iter().any(|(pipe, _)| pipe.is_some()) {
-            let Some(left) = self.timeout.checked_sub(started.elapsed()) else {
+            let Some(left) = self.timeout.checked_sub(started.elapsed()).filter(|_| !interrupt::is_asked())
+            else {
                 return Ok(Some(Exit::TimedOut));
             };
             let open = streams.iter().filter_map(|(pipe, _)| pipe.as_ref());
             let mut fds: Vec<_> = open.map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
-            match poll(&mut fds, Timespec::try_from(left).ok().as_ref()) {
+            match poll(&mut fds, Timespec::try_from(left.min(interrupt::INTERVAL)).ok().as_ref()) {
                 Ok(_) | Err(rustix::io::Errno::INTR) => {}
                 Err(error) => return Err(error.into()),
             }
@@ -279,7 +288,8 @@ impl Drop for Supervised {
 
 /// The process that made a handle. A copy of the handle in a forked child must kill and delete nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Owner(u32);
+#[doc(hidden)]
+pub struct Owner(u32);
 
 impl Owner {
     pub fn this_process() -> Self {
@@ -294,11 +304,12 @@ impl Owner {
 /// The right to have one command running. There are a few for each core.
 struct Permit;
 
-static RUNNING: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
+static RUNNING: PerProcess<(Mutex<usize>, Condvar)> = PerProcess::new();
 
 impl Permit {
     fn acquire() -> Self {
-        let waited = RUNNING.1.wait_while(lock(&RUNNING.0), |running| *running >= 4 * crate::cores());
+        let (running, freed) = RUNNING.get();
+        let waited = freed.wait_while(lock(running), |running| *running >= 4 * crate::cores());
         *waited.unwrap_or_else(PoisonError::into_inner) += 1;
         Permit
     }
@@ -306,13 +317,14 @@ impl Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        *lock(&RUNNING.0) -= 1;
-        RUNNING.1.notify_one();
+        let (running, freed) = RUNNING.get();
+        *lock(running) -= 1;
+        freed.notify_one();
     }
 }
 
 /// Joins words into a line that a POSIX shell splits back into the same words.
-pub(crate) fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+pub fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     let quote = |word: S| {
         let word = word.as_ref();
         let plain = |c: char| c.is_ascii_alphanumeric() || "-_=+./,:@".contains(c);

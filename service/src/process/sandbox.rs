@@ -35,7 +35,9 @@ impl Sandbox {
             let tried = Command::new("true").sandboxed(Some(sandbox)).run();
             tried.map(|_| bubblewrap).map_err(|error| error.context("bwrap does not work here"))
         };
-        FOUND.get_or_init(|| probe().inspect_err(|error| tracing::info!(%error, "no sandbox"))).clone()
+        let probe =
+            || super::interrupt::shielded(probe).inspect_err(|error| tracing::info!(%error, "no sandbox"));
+        FOUND.get_or_init(probe).clone()
     }
 
     /// `None` where there is no sandbox to be had. `readable` matters for folders under `/tmp`, which is empty

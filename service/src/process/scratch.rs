@@ -7,13 +7,13 @@ use std::sync::{Mutex, Once};
 
 use optgym_proto::{Error, Result};
 
-use super::Owner;
+use super::{Owner, PerProcess};
 use crate::lock;
 
 const PREFIX: &str = "optgym-scratch-";
 
 /// The folders in use, which are removed at exit even if nothing drops them.
-static LIVE: Mutex<Vec<(Owner, PathBuf)>> = Mutex::new(Vec::new());
+static LIVE: PerProcess<Mutex<Vec<PathBuf>>> = PerProcess::new();
 
 /// A private folder under `TMPDIR`, removed when this is dropped.
 ///
@@ -49,9 +49,8 @@ impl Scratch {
             // process's sweep can take the folder, and then another is needed.
             let _ = folder.lock();
             if path.exists() {
-                let owner = Owner::this_process();
-                lock(&LIVE).push((owner, path.clone()));
-                return Ok(Self { path, owner, _lock: folder });
+                lock(LIVE.get()).push(path.clone());
+                return Ok(Self { path, owner: Owner::this_process(), _lock: folder });
             }
         }
     }
@@ -81,15 +80,13 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         if self.owner.is_this_process() {
             let _ = fs::remove_dir_all(&self.path);
-            lock(&LIVE).retain(|(_, path)| *path != self.path);
+            lock(LIVE.get()).retain(|path| *path != self.path);
         }
     }
 }
 
 extern "C" fn remove_live() {
-    // Waiting could hang a forked child, in which the lock's holder does not exist.
-    for (_, path) in LIVE.try_lock().iter().flat_map(|live| live.iter()).filter(|(o, _)| o.is_this_process())
-    {
+    for path in lock(LIVE.get()).iter() {
         let _ = fs::remove_dir_all(path);
     }
 }

@@ -7,8 +7,11 @@ use std::time::Duration;
 use std::{fs, io};
 
 use optgym_proto::wire::Address;
+use tonic::codegen::tokio_stream::StreamExt;
 use tonic::codegen::tokio_stream::wrappers::UnixListenerStream;
 use tonic::transport::server::{Router, TcpIncoming};
+
+use super::peer;
 
 /// Frees the connections of machines that have vanished. The kernel answers these probes, so a client that
 /// is merely idle is left alone.
@@ -47,13 +50,22 @@ impl Listener {
         }
     }
 
-    /// Serves until `stop` has come and every client has hung up.
-    pub(super) async fn serve(self, router: Router, stop: impl Future<Output = ()>) -> io::Result<()> {
+    /// Serves until `stop` has come and every client has hung up. With a `user`, TCP is for that one alone.
+    pub(super) async fn serve(
+        self,
+        router: Router,
+        user: Option<u32>,
+        stop: impl Future<Output = ()>,
+    ) -> io::Result<()> {
         let served = match self {
             Listener::Tcp(listener) => {
                 let incoming = TcpIncoming::from(tokio::net::TcpListener::from_std(listener)?)
                     .with_nodelay(Some(true))
-                    .with_keepalive(Some(TCP_KEEPALIVE));
+                    .with_keepalive(Some(TCP_KEEPALIVE))
+                    .filter(move |accepted| match (accepted, user) {
+                        (Ok(stream), Some(user)) => is_from(stream, user),
+                        _ => true,
+                    });
                 router.serve_with_incoming_shutdown(incoming, stop).await
             }
             Listener::Unix(listener) => {
@@ -63,6 +75,19 @@ impl Listener {
         };
         served.map_err(io::Error::other)
     }
+}
+
+fn is_from(stream: &tokio::net::TcpStream, user: u32) -> bool {
+    let ends = stream.peer_addr().ok().zip(stream.local_addr().ok());
+    let owner = ends.and_then(|(peer, local)| peer::user(peer, local));
+    match owner {
+        Some(owner) if owner == user => {}
+        Some(owner) => {
+            tracing::warn!("refused a connection from user {owner}: this server is for user {user}")
+        }
+        None => tracing::warn!("refused a connection whose owner /proc/net/tcp does not list"),
+    }
+    owner == Some(user)
 }
 
 /// Whether `path` is what a killed server leaves behind.

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use optgym_service::process::Owner;
 pub use store::{EpisodeInfo, LoggedStep, Trajectory, TrajectoryReader};
 
 use self::store::{Place, Store};
@@ -34,6 +35,7 @@ struct Shared {
     store: Mutex<Store>,
     record: Query,
     compiler: String,
+    owner: Owner,
 }
 
 #[derive(Clone)]
@@ -48,7 +50,14 @@ struct Episode {
 }
 
 impl Recorder {
+    /// A SQLite connection that crosses a fork can corrupt its file.
+    fn check_process(&self) -> Result<()> {
+        let message = "a trajectory log cannot be used in a forked process; make the environment there";
+        self.shared.owner.is_this_process().then_some(()).ok_or_else(|| crate::Error::unsupported(message))
+    }
+
     fn flush(&mut self) -> Result<()> {
+        self.check_process()?;
         let Some(episode) = &mut self.episode else { return Ok(()) };
         // A reset alone is not worth an episode.
         if episode.waiting.len() > usize::from(episode.place.next == 0) {
@@ -62,7 +71,9 @@ impl Recorder {
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        if let Err(error) = self.flush() {
+        if self.check_process().is_err() {
+            std::mem::forget(self.shared.clone());
+        } else if let Err(error) = self.flush() {
             tracing::error!(%error, "the last steps of an episode were not logged");
         }
     }
@@ -76,8 +87,8 @@ impl<E: Env> TrajectoryLog<E> {
         record.observations.iter().try_for_each(|name| description.observation_index(name).map(drop))?;
         record.rewards.iter().try_for_each(|name| description.reward_index(name).map(drop))?;
         let compiler = env.base().compiler_version()?;
-        let shared =
-            Arc::new(Shared { store: Mutex::new(Store::for_writing(path.as_ref())?), record, compiler });
+        let store = Mutex::new(Store::for_writing(path.as_ref())?);
+        let shared = Arc::new(Shared { store, record, compiler, owner: Owner::this_process() });
         Ok(Self { env, recorder: Recorder { shared, episode: None } })
     }
 
@@ -138,6 +149,7 @@ impl<E: Env> Env for TrajectoryLog<E> {
     }
 
     fn apply(&mut self, actions: &[Value], query: &Query) -> Result<Step> {
+        self.recorder.check_process()?;
         match &self.recorder.episode {
             Some(episode) if episode.waiting.len() < BATCH && !episode.waiting.last().is_some_and(is_end) => {
             }

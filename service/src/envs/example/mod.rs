@@ -13,4 +13,5 @@ pub(super) const ENVIRONMENT: Environment = Environment {
     open: |_, _| Ok(Box::new(toy_compiler::Toy)),
     checks: Vec::new,
     worker: None,
+    reducers: &[],
 };

@@ -46,6 +46,7 @@ pub(super) const ENVIRONMENT: Environment = Environment {
     open,
     checks,
     worker: None,
+    reducers: &[crate::reduction::CVISE],
 };
 
 struct Gcc {

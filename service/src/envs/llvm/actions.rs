@@ -3,11 +3,16 @@
 use std::sync::Arc;
 
 use optgym_proto::{Digest, Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
 
 use super::engine::Engine;
 
 const TABLE: &str = include_str!("passes.tsv");
 const NO_OP: &str = "no-op-module";
+/// The action that, limited to some functions, inlines every call of them.
+pub(super) const FORCED_INLINER: &str = "-always-inline";
+/// Between the two runs of a limited action, functions have attributes that may not go together.
+const UNVERIFIED: [&str; 2] = ["-disable-verify", "-disable-auto-upgrade-debug-info"];
 
 /// One transformation of a module.
 pub(crate) struct Action {
@@ -19,12 +24,24 @@ pub(crate) struct Action {
 type Edit = Box<dyn Fn(&Engine, &str) -> Result<String> + Send + Sync>;
 
 pub(crate) enum How {
-    /// A pipeline, run in the worker.
-    Pipeline(String),
+    /// Pipelines, one after another.
+    Passes(Vec<Passes>, Runner),
     /// One run of `opt` with these arguments.
     Opt(Vec<String>),
     /// An edit of the printed IR, then one run of `opt`, for what the C API cannot reach.
     Edit(Edit, Vec<String>),
+}
+
+/// A pipeline, and LLVM's own options to run it under.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Passes {
+    pub pipeline: String,
+    pub options: Vec<String>,
+}
+
+/// Whether a function's name can stand in an action's name, and in `opt`'s options.
+pub(super) fn is_plain_name(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte))
 }
 
 /// What runs the actions that are plain pipelines.
@@ -36,16 +53,68 @@ pub(crate) enum Runner {
 
 impl Action {
     pub fn pipeline(pipeline: &str, runner: Runner) -> Arc<Self> {
-        match runner {
-            Runner::Worker => Arc::new(Self {
-                key: Digest::of(["pipeline", pipeline]),
-                how: How::Pipeline(pipeline.to_owned()),
-            }),
-            Runner::Opt => {
-                let args = vec![format!("-passes={pipeline}")];
-                Arc::new(Self { key: Digest::of(&args), how: How::Opt(args) })
-            }
+        Self::passes(vec![Passes { pipeline: pipeline.into(), options: Vec::new() }], runner)
+    }
+
+    /// An action from the table: a pipeline, then any options.
+    pub(super) fn built_in(definition: &str, runner: Runner) -> Arc<Self> {
+        let mut words = definition.split(' ').map(String::from);
+        Self::passes(
+            vec![Passes { pipeline: words.next().unwrap_or_default(), options: words.collect() }],
+            runner,
+        )
+    }
+
+    fn passes(runs: Vec<Passes>, runner: Runner) -> Arc<Self> {
+        let start = Digest::of([if runner == Runner::Worker { "worker" } else { "opt" }]);
+        let key = runs.iter().fold(start, |key, run| key.then(&run.pipeline).then(Digest::of(&run.options)));
+        Arc::new(Self { key, how: How::Passes(runs, runner) })
+    }
+
+    /// Whether it is a whole stock pipeline, and so worth many passes.
+    pub(super) fn is_long(&self) -> bool {
+        matches!(&self.how, How::Passes(runs, _) if runs[0].pipeline.starts_with("default<"))
+    }
+
+    /// Whether it works on one function at a time.
+    pub(super) fn is_local(&self) -> bool {
+        let How::Passes(runs, _) = &self.how else { return false };
+        let mut depth = 0;
+        let mut is_split = |c: char| {
+            depth += i32::from(c == '(') - i32::from(c == ')');
+            c == ',' && depth == 0
+        };
+        runs[0].pipeline.split(&mut is_split).all(|pass| pass.starts_with("function("))
+    }
+
+    /// The same action on some functions only. Passes skip a function that is `optnone`, so the others are given
+    /// that for the while. For the forced inliner, the functions are those to inline.
+    pub(super) fn limited_to(&self, functions: &[String]) -> Result<Arc<Self>> {
+        if functions.is_empty() || !functions.iter().all(|name| is_plain_name(name)) {
+            return Err(Error::invalid(
+                "expected names of functions, made of letters, digits, `_`, `.` and `$`",
+            ));
         }
+        let each = |verb: &str, attribute: &str| -> Vec<_> {
+            functions.iter().map(|name| format!("-force-{verb}={name}:{attribute}")).collect()
+        };
+        let (runs, runner, marks, unmarks) = match &self.how {
+            How::Passes(runs, runner) if runs[0].pipeline == FORCED_INLINER[1..] => {
+                (runs, runner, each("attribute", "alwaysinline"), each("remove-attribute", "alwaysinline"))
+            }
+            How::Passes(runs, runner) if self.is_local() => {
+                let marks =
+                    [vec!["-force-attribute=optnone".into()], each("remove-attribute", "optnone")].concat();
+                (runs, runner, marks, vec!["-force-remove-attribute=optnone".into()])
+            }
+            _ => {
+                return Err(Error::invalid("only passes that work on one function at a time can be limited"));
+            }
+        };
+        let Passes { pipeline, options } = &runs[0];
+        let marked =
+            Passes { pipeline: format!("forceattrs,{pipeline}"), options: [&options[..], &marks].concat() };
+        Ok(Self::passes(vec![marked, Passes { pipeline: "forceattrs".into(), options: unmarks }], *runner))
     }
 
     /// An action from a user's `opt` arguments. A file that one of them names, such as a plugin, is made
@@ -76,16 +145,22 @@ impl Action {
         Arc::new(Self { key: Digest::of(["edit", name]), how: How::Edit(Box::new(edit), args) })
     }
 
-    /// The arguments with which stock `opt` does the same.
-    pub fn opt_args(&self) -> Vec<String> {
-        match &self.how {
-            How::Pipeline(pipeline) => vec![format!("-passes={pipeline}")],
-            How::Opt(args) | How::Edit(_, args) => args.clone(),
-        }
+    /// The arguments of each run with which stock `opt` does the same.
+    pub fn opt_runs(&self) -> Vec<Vec<String>> {
+        let runs = match &self.how {
+            How::Passes(runs, _) => runs,
+            How::Opt(args) | How::Edit(_, args) => return vec![args.clone()],
+        };
+        let unverified = UNVERIFIED.iter().filter(|_| runs.len() > 1).map(|&arg| arg.to_owned());
+        let args = |run: &Passes| {
+            let options = run.options.iter().cloned().chain(unverified.clone());
+            [format!("-passes={}", run.pipeline)].into_iter().chain(options).collect()
+        };
+        runs.iter().map(args).collect()
     }
 }
 
-/// Each built-in action's name and pipeline, for the LLVM that was probed.
+/// Each built-in action's name and definition, for the LLVM that was probed.
 pub(super) struct Catalog {
     pub passes_all: Vec<(&'static str, &'static str)>,
     pub optimize: Vec<(&'static str, &'static str)>,
@@ -101,14 +176,14 @@ impl Catalog {
             .map(|line| line.split('\t').collect())
             .collect();
         let mut unknown = Vec::new();
-        let spellings: Vec<&str> = rows.iter().map(|row| row[2]).collect();
+        let spellings: Vec<&str> = rows.iter().map(|row| pipeline_of(row[2])).collect();
         find_unknown(&spellings, &check, &mut unknown)?;
 
         let mut catalog = Self { passes_all: Vec::new(), optimize: Vec::new() };
         for row in &rows {
             let (name, spaces) = (row[0], row[1]);
             let older = || row.get(3).copied().filter(|older| check(older).is_ok());
-            let pipeline = Some(row[2]).filter(|pipeline| !unknown.contains(pipeline)).or_else(older);
+            let pipeline = Some(row[2]).filter(|first| !unknown.contains(&pipeline_of(first))).or_else(older);
             if spaces != "optimize" {
                 catalog.passes_all.push((name, pipeline.unwrap_or(NO_OP)));
             }
@@ -118,6 +193,10 @@ impl Catalog {
         }
         Ok(catalog)
     }
+}
+
+fn pipeline_of(definition: &str) -> &str {
+    definition.split(' ').next().unwrap_or_default()
 }
 
 /// Tries the pipelines as one, and halves the list where that fails.

@@ -3,14 +3,15 @@
 //! A step whose result is in the prefix cache only moves the position. The worker catches up when something
 //! is needed that no cache has, from the nearest snapshot. The same path replaces a worker that has died.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use optgym_proto::{Digest, ErrorKind, Result, Value};
+use optgym_proto::{Digest, ErrorKind, Opaque, Result, Value};
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
-use super::actions::{Action, How};
+use super::actions::{Action, How, Runner};
 use super::engine::{Engine, SMALL_MODULE, Snapshot, process_bytes};
 use super::input::Input;
 use super::protocol::{Request, Summary};
@@ -20,7 +21,10 @@ use crate::process::Scratch;
 
 /// With these, `opt` reads and writes a module in the form that the worker keeps it in.
 pub(super) const CANONICAL_OPT_ARGS: [&str; 2] = ["-discard-value-names", "-preserve-bc-uselistorder=false"];
+pub(super) const JSON: &str = "json://";
 const SUMMARY_BYTES: usize = 640;
+/// Replaying this many passes costs about as much as taking a snapshot.
+const WORTH_A_SNAPSHOT: usize = 3;
 
 #[derive(Clone)]
 struct Step {
@@ -132,6 +136,19 @@ impl Cursor {
         engine.values.get_or_try(self.key().then(name), || Ok((compute(self)?, size_of::<Value>())))
     }
 
+    /// An observation that is a JSON object with a number for each function, computed once for each state.
+    pub fn by_function(
+        &mut self,
+        name: &str,
+        compute: impl FnOnce(&mut Self) -> Result<Vec<(String, i64)>>,
+    ) -> Result<Value> {
+        let engine = self.engine.clone();
+        engine.values.get_or_try(self.key().then(name), || {
+            let json = serde_json::json!(BTreeMap::from_iter(compute(self)?)).to_string();
+            Ok((Opaque::new(JSON, json.as_str()).into(), json.len()))
+        })
+    }
+
     pub fn worker_pid(&mut self) -> Result<Option<i32>> {
         self.with_seat(|seat| Ok(seat.worker.pid()))
     }
@@ -163,10 +180,13 @@ impl Cursor {
             self.seat = Some(restored?);
         }
         let seat = self.seat.as_mut().expect("the start can always be restored");
-        for step in &self.log[seat.position..] {
-            seat.advance(&self.engine, &step.action)?;
+        let missed = &self.log[seat.position..];
+        missed.iter().try_for_each(|step| seat.advance(&self.engine, &step.action).map(drop))?;
+        // A state that has been needed twice is likely to be needed again.
+        if missed.len() >= WORTH_A_SNAPSHOT || missed.iter().any(|step| step.action.is_long()) {
+            self.snapshot()?;
         }
-        Ok(seat)
+        Ok(self.seat.as_mut().expect("it has just been used"))
     }
 
     /// A seat at `position`, if there is a snapshot for it. The start needs none.
@@ -245,17 +265,17 @@ impl Seat {
     fn advance(&mut self, engine: &Engine, action: &Action) -> Result<Summary> {
         let position = std::mem::replace(&mut self.position, usize::MAX);
         let summary = match &action.how {
-            How::Pipeline(pipeline) => {
+            How::Passes(runs, Runner::Worker) => {
                 self.loaded = None;
-                let request = Request::Run { pipeline: pipeline.into(), verify: engine.settings.verify_each };
+                let request = Request::Run { runs: runs.into(), verify: engine.settings.verify_each };
                 self.worker.ask(&request, engine.settings.timeout)?
             }
-            How::Opt(args) => {
+            How::Passes(_, Runner::Opt) | How::Opt(_) => {
                 let bitcode = self.bitcode(engine)?;
-                self.run_opt(engine, &CANONICAL_OPT_ARGS, args, |_| Ok(bitcode))?
+                self.run_opt(engine, &CANONICAL_OPT_ARGS, action, |_| Ok(bitcode))?
             }
             // Text cannot be read without value names, so here it is the worker that discards them.
-            How::Edit(edit, args) => self.run_opt(engine, &CANONICAL_OPT_ARGS[1..], args, |ir| {
+            How::Edit(edit, _) => self.run_opt(engine, &CANONICAL_OPT_ARGS[1..], action, |ir| {
                 edit(engine, &String::from_utf8_lossy(ir)).map(Bytes::from)
             })?,
         };
@@ -269,15 +289,19 @@ impl Seat {
         &mut self,
         engine: &Engine,
         fixed_args: &[&str],
-        args: &[String],
+        action: &Action,
         input: impl FnOnce(&[u8]) -> Result<Bytes>,
     ) -> Result<Summary> {
         let print = |seat: &mut Self| seat.worker.ask::<ByteBuf>(&Request::Ir, engine.settings.timeout);
         let (before, scratch) = (print(self)?, Scratch::new()?);
-        let opt = engine.toolchain().command("opt")?.args(fixed_args).args(args).args(["-o", "out.bc"]);
-        let opt = opt.stdin(scratch.write("in", input(&before)?)?).within(&scratch);
-        opt.timeout(engine.settings.timeout).memory_limit(Some(engine.settings.memory_limit)).run()?;
-        let summary = self.load(engine, scratch.read("out.bc")?.into())?;
+        let mut module = input(&before)?;
+        for args in action.opt_runs() {
+            let opt = engine.toolchain().command("opt")?.args(fixed_args).args(args).args(["-o", "out.bc"]);
+            let opt = opt.stdin(scratch.write("in", module)?).within(&scratch);
+            opt.timeout(engine.settings.timeout).memory_limit(Some(engine.settings.memory_limit)).run()?;
+            module = scratch.read("out.bc")?.into();
+        }
+        let summary = self.load(engine, module)?;
         Ok(Summary { had_effect: print(self)? != before, ..summary })
     }
 }

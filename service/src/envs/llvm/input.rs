@@ -7,6 +7,7 @@ use bytes::Bytes;
 use optgym_proto::bundle::{Bundle, Profile, Unit};
 use optgym_proto::{Digest, DynamicConfig, Error, ErrorKind, Program, Result};
 
+use super::backend::{self, Codegen};
 use super::engine::{Engine, SMALL_MODULE};
 use super::protocol::{Imported, Request, Summary};
 use crate::process::Scratch;
@@ -26,6 +27,8 @@ pub(crate) struct Input {
     pub triple: String,
     pub has_main: bool,
     pub notices: Vec<String>,
+    /// The arguments with which clang generates its code, where `llc` does not.
+    pub backend: Option<Vec<String>>,
 }
 
 /// What an environment decides about how source code is compiled.
@@ -34,6 +37,7 @@ pub(crate) struct Overrides {
     /// The triple, for a bundle that names none.
     pub target: Option<String>,
     pub profile: Option<Profile>,
+    pub codegen: Codegen,
 }
 
 impl Input {
@@ -49,7 +53,8 @@ impl Input {
             let mut bundle = generated.unwrap_or_else(|| sources::bundle_of(program, "ll"))?;
             bundle.target = bundle.target.or(overrides.target.clone());
             bundle.profile = overrides.profile.unwrap_or(bundle.profile);
-            let input = Self { commands: commands.cloned(), ..Self::build(engine, key, bundle)? };
+            let mut input = Self { commands: commands.cloned(), ..Self::build(engine, key, bundle)? };
+            input.backend = backend::arguments(overrides.codegen, &input.bundle, &input.languages);
             let bytes = input.bitcode.len() + program.contents().map_or(0, Bytes::len);
             Ok((Arc::new(input), bytes))
         })
@@ -110,6 +115,7 @@ impl Input {
             triple: imported.triple,
             has_main: imported.has_main,
             notices,
+            backend: None,
         })
     }
 }

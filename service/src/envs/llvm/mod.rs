@@ -4,20 +4,25 @@
 //! it a [`worker`] process through a [`remote`] handle.
 
 pub(super) mod actions;
+mod backend;
 pub(super) mod cursor;
 pub(super) mod engine;
 mod features;
 mod graph;
+mod hints;
 pub(super) mod input;
 mod observations;
 pub(super) mod programs;
 mod protocol;
+mod reducer;
 mod remote;
 pub(super) mod representations;
+mod reproducer;
 mod running;
 mod script;
 mod session;
 pub(super) mod size;
+pub mod stock;
 pub(crate) mod toolchain;
 mod worker;
 
@@ -46,6 +51,7 @@ pub(super) const ENVIRONMENT: Environment = Environment {
         ("llvm", "a major version or an install prefix (default: OPTGYM_LLVM, else the newest)"),
         ("engine", "worker (default) holds the module in memory; opt runs one opt for each action"),
         ("target", "the triple to compile source code for, such as riscv32-unknown-elf"),
+        ("codegen", "llc (default) makes objects; build has clang make them, with the benchmark's flags"),
         ("action.NAME", "adds an action: a pipeline, or opt arguments if it starts with a dash"),
         ("timeout", "the time limit of one pass or tool (default 120s)"),
         ("memory_limit", "the address space of one worker (default 16G)"),
@@ -58,6 +64,7 @@ pub(super) const ENVIRONMENT: Environment = Environment {
     open,
     checks: || checks_for(&[]),
     worker: Some(worker::main),
+    reducers: &[crate::reduction::CVISE, reducer::LLVM_REDUCE],
 };
 
 struct Llvm {
@@ -73,7 +80,8 @@ struct Llvm {
 fn open(options: &mut OptionReader, permissions: Permissions) -> Result<Box<dyn Compiler>> {
     let runner = options.choice("engine", &[("worker", Runner::Worker), ("opt", Runner::Opt)])?;
     let engine = Engine::shared(Settings::read(options)?)?;
-    let overrides = Overrides { target: options.text("target"), profile: None };
+    let codegen = options.choice("codegen", &backend::Codegen::CHOICES)?;
+    let overrides = Overrides { target: options.text("target"), profile: None, codegen };
     let observations = Observations::all();
     let programs = Programs::new(&engine, Policy::read(options)?, permissions);
     let mut llvm = Llvm { engine, runner, overrides, permissions, menus: Vec::new(), observations, programs };
@@ -84,7 +92,7 @@ fn open(options: &mut OptionReader, permissions: Permissions) -> Result<Box<dyn 
             Menu::new(
                 name,
                 list.iter()
-                    .map(|&(flag, pipeline)| (flag.into(), Action::pipeline(pipeline, runner)))
+                    .map(|&(flag, definition)| (flag.into(), Action::built_in(definition, runner)))
                     .collect(),
             )
         });

@@ -1,13 +1,14 @@
 //! The observations of `llvm-v0`, with the rewards and objectives that rest on them.
 
 use optgym_proto::{
-    Baseline, Description, Formula, Goal, Objective, ObservationSpace, Range, Result, RewardSpace, Space,
-    Value,
+    Baseline, Description, Formula, Goal, Objective, ObservationSpace, Opaque, Range, Result, RewardSpace,
+    Space, Value,
 };
 use sha1::{Digest as _, Sha1};
 
-use super::cursor::Cursor;
+use super::cursor::{Cursor, JSON};
 use super::programs::Programs;
+use super::protocol::Request;
 use super::session::Session;
 use super::{running, script, size};
 
@@ -52,6 +53,7 @@ impl Observations {
         super::representations::register(&mut all);
         COSTS.iter().for_each(|cost| all.add_cost(cost));
         running::register(&mut all);
+        all.add_functions();
         all
     }
 
@@ -94,7 +96,7 @@ impl Observations {
         );
         self.add(file("Bitcode"), |session| session.cursor.bitcode().map(Value::from));
         self.add(file("Object").platform_dependent(), |session| {
-            size::object(&session.llvm.engine, &session.cursor.bitcode()?).map(Value::from)
+            super::backend::object(&mut session.cursor).map(Value::from)
         });
         self.add(text("Commands").platform_dependent(), |session| {
             Ok(script::reproduction(&session.cursor).into())
@@ -109,6 +111,21 @@ impl Observations {
         for (extension, observation) in [("ll", "Ir"), ("bc", "Bitcode"), ("o", "Object")] {
             roles.outputs.insert(extension.into(), observation.into());
         }
+    }
+
+    fn add_functions(&mut self) {
+        let space = |name| ObservationSpace::new(name, Space::Opaque(JSON.into()), Opaque::new(JSON, "{}"));
+        for (name, request) in [
+            ("FunctionInstructionCounts", Request::InstructionCounts),
+            ("InliningGrowth", Request::InliningGrowth),
+        ] {
+            self.add(space(name), move |session| {
+                session.cursor.by_function(name, |cursor| cursor.ask(&request))
+            });
+        }
+        self.add(space("FunctionTextSizes").platform_dependent(), |session| {
+            session.cursor.by_function("FunctionTextSizes", size::function_sizes)
+        });
     }
 
     fn add_cost(&mut self, cost: &Cost) {

@@ -7,6 +7,7 @@ use optgym_proto::{Error, Exit};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use super::actions::Passes;
 use super::features::Features;
 
 /// Each comment gives the type of the reply.
@@ -21,7 +22,11 @@ pub(crate) enum Request<'a> {
     /// [`Summary`]. Holds this bitcode, which LLVM wrote.
     Load(ByteBuf),
     /// [`Summary`].
-    Run { pipeline: Cow<'a, str>, verify: bool },
+    Run { runs: Cow<'a, [Passes]>, verify: bool },
+    /// `Vec<(String, i64)>`, for each function.
+    InstructionCounts,
+    /// `Vec<(String, i64)>`, for each function that can be inlined.
+    InliningGrowth,
     /// `ByteBuf`, the verified module as text.
     Ir,
     /// `ByteBuf`, the verified module as bitcode.

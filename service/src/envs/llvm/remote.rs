@@ -129,8 +129,10 @@ impl Worker {
         self.is_lost = true;
         let mut command = vec!["optgym-llvm".to_owned()];
         let doing = match request {
-            Request::Run { pipeline, .. } => {
+            Request::Run { runs, .. } => {
+                let pipeline = &runs[0].pipeline;
                 command.push(format!("-passes={pipeline}"));
+                command.extend(runs[0].options.iter().cloned());
                 format!("running {pipeline}")
             }
             Request::Import { name, .. } => format!("reading {name}"),

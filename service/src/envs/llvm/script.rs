@@ -1,13 +1,35 @@
 //! The shell commands that reach a state with stock tools.
 
+use super::actions::Action;
+use super::backend;
 use super::cursor::{CANONICAL_OPT_ARGS, Cursor};
 use super::input::{BITCODE_ARGS, clang_input_args};
-use super::size::LLC_ARGS;
 use crate::process::shell_line;
 use crate::sources::{self, Language};
 
+/// What `opt` does to a module to make it the one that an episode starts from.
+pub(super) const LOADING_ARGS: [&str; 2] = ["-passes=forceattrs", "-force-remove-attribute=optnone"];
+
 /// The commands run in the folder that holds the benchmark's files, and leave `tuned.bc` and `tuned.o` there.
 pub(crate) fn reproduction(cursor: &Cursor) -> String {
+    let mut lines = loading(cursor);
+    lines.push(pass_function(&shell_line([cursor.engine.toolchain().shown("opt")])));
+    lines.extend(cursor.actions().flat_map(passes));
+    lines.push(format!("{} tuned.bc -o tuned.o", backend::command_line(cursor)));
+    lines.join("\n") + "\n"
+}
+
+/// Defines the shell function that [`passes`] call.
+pub(super) fn pass_function(opt: &str) -> String {
+    format!("pass() {{ {opt} {} \"$@\" tuned.bc -o tuned.bc; }}", shell_line(CANONICAL_OPT_ARGS))
+}
+
+pub(super) fn passes(action: &Action) -> impl Iterator<Item = String> + use<> {
+    action.opt_runs().into_iter().map(|args| format!("pass {}", shell_line(args)))
+}
+
+/// The commands that leave the module as it was loaded in `tuned.bc`.
+pub(super) fn loading(cursor: &Cursor) -> Vec<String> {
     let tool = |name| shell_line([cursor.engine.toolchain().shown(name)]);
     let (input, opt) = (&cursor.input, tool("opt"));
     let units = input.bundle.units.iter().zip(&input.languages);
@@ -36,10 +58,7 @@ pub(crate) fn reproduction(cursor: &Cursor) -> String {
         modules = vec!["tuned.bc".to_owned()];
     }
     // Textual IR cannot be read without its value names, so the first run keeps them.
-    let first = "-passes=forceattrs -force-remove-attribute=optnone";
+    let first = LOADING_ARGS.join(" ");
     lines.push(format!("{opt} {} {first} {} -o tuned.bc", CANONICAL_OPT_ARGS[1], shell_line(&modules)));
-    lines.push(format!("pass() {{ {opt} {} \"$@\" tuned.bc -o tuned.bc; }}", shell_line(CANONICAL_OPT_ARGS)));
-    lines.extend(cursor.actions().map(|action| format!("pass {}", shell_line(action.opt_args()))));
-    lines.push(format!("{} {} tuned.bc -o tuned.o", tool("llc"), shell_line(LLC_ARGS)));
-    lines.join("\n") + "\n"
+    lines
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use optgym_proto::{ActionSpace, Error, Result, Space, Value};
+use optgym_proto::{ActionSpace, Error, Hints, Result, Space, Value};
 
 use super::Llvm;
 use super::actions::Action;
@@ -51,6 +51,22 @@ pub(super) struct Session {
 }
 
 impl Session {
+    fn action(&self, action: &Value) -> Result<Arc<Action>> {
+        Ok(match (action, &self.menu) {
+            (&Value::Int(index), Some(menu)) => menu.entries[index as usize].1.clone(),
+            (other, _) => Action::pipeline(&String::try_from(other.clone())?, self.llvm.runner),
+        })
+    }
+
+    fn action_named(&self, name: &str) -> Result<Arc<Action>> {
+        let Some(menu) = &self.menu else { return self.action(&name.into()) };
+        let action = menu.action_space().action(name)?;
+        match action.as_scoped() {
+            Some((whole, functions)) => self.action(whole)?.limited_to(functions),
+            None => self.action(&action),
+        }
+    }
+
     /// Runs `work` on the current state (for `""`), the start (`O0`), or a stock pipeline's result (`Oz`).
     pub fn with_state<T>(
         &mut self,
@@ -70,11 +86,11 @@ impl Session {
 
 impl CompilationSession for Session {
     fn apply(&mut self, action: &Value) -> Result<Effect> {
-        let action = match (action, &self.menu) {
-            (&Value::Int(index), Some(menu)) => menu.entries[index as usize].1.clone(),
-            (other, _) => Action::pipeline(&String::try_from(other.clone())?, self.llvm.runner),
-        };
-        self.cursor.apply(&action).map(Effect::new)
+        self.cursor.apply(&self.action(action)?).map(Effect::new)
+    }
+
+    fn apply_to(&mut self, action: &Value, functions: &[String]) -> Result<Effect> {
+        self.cursor.apply(&self.action(action)?.limited_to(functions)?).map(Effect::new)
     }
 
     fn observe(&mut self, name: &str) -> Result<Value> {
@@ -112,6 +128,18 @@ impl CompilationSession for Session {
                 let menu = Arc::make_mut(self.menu.as_mut().ok_or_else(unnamed)?);
                 menu.push(name, action)?;
                 Ok(Answer::changed(menu.entries.len() - 1).with_action_space(menu.action_space()))
+            }
+            Hints::PARAMETER => {
+                let actions = self.menu.as_ref().map_or(&[][..], |menu| &menu.entries);
+                Ok(Answer::read(serde_json::json!(super::hints::hints(value, actions))))
+            }
+            super::stock::OPT_ARGUMENTS => {
+                let runs: Vec<_> = self.cursor.actions().flat_map(Action::opt_runs).collect();
+                Ok(Answer::read(serde_json::json!(runs)))
+            }
+            crate::reduction::REPRODUCER => {
+                super::reproducer::script(&self.cursor, value, |name| self.action_named(name))
+                    .map(Answer::read)
             }
             "llvm.get_worker_pid" => Ok(Answer::read(self.cursor.worker_pid()?.unwrap_or_default())),
             _ => self.timing.parameter("llvm", key, value).unwrap_or_else(|| Err(Answer::unknown(key))),

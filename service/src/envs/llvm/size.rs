@@ -1,9 +1,13 @@
 //! Object files and their text size.
 
+use object::{Object, ObjectSymbol, SymbolKind};
 use optgym_proto::{Digest, Error, ErrorKind, Result, Value};
 
+use super::actions::is_plain_name;
+use super::backend;
 use super::cursor::Cursor;
 use super::engine::Engine;
+use super::toolchain::Toolchain;
 use crate::execution::elf_text_size;
 use crate::process::Scratch;
 
@@ -28,19 +32,31 @@ pub(crate) fn object(engine: &Engine, bitcode: &[u8]) -> Result<Vec<u8>> {
 
 pub(super) fn object_text_size(cursor: &mut Cursor) -> Result<Value> {
     cursor.cached("object text size", |cursor| {
-        let (bitcode, engine) = (cursor.bitcode()?, &cursor.engine);
-        text_size(engine, &object(engine, &bitcode)?).map(Value::from)
+        text_size(&cursor.engine.clone(), &backend::object(cursor)?).map(Value::from)
     })
+}
+
+/// The bytes of each function's code. Its constants and unwind tables are not counted.
+pub(super) fn function_sizes(cursor: &mut Cursor) -> Result<Vec<(String, i64)>> {
+    let file = backend::object(cursor)?;
+    let Ok(file) = ::object::File::parse(&*file) else { return Ok(Vec::new()) };
+    let functions =
+        file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition());
+    let sizes = functions.filter_map(|symbol| Some((symbol.name().ok()?.to_owned(), symbol.size() as i64)));
+    Ok(sizes.filter(|(name, _)| is_plain_name(name)).collect())
 }
 
 /// The `text` column of `llvm-size`, which takes in read-only data and unwind tables.
 pub(super) fn text_size(engine: &Engine, file: &[u8]) -> Result<i64> {
+    text_size_with(engine.toolchain(), file)
+}
+
+pub(super) fn text_size_with(toolchain: &Toolchain, file: &[u8]) -> Result<i64> {
     if let Some(size) = elf_text_size(file) {
         return Ok(size);
     }
     let scratch = Scratch::new()?;
-    let size =
-        engine.toolchain().command("llvm-size")?.arg("--format=berkeley").arg(scratch.write("in.o", file)?);
+    let size = toolchain.command("llvm-size")?.arg("--format=berkeley").arg(scratch.write("in.o", file)?);
     let table = String::from_utf8_lossy(&size.within(&scratch).run()?.stdout).into_owned();
     let text = table.lines().nth(1).and_then(|row| row.split_whitespace().next()?.parse().ok());
     text.ok_or_else(|| {

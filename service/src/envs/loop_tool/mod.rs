@@ -45,6 +45,7 @@ pub(super) const ENVIRONMENT: Environment = Environment {
     open: |options, _| Ok(Box::new(Arc::new(Runner::read(options)?))),
     checks,
     worker: Some(worker::main),
+    reducers: &[],
 };
 
 impl Compiler for Arc<Runner> {

@@ -40,6 +40,7 @@ pub(super) const LOOP_OPT: Environment = Environment {
     open: |options, permissions| Loops::open(Flavour::LoopOpt, options, permissions),
     checks: || super::llvm::checks_for(&["clang", "opt", "llc"]),
     worker: None,
+    reducers: &[crate::reduction::CVISE],
 };
 
 pub(super) const UNROLLING: Environment = Environment {

@@ -1,6 +1,6 @@
 //! LLVM's C API, looked up in `libLLVM` at run time.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{CString, c_char, c_int, c_uint, c_void};
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -41,6 +41,7 @@ macro_rules! c_api {
 
 c_api! {
     fn LLVMGetVersion(*mut c_uint, *mut c_uint, *mut c_uint);
+    fn LLVMParseCommandLineOptions(c_int, *const Text, Text);
     fn LLVMDisposeMessage(Message);
     fn LLVMGetErrorMessage(Ref) -> Message;
     fn LLVMDisposeErrorMessage(Message);
@@ -95,6 +96,8 @@ c_api! {
     fn LLVMGetFirstInstruction(Ref) -> Ref;
     fn LLVMGetNextInstruction(Ref) -> Ref;
 
+    fn LLVMGetFirstUse(Ref) -> Ref;
+    fn LLVMGetNextUse(Ref) -> Ref;
     fn LLVMGetValueKind(Ref) -> c_int;
     fn LLVMGetValueName2(Ref, *mut usize) -> *const u8;
     fn LLVMTypeOf(Ref) -> Ref;
@@ -164,12 +167,15 @@ c_api! {
     fn LLVMGetAttributesAtIndex(Ref, c_uint, *mut Ref);
     fn LLVMGetEnumAttributeKindForName(Text, usize) -> c_uint;
     fn LLVMGetEnumAttributeAtIndex(Ref, c_uint, c_uint) -> Ref;
+    fn LLVMGetStringAttributeAtIndex(Ref, c_uint, Text, c_uint) -> Ref;
     fn LLVMRemoveEnumAttributeAtIndex(Ref, c_uint, c_uint);
 
     newer:
     fn LLVMGEPGetNoWrapFlags(Ref) -> c_uint;
     fn LLVMGetICmpSameSign(Ref) -> Bool;
     fn LLVMGetSwitchCaseValue(Ref, c_uint) -> Ref;
+    // `llvm::cl::ResetAllOptionOccurrences()`. The C API can set an option, but not unset it.
+    fn _ZN4llvm2cl25ResetAllOptionOccurrencesEv() -> ();
 }
 
 const TARGETS: &[&str] = &[
@@ -231,6 +237,24 @@ pub(super) fn load(path: &Path) -> Result<()> {
     }
     API.get_or_init(|| api);
     Ok(())
+}
+
+/// Runs `work` with some of LLVM's command-line options set, and then gives all their defaults again.
+pub(super) fn with_options(options: &[String], work: impl FnOnce() -> Result<()>) -> Result<()> {
+    if options.is_empty() {
+        return work();
+    }
+    let missing = || Error::unsupported("this libLLVM cannot change its options; use --option engine=opt");
+    let reset = get()._ZN4llvm2cl25ResetAllOptionOccurrencesEv.ok_or_else(missing)?;
+    let words = ["opt"].into_iter().chain(options.iter().map(String::as_str));
+    let words: Vec<_> = words.map(|word| CString::new(word).unwrap_or_default()).collect();
+    let pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
+    // SAFETY: the count is that of the pointers, whose strings outlive the options' use.
+    unsafe { llvm!(LLVMParseCommandLineOptions(pointers.len() as c_int, pointers.as_ptr(), c"".as_ptr())) };
+    let result = work();
+    // SAFETY: it takes nothing, and no pass is running on this, the only thread.
+    unsafe { reset() };
+    result
 }
 
 pub(super) fn version() -> String {

@@ -213,6 +213,26 @@ impl<'m> Function<'m> {
         self.blocks().next().is_some()
     }
 
+    fn linkage(self) -> i32 {
+        // SAFETY: see the module's comment.
+        unsafe { llvm!(LLVMGetLinkage(self.0.0)) }
+    }
+
+    /// Whether it can be dropped once nothing uses it: `available_externally`, `linkonce_odr`, internal or private.
+    pub fn is_discardable(self) -> bool {
+        matches!(self.linkage(), 1 | 3 | 8 | 9)
+    }
+
+    /// Whether the linker may put another body in its place: `linkonce` or `weak`.
+    pub fn may_be_replaced(self) -> bool {
+        matches!(self.linkage(), 2 | 5)
+    }
+
+    pub fn use_count(self) -> usize {
+        // SAFETY: see the module's comment.
+        unsafe { list(llvm!(LLVMGetFirstUse(self.0.0)), api::get().LLVMGetNextUse) }.count()
+    }
+
     pub fn arguments(self) -> impl Iterator<Item = Value<'m>> {
         // SAFETY: each index is below the count.
         unsafe {
@@ -347,7 +367,13 @@ impl<'m> Instruction<'m> {
 
     /// The function that a `call` names directly, with that function's own type.
     pub fn direct_callee(self) -> Option<Function<'m>> {
-        let callee = self.operands().next_back().filter(|_| self.opcode == Opcode::Call)?.value;
+        self.called_function().filter(|_| self.opcode == Opcode::Call)
+    }
+
+    /// The same for a `call` or an `invoke`.
+    pub fn called_function(self) -> Option<Function<'m>> {
+        let is_call = matches!(self.opcode, Opcode::Call | Opcode::Invoke);
+        let callee = is_call.then(|| self.operands().next_back())??.value;
         // SAFETY: this is a call, and the callee's type is asked for only if it is a function.
         let is_direct = callee.kind() == Kind::Function
             && unsafe {

@@ -4,6 +4,7 @@
 //! ever forked.
 
 mod api;
+mod functions;
 mod ir;
 mod module;
 mod process;
@@ -19,6 +20,7 @@ use serde_bytes::{ByteBuf, Bytes};
 
 use self::module::{Module, Targets};
 use self::walk::{Survey, Walker};
+use super::actions::Passes;
 use super::protocol::{Hello, Imported, Reply, Request, Summary};
 use crate::process::channel::Channel;
 
@@ -61,7 +63,9 @@ impl Worker {
             Request::Parses(pipeline) => send(channel, Module::empty().run(&pipeline, &mut self.targets)),
             Request::Import { name, bytes } => send(channel, self.import(&name, &bytes)),
             Request::Load(bitcode) => send(channel, self.load(&bitcode)),
-            Request::Run { pipeline, verify } => send(channel, self.run(&pipeline, verify)),
+            Request::Run { runs, verify } => send(channel, self.run(&runs, verify)),
+            Request::InstructionCounts => send(channel, self.module().map(functions::instruction_counts)),
+            Request::InliningGrowth => send(channel, self.module().map(functions::inlining_growth)),
             Request::Ir => send(channel, self.verified().map(|module| ByteBuf::from(module.print()))),
             Request::Bitcode => match self.verified().map(Module::bitcode) {
                 Ok(bitcode) => send(channel, Ok(Bytes::new(&bitcode))),
@@ -113,15 +117,17 @@ impl Worker {
         Ok(Summary { had_effect: false, features })
     }
 
-    fn run(&mut self, pipeline: &str, verify: bool) -> Result<Summary> {
+    fn run(&mut self, runs: &[Passes], verify: bool) -> Result<Summary> {
         let (module, before) = self.held.as_mut().ok_or_else(no_module)?;
-        module.run(pipeline, &mut self.targets)?;
+        for Passes { pipeline, options } in runs {
+            api::with_options(options, || module.run(pipeline, &mut self.targets))?;
+        }
         if verify {
             module.verify()?;
         }
         let (after, features) = self.walker.walk(module);
         let had_effect = after.fingerprint != before.fingerprint;
-        let needs_reload = after.may_have_renamed_since(before) || may_drift_unseen(pipeline);
+        let needs_reload = after.may_have_renamed_since(before) || may_drift_unseen(&runs[0].pipeline);
         *before = after;
         if needs_reload {
             let bitcode = module.bitcode();
@@ -132,10 +138,10 @@ impl Worker {
 }
 
 /// Whether the pipeline can leave a trace that no survey shows and that bitcode would lose: it may make a global
-/// and delete it again, or declare an intrinsic and then infer attributes for it.
+/// and delete it again, or give attributes to an intrinsic.
 fn may_drift_unseen(pipeline: &str) -> bool {
     let passes = ["default<", "lto", "partial-inliner", "attributor", "iroutliner", ",inferattrs"];
-    passes.iter().any(|pass| pipeline.contains(pass))
+    pipeline == "forceattrs" || passes.iter().any(|pass| pipeline.contains(pass))
 }
 
 fn no_module() -> Error {

@@ -134,7 +134,7 @@ impl Module {
 
     /// Returns the number of functions that had the attribute.
     pub fn remove_optnone(&mut self) -> usize {
-        let marked = self.functions().filter(|&function| has_attribute(function, "optnone"));
+        let marked = self.functions().filter(|&function| function.has_attribute("optnone"));
         marked.map(|function| remove_attribute(function, "optnone")).count()
     }
 
@@ -144,7 +144,7 @@ impl Module {
         let pairs =
             intrinsics.flat_map(|function| ["mustprogress", "nofree", "nosync"].map(|name| (function, name)));
         pairs
-            .filter(|&(function, name)| !has_attribute(function, name))
+            .filter(|&(function, name)| !function.has_attribute(name))
             .map(|(f, name)| (f.name().to_vec(), name))
             .collect()
     }
@@ -201,12 +201,21 @@ fn attribute_kind(name: &str) -> u32 {
     unsafe { llvm!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len())) }
 }
 
-fn has_attribute(function: Function<'_>, name: &str) -> bool {
-    // SAFETY: the handle is a live function.
-    !unsafe {
-        llvm!(LLVMGetEnumAttributeAtIndex(function.value().raw(), FUNCTION_INDEX, attribute_kind(name)))
+impl Function<'_> {
+    pub fn has_attribute(self, name: &str) -> bool {
+        // SAFETY: the handle is a live function.
+        !unsafe {
+            llvm!(LLVMGetEnumAttributeAtIndex(self.value().raw(), FUNCTION_INDEX, attribute_kind(name)))
+        }
+        .is_null()
     }
-    .is_null()
+
+    /// Null if it has none. Attributes are unique within a context, so equal ones have one handle.
+    pub fn string_attribute(self, name: &str) -> Ref {
+        let (function, start, len) = (self.value().raw(), name.as_ptr().cast(), name.len() as u32);
+        // SAFETY: the handle is a live function, and LLVM reads only that many bytes.
+        unsafe { llvm!(LLVMGetStringAttributeAtIndex(function, FUNCTION_INDEX, start, len)) }
+    }
 }
 
 fn remove_attribute(function: Function<'_>, name: &str) {

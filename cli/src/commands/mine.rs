@@ -1,0 +1,31 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use indicatif::ProgressBar;
+use optgym::Result;
+use optgym::search::{SearchResult, mine, save_prior};
+
+use crate::output::{check_folder, print};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files of results for one environment and objective, as `optgym search` saves or prints them
+    #[arg(required = true, value_name = "RESULT.json")]
+    files: Vec<PathBuf>,
+
+    /// Write the prior here, for `optgym search --prior`
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    check_folder(&args.output)?;
+    let results = args.files.iter().map(SearchResult::load_all).collect::<Result<Vec<_>>>()?.concat();
+    let bar = ProgressBar::new(results.len() as u64);
+    let prior = mine(&results, |done| bar.set_position(done as u64))?;
+    bar.finish_and_clear();
+    save_prior(&prior, &args.output)?;
+    let (starts, sequences) = (prior.starts.len(), prior.sequences.len());
+    print(format!("{}: {starts} starts and {sequences} sequences", args.output.display()))?;
+    Ok(ExitCode::SUCCESS)
+}

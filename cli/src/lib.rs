@@ -1,0 +1,87 @@
+//! The `optgym` command. This crate parses arguments and prints; the work is in the libraries.
+
+mod args;
+mod commands;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+use self::commands::{cc, check, datasets, doctor, envs, reduce, replay, run, search, serve, spaces, spawned};
+
+const AFTER_HELP: &str = "`optgym --working_dir=DIR` serves the way CompilerGym's client spawns a service.\n\n\
+    Try: optgym search builtin-v0/json --time 10s";
+
+/// Reinforcement-learning and autotuning environments for real compilers.
+#[derive(Parser)]
+#[command(name = "optgym", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// How much to log on standard error: off, error, warn, info, debug or trace
+    #[arg(long, global = true, env = "OPTGYM_LOG", default_value = "warn", value_name = "LEVEL")]
+    log: LevelFilter,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show what is installed, what is missing, and how to get it
+    Doctor(doctor::Args),
+    /// List the environments and their options
+    Envs(envs::Args),
+    /// List, sample, install or export benchmarks
+    Datasets(datasets::Args),
+    /// List an environment's actions, observations and rewards
+    Spaces(spaces::Args),
+    /// Apply actions to a benchmark, and observe the result
+    Run(run::Args),
+    /// Search for actions that beat the stock compiler
+    Search(search::Args),
+    /// Recompute a saved result, and validate it
+    Replay(replay::Args),
+    /// Stand in for clang in a build, and apply its recipe; `optgym c++` stands in for clang++
+    Cc(cc::Args),
+    /// Shrink an episode that crashes, hangs or gives wrong output
+    Reduce(reduce::Args),
+    /// Make a prior for later searches from saved results
+    Mine(commands::mine::Args),
+    /// Serve an environment over gRPC
+    Serve(serve::Args),
+    /// Check that an environment or a service keeps optgym's contract
+    Check(check::Args),
+}
+
+/// Runs the command with this process's arguments. Python's wheel links it in too.
+pub fn main() -> ExitCode {
+    optgym::run_helper_if_asked();
+    if let Some((language, args)) = cc::invocation() {
+        output::start_logging(cc::log_level());
+        return cc::run(language, args);
+    }
+    let outcome = spawned::Args::if_given().map_or_else(|| dispatch(Cli::parse()), spawned::run);
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(cli: Cli) -> optgym::Result<ExitCode> {
+    output::start_logging(cli.log);
+    match cli.command {
+        Command::Doctor(args) => doctor::run(args),
+        Command::Envs(args) => envs::run(args),
+        Command::Datasets(args) => datasets::run(args),
+        Command::Spaces(args) => spaces::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Search(args) => search::run(args),
+        Command::Replay(args) => replay::run(args),
+        Command::Cc(args) => Ok(cc::run(optgym::recipe::Language::C, args.args)),
+        Command::Reduce(args) => reduce::run(args),
+        Command::Mine(args) => commands::mine::run(args),
+        Command::Serve(args) => serve::run(args),
+        Command::Check(args) => check::run(args),
+    }
+}

@@ -1,0 +1,146 @@
+//! Reaching an episode's state again from its log: in another process, in a forked child, or after a call to
+//! a server was given up.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use optgym_proto::{Result, Service, SessionId};
+use optgym_service::process::interrupt;
+
+use super::{CompilerEnv, Episode, LogEntry, Setup};
+use crate::Benchmark;
+
+/// All that an episode holds beyond its benchmark. It means the same to any environment with the same compiler,
+/// options and action space.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Checkpoint {
+    /// The session parameters that the reset sent.
+    pub parameters: Vec<(String, String)>,
+    /// What has been done since.
+    pub log: Vec<LogEntry>,
+    /// How much of each reward's score has been reported.
+    pub reported: BTreeMap<String, f64>,
+    /// The initial and baseline costs that are known, by observation. A measured one would not come out the same.
+    pub initial_costs: BTreeMap<String, f64>,
+}
+
+/// Marks a cost in a checkpoint as the value that its observation had at the start.
+const AT_START: &str = " at the start";
+
+impl CompilerEnv {
+    /// The current episode, if there is one.
+    pub fn checkpoint(&self) -> Option<Checkpoint> {
+        let (episode, spaces) = (self.episode.as_ref()?, self.spaces());
+        let cost = |suffix| {
+            move |(&at, &cost): (&usize, _)| (format!("{}{suffix}", spaces.observations[at].name), cost)
+        };
+        let costs = episode
+            .references
+            .iter()
+            .map(cost(""))
+            .chain(episode.measured_at_start.iter().map(cost(AT_START)));
+        Some(Checkpoint {
+            parameters: episode.parameters.clone(),
+            log: episode.log.clone(),
+            reported: episode
+                .reported
+                .iter()
+                .map(|(&at, &score)| (spaces.rewards[at].name.clone(), score))
+                .collect(),
+            initial_costs: costs.collect(),
+        })
+    }
+
+    /// Starts an episode on `benchmark`, and replays `checkpoint` in it. If that fails, the old episode goes on.
+    pub fn restore(&mut self, benchmark: Benchmark, checkpoint: Checkpoint) -> Result<()> {
+        self.adopt()?;
+        let (spaces, Checkpoint { parameters, log, reported, initial_costs }) = (self.spaces(), checkpoint);
+        let (mut references, mut measured_at_start) = (HashMap::new(), HashMap::new());
+        for (name, cost) in initial_costs {
+            match name.strip_suffix(AT_START) {
+                Some(name) => measured_at_start.insert(spaces.observation_index(name)?, cost),
+                None => references.insert(spaces.observation_index(&name)?, cost),
+            };
+        }
+        let reported = reported.iter().map(|(name, &score)| Ok((spaces.reward_index(name)?, score)));
+        let reported = reported.collect::<Result<_>>()?;
+        let session = Some(self.replay(&benchmark, &parameters, &log)?);
+        let _ = self.end_episode();
+        self.benchmark = Some(benchmark);
+        let has_moved = !log.is_empty();
+        self.episode =
+            Some(Episode { session, parameters, log, has_moved, references, measured_at_start, reported });
+        Ok(())
+    }
+
+    /// Makes a call that may change the session.
+    pub(super) fn in_session<T>(
+        &mut self,
+        call: impl FnOnce(&dyn Service, SessionId) -> Result<T>,
+    ) -> Result<T> {
+        let session = self.session()?;
+        let result = call(&**self.setup.service, session);
+        // A server may yet finish a call that was given up, so its session no longer matches the log.
+        if result.is_err() && interrupt::has_stopped() && self.address().is_some() {
+            self.episode()?.session = None;
+            // This is given up too, if the server does not answer at once.
+            let _ = interrupt::interruptible(|| true, || self.setup.service.end_session(session));
+        }
+        result
+    }
+
+    /// The episode's session, which is rebuilt if it has been lost.
+    pub(super) fn session(&mut self) -> Result<SessionId> {
+        self.adopt()?;
+        if let Some(session) = self.episode()?.session {
+            return Ok(session);
+        }
+        let Episode { parameters, log, .. } = self.episode()?.clone();
+        let benchmark = self.benchmark.clone().expect("an episode has a benchmark");
+        let session = self.replay(&benchmark, &parameters, &log)?;
+        self.episode()?.session = Some(session);
+        Ok(session)
+    }
+
+    /// In a forked child, trades the parent's service for one of this process's own.
+    pub(super) fn adopt(&mut self) -> Result<()> {
+        if self.setup.service.is_inherited() {
+            self.setup = Arc::new(Setup {
+                service: self.setup.service.for_this_process()?,
+                ..Setup::clone(&self.setup)
+            });
+            self.episode.iter_mut().for_each(|episode| episode.session = None);
+        }
+        Ok(())
+    }
+
+    fn replay(
+        &mut self,
+        benchmark: &Benchmark,
+        parameters: &[(String, String)],
+        log: &[LogEntry],
+    ) -> Result<SessionId> {
+        let started = self.open_session(benchmark, parameters, &[])?;
+        let (service, session, mut space) = (&self.setup.service, started.session, started.new_action_space);
+        let mut actions = Vec::new();
+        // The step after the last entry also reports an action space that a parameter has changed.
+        let replayed = log.iter().map(Some).chain([None]).try_for_each(|entry| {
+            if let Some(LogEntry::Action(action)) = entry {
+                actions.push(action.clone());
+                return Ok(());
+            }
+            space =
+                service.step(session, &std::mem::take(&mut actions), &[])?.new_action_space.or(space.take());
+            match entry {
+                Some(LogEntry::Parameter(key, value)) => {
+                    service.send_parameters(session, &[(key.clone(), value.clone())]).map(drop)
+                }
+                _ => Ok(()),
+            }
+        });
+        replayed.inspect_err(|_| drop(service.end_session(session)))?;
+        self.action_space = space.map_or_else(|| self.first_action_space.clone(), Arc::new);
+        Ok(session)
+    }
+}

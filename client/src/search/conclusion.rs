@@ -1,0 +1,140 @@
+//! The end of a search: trimming the best to the actions that matter, and describing it.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use optgym_proto::{Result, Verdict};
+
+use super::driver::Tally;
+use super::judge::Judge;
+use super::record::{FORMAT_VERSION, SearchResult};
+use super::task::{is_bad_luck, measure};
+use super::walker::Find;
+use super::{Budget, Search, noise};
+use crate::Query;
+
+/// Under a budget of steps, trimming may apply this many actions for each step.
+const TRIMMING_ACTIONS_PER_STEP: u64 = 10;
+/// Under a budget of time, it may overrun by this share.
+const TRIMMING_OVERRUN: f64 = 0.05;
+const MAX_CURVE_POINTS: usize = 64;
+
+/// Tries the best without each action in turn, and drops those that it is no worse without. Returns how much
+/// worse it is without each of the others, as far as the budget reached.
+fn trim(search: &Search, judge: &mut Judge<'_>, started: Instant) -> Result<Vec<f64>> {
+    let (task, mut applied) = (judge.task.clone(), 0);
+    let is_spent = |applied: u64| match search.budget {
+        Budget::Time(time) => started.elapsed().div_duration_f64(time) >= 1.0 + TRIMMING_OVERRUN,
+        Budget::Steps(steps) => applied > steps.saturating_mul(TRIMMING_ACTIONS_PER_STEP),
+    };
+    let mut best = judge.best().clone();
+    let kept = if best.actions.starts_with(&task.prelude) { task.prelude.len() } else { 0 };
+    let mut contributions = Vec::new();
+    // Dropping one action can make an earlier one needless, so rounds go on until one drops nothing.
+    'rounds: loop {
+        let (mut round, length) = (vec![0.0; kept], best.actions.len());
+        while round.len() < best.actions.len() {
+            if is_spent(applied) || search.interrupt.load(Relaxed) {
+                if length == best.actions.len() || contributions.is_empty() {
+                    round.extend(contributions.iter().skip(round.len()));
+                    contributions = round;
+                }
+                break 'rounds;
+            }
+            let mut actions = best.actions.clone();
+            actions.remove(round.len());
+            applied += (best.actions.len() - round.len()) as u64;
+            let figure = judge.go_to(&actions).and_then(|()| measure(judge.env, &task.objective.observation));
+            match figure.map(|figure| task.cost(figure)) {
+                Ok(cost) if cost <= best.cost => {
+                    if round.len() < contributions.len() {
+                        contributions.remove(round.len());
+                    }
+                    best = Find { actions, cost };
+                }
+                Ok(cost) => round.push(cost - best.cost),
+                Err(error) if is_bad_luck(&error) => round.push(0.0),
+                Err(error) => return Err(error),
+            }
+        }
+        contributions = round;
+        if length == best.actions.len() {
+            break;
+        }
+    }
+
+    let untrimmed = judge.best().clone();
+    judge.crown(best.clone());
+    if judge.settle()? && untrimmed.cost < judge.best().cost {
+        judge.crown(untrimmed);
+        judge.settle()?;
+    }
+    Ok(if judge.best().actions == best.actions { contributions } else { Vec::new() })
+}
+
+/// Keeps the first and last points, and others at even intervals.
+fn thinned(curve: &[[f64; 3]]) -> Vec<[f64; 3]> {
+    let count = curve.len().min(MAX_CURVE_POINTS);
+    (0..count).map(|at| curve[at * (curve.len() - 1) / (count - 1).max(1)]).collect()
+}
+
+/// Leaves the environment in the best state, and describes it.
+pub(super) fn conclude(
+    search: &Search,
+    mut judge: Judge<'_>,
+    tally: Tally,
+    started: Instant,
+) -> Result<SearchResult> {
+    let task = judge.task.clone();
+    let contributions = if task.is_noisy { Vec::new() } else { trim(search, &mut judge, started)? };
+    let Judge { env, checked: (found, verdict), curve, failed_steps, rejected, .. } = judge;
+    let (benchmark, objective) = (&task.benchmark, task.objective.clone());
+    env.start(Some(benchmark.clone()))?;
+    // An action's name belongs to the action space that it was taken in, and that can change.
+    let mut actions = Vec::new();
+    for action in found.actions {
+        actions.push(env.action_space().name_of(&action));
+        env.apply(&[action], &Query::default())?;
+    }
+    let verdict = verdict.map_or_else(|| env.validate(), Ok)?;
+    let (mut initial, mut baseline, mut best, mut interval) =
+        (task.initial, task.baseline, task.cost(found.cost), None);
+    if task.is_noisy {
+        let confirmed = noise::confirm(env, benchmark, &objective)?;
+        (initial, baseline, best) = (confirmed.initial, confirmed.baseline, confirmed.best);
+        interval = Some(confirmed.interval);
+    }
+    let roles = &env.description().roles;
+    Ok(SearchResult {
+        format_version: FORMAT_VERSION,
+        benchmark: benchmark.name().to_owned(),
+        benchmark_options: benchmark.options().clone(),
+        benchmark_digest: benchmark.digest().to_string(),
+        env: roles.env.clone(),
+        address: env.base().address().map(str::to_owned),
+        options: roles.options.clone(),
+        parameters: env.base().parameters().to_vec(),
+        compiler: env.base().compiler_version()?,
+        action_space: task.space.name.clone(),
+        objective: objective.observation,
+        goal: objective.goal,
+        initial,
+        baseline_name: objective.baseline.map_or("initial".into(), |baseline| baseline.label),
+        baseline,
+        best,
+        interval,
+        actions,
+        contributions,
+        validated: verdict == Verdict::Passed,
+        not_validated_because: verdict.reason().map(str::to_owned),
+        strategy: search.strategy.name().to_owned(),
+        seed: search.seed,
+        settings_digest: String::new(),
+        steps: tally.steps,
+        failed_steps,
+        rejected,
+        seconds: started.elapsed().as_millis() as f64 / 1000.0,
+        stopped: Some(tally.stopped),
+        curve: thinned(&curve),
+    })
+}

@@ -1,0 +1,166 @@
+//! Runs a strategy's trials on all cores, until the budget is spent.
+//!
+//! Under a budget of time, the strategy learns of each trial as it ends. Under a budget of steps it learns of
+//! them in the order that it proposed them, and is always a set number of trials ahead. Neither that order nor
+//! that number depends on the threads, which is what makes a search repeatable.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+use optgym_proto::{Error, ErrorKind, Result, Value};
+use rand::SeedableRng;
+
+use super::judge::Judge;
+use super::strategies::{Context, Random, Tactic};
+use super::walker::{Outcome, Signals, Trial, Walker};
+use super::{Budget, Progress, Search, StopReason};
+
+/// How often progress is reported.
+const TICK: Duration = Duration::from_millis(50);
+/// How long a step that is under way may take to finish once the search has stopped.
+const GRACE: Duration = Duration::from_secs(1);
+/// The share of a budget of time that is left for trimming the result.
+const TRIMMING_SHARE: f64 = 0.06;
+
+/// What the trials came to.
+pub(super) struct Tally {
+    pub steps: u64,
+    pub stopped: StopReason,
+}
+
+type Job = (u64, Trial, Arc<[Value]>);
+
+/// The threads, which stop when this is dropped.
+struct Pool {
+    size: usize,
+    jobs: Option<mpsc::Sender<Job>>,
+    outcomes: mpsc::Receiver<(u64, Result<Outcome>)>,
+    signals: Arc<Signals>,
+}
+
+impl Pool {
+    fn start(size: usize, judge: &mut Judge<'_>, steps: u64) -> Result<Self> {
+        let signals = Arc::new(Signals {
+            stop: AtomicBool::new(false),
+            steps_left: AtomicU64::new(steps),
+            steps_taken: AtomicU64::new(0),
+        });
+        let ((jobs, queue), (sender, outcomes)) = (mpsc::channel::<Job>(), mpsc::channel());
+        let queue = Arc::new(Mutex::new(queue));
+        for _ in 0..size {
+            let (queue, sender) = (queue.clone(), sender.clone());
+            let mut walker = Walker::new(judge.fork()?, judge.task.clone(), signals.clone());
+            let work = move || {
+                let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).recv();
+                while let Ok((number, trial, banned)) = next() {
+                    let run = std::panic::AssertUnwindSafe(|| walker.run(trial, banned));
+                    let panicked = |_| Err(Error::new(ErrorKind::Internal, "a search thread has panicked"));
+                    let _ = sender.send((number, std::panic::catch_unwind(run).unwrap_or_else(panicked)));
+                }
+                // The channel closing is the sign that the environment is gone.
+                drop(walker);
+                drop(sender);
+            };
+            let thread = std::thread::Builder::new().name("optgym-search".into()).spawn(work);
+            thread.map_err(|error| Error::io("cannot start a search thread", error))?;
+        }
+        Ok(Self { size, jobs: Some(jobs), outcomes, signals })
+    }
+
+    fn stop(&mut self) {
+        self.signals.stop.store(true, Relaxed);
+        self.jobs = None;
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+pub(super) fn drive(
+    search: &Search,
+    tactic: &mut dyn Tactic,
+    judge: &mut Judge<'_>,
+    started: Instant,
+    mut progress: impl FnMut(Progress),
+) -> Result<Tally> {
+    let limit = if let Budget::Steps(limit) = search.budget { Some(limit) } else { None };
+    let is_noisy = judge.task.is_noisy;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let size = search.jobs.unwrap_or(if is_noisy { 1 } else { cores }).max(1);
+    let mut pool = Pool::start(size, judge, limit.unwrap_or(u64::MAX))?;
+
+    let (mut proposed, mut learned, mut spent, mut last_tick) = (0, 0, 0, started);
+    // Trials that were proposed before the best turned out to be wrong may have built on it.
+    let mut trusted_from = 0;
+    let mut ended = BTreeMap::new();
+    let stopped = loop {
+        let fraction = match search.budget {
+            Budget::Time(time) if is_noisy => started.elapsed().div_duration_f64(time),
+            Budget::Time(time) => started.elapsed().div_duration_f64(time) / (1.0 - TRIMMING_SHARE),
+            Budget::Steps(limit) => spent as f64 / limit as f64,
+        };
+        if search.interrupt.load(Relaxed) {
+            break StopReason::Interrupted;
+        } else if fraction.is_nan() || fraction >= 1.0 {
+            break if limit.is_some() { StopReason::Steps } else { StopReason::Time };
+        }
+        if judge.review(fraction)? {
+            tactic.retreat(judge.best());
+            trusted_from = proposed;
+        }
+        if last_tick.elapsed() >= TICK {
+            let (steps, best) = (pool.signals.steps_taken.load(Relaxed), judge.task.cost(judge.best().cost));
+            progress(Progress { fraction, steps, best, saving: judge.saving() });
+            last_tick = Instant::now();
+        }
+
+        // The further ahead, the more cores are busy, and the later each trial builds on the others.
+        let lead = if limit.is_some() && !is_noisy { (learned / 32).clamp(2, 32) } else { pool.size as u64 };
+        while proposed < learned + lead {
+            let mut rng = Random::seed_from_u64(search.seed);
+            rng.set_stream(proposed);
+            let trial = tactic.propose(&Context { number: proposed, fraction, best: judge.best() }, rng);
+            let _ = pool.jobs.as_ref().map(|jobs| jobs.send((proposed, trial, judge.banned())));
+            proposed += 1;
+        }
+
+        let next = |ended: &mut BTreeMap<u64, Outcome>| match limit {
+            Some(_) => ended.remove_entry(&learned),
+            None => ended.pop_first(),
+        };
+        let Some((number, mut outcome)) = next(&mut ended) else {
+            if let Ok((number, outcome)) = pool.outcomes.recv_timeout(TICK) {
+                ended.insert(number, outcome?);
+            }
+            continue;
+        };
+        let allowed = limit.map_or(u64::MAX, |limit| limit - spent);
+        outcome.finds.retain(|(step, _)| *step <= allowed && number >= trusted_from);
+        outcome.failures.retain(|(step, ..)| *step < allowed);
+        (learned, spent) = (learned + 1, spent + outcome.steps.min(allowed));
+        if let Some(limit) = limit {
+            pool.signals.steps_left.store(limit - spent, Relaxed);
+        }
+        tactic.learn(number, judge.take_in(outcome, spent)?);
+    };
+
+    pool.stop();
+    let deadline = Instant::now() + GRACE;
+    while let Ok((number, outcome)) =
+        pool.outcomes.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+    {
+        ended.extend(outcome.ok().map(|outcome| (number, outcome)));
+    }
+    if stopped != StopReason::Steps {
+        for (_, outcome) in ended.split_off(&trusted_from) {
+            spent += outcome.steps;
+            judge.take_in(outcome, spent)?;
+        }
+    }
+    Ok(Tally { steps: spent, stopped })
+}

@@ -1,0 +1,227 @@
+//! `auto` where the environment gives hints. It tries the prior's starts, and keeps several lines of search
+//! going from them. The better a line is, and the more lately it has gained, the more trials it gets.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use optgym_proto::Value;
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+
+use super::moves::{Moves, skewed};
+use super::{Context, Random, Tactic, following, parts};
+use crate::search::task::unscoped;
+use crate::search::walker::{Find, Trial};
+
+const MAX_LINES: usize = 8;
+/// The share of the budget that may go on trying starts, before any line is followed up.
+const OPENING: f64 = 0.1;
+/// A line that has gone this many trials without a gain gets half as many.
+const PATIENCE: f64 = 30.0;
+/// The weight of starting a new line, where that of the best line, just after a gain, is 1.
+const RESTART_WEIGHT: f64 = 0.01;
+/// How many actions a line may add in moves that gain nothing.
+const SIDEWAYS: usize = 6;
+
+struct Line {
+    id: u64,
+    find: Find,
+    /// Its number of actions at its last gain, and of trials since.
+    length_at_gain: usize,
+    stale: f64,
+    /// Actions that helped an earlier state of this line, and have yet to be tried on the present one.
+    overtaken: Vec<Vec<Value>>,
+}
+
+#[derive(Clone, Copy)]
+enum Move {
+    /// More actions at the end.
+    Extend,
+    /// The same, but for each part only as far as they help it.
+    ExtendParts,
+    /// The targeted action on some parts, then tidying.
+    Aim,
+    /// Other actions in place of some earlier ones.
+    Edit,
+    /// The end of another line in place of its own.
+    Cross,
+}
+
+pub(super) struct Guided {
+    moves: Arc<Moves>,
+    starts: Vec<Vec<Value>>,
+    starts_tried: usize,
+    /// Those that can be limited to some parts, and those that tidy up after the targeted action.
+    local: Arc<[Value]>,
+    tidy: Vec<Value>,
+    /// The best first.
+    lines: Vec<Line>,
+    /// For each trial under way that follows up a line: the line, and its state then.
+    under_way: BTreeMap<u64, (u64, Find)>,
+}
+
+pub(super) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}
+
+impl Line {
+    fn new(id: u64, find: Find) -> Self {
+        Self { id, length_at_gain: find.actions.len(), find, stale: 0.0, overtaken: Vec::new() }
+    }
+}
+
+impl Guided {
+    pub fn new(moves: Arc<Moves>) -> Self {
+        let (task, hints) = (&moves.task, &moves.task.hints);
+        Self {
+            starts: hints.prior.starts.iter().map(|names| task.resolve(names)).collect(),
+            starts_tried: 0,
+            local: task.resolve(&hints.local).into(),
+            tidy: hints.targeted.as_ref().map_or(Vec::new(), |targeted| task.resolve(&targeted.then)),
+            lines: Vec::new(),
+            under_way: BTreeMap::new(),
+            moves,
+        }
+    }
+
+    /// The prior's next start, or once all have been tried, part of one with something else after it.
+    fn start(&mut self, rng: &mut Random) -> Trial {
+        self.starts_tried += 1;
+        if let Some(start) = self.starts.get(self.starts_tried - 1) {
+            return following(&[], start.clone());
+        }
+        let start = self.starts.choose(rng).unwrap_or(&self.moves.task.to_baseline);
+        let mut actions = start[..rng.random_range(0..=start.len())].to_vec();
+        actions.extend(self.moves.phrase(rng, actions.last(), 20));
+        following(&[], actions)
+    }
+
+    /// The position of the line to follow up, or `None` for a new one.
+    fn pick_line(&self, fraction: f64, rng: &mut Random) -> Option<usize> {
+        let weight = |&rank: &usize| match self.lines.get(rank) {
+            Some(line) => {
+                let standing = 0.5_f64
+                    .powf(rank as f64 * (knob("K_R0", 0.7) + knob("K_R1", 4.0) * fraction))
+                    .max(knob("K_FLOOR", 0.02));
+                standing / (1.0 + (line.stale / knob("K_PAT", PATIENCE)).powi(2))
+            }
+            None => knob("K_RESTART", RESTART_WEIGHT) * (1.0 - fraction),
+        };
+        let ranks: Vec<_> = (0..=self.lines.len()).collect();
+        ranks.choose_weighted(rng, weight).ok().copied().filter(|&rank| rank < self.lines.len())
+    }
+
+    /// Early on, and on short lines, it pays to change what came before. Later it pays to treat parts apart.
+    fn pick_move(&self, line: &Line, fraction: f64, rng: &mut Random) -> Move {
+        let hints = &self.moves.task.hints;
+        let revising = 1.0 / (1.0 + (line.find.actions.len() as f64 / 50.0).powi(2));
+        let if_has = |has: bool, weight: f64| if has { weight } else { 0.0 };
+        let weights = [
+            (Move::Extend, knob("K_EXT", 1.0)),
+            (
+                Move::ExtendParts,
+                if_has(hints.parts.is_some() && !self.local.is_empty(), knob("K_PARTS", 4.0) * fraction),
+            ),
+            (Move::Aim, if_has(hints.targeted.is_some(), knob("K_AIM", 0.8))),
+            (Move::Edit, knob("K_EDIT", 0.6) * revising),
+            (Move::Cross, knob("K_CROSS", 0.15) * revising),
+        ];
+        weights.choose_weighted(rng, |(_, weight)| *weight).map_or(Move::Extend, |(chosen, _)| *chosen)
+    }
+
+    fn follow_up(&self, line: &Line, fraction: f64, mut rng: Random) -> Trial {
+        let (mut actions, moves) = (line.find.actions.clone(), &self.moves);
+        let length = 1 + skewed(&mut rng, knob("K_LEN", 12.0) as usize);
+        let cut = rng.random_range(0..=actions.len());
+        match self.pick_move(line, fraction, &mut rng) {
+            Move::Extend => following(&actions, moves.phrase(&mut rng, actions.last().map(unscoped), length)),
+            Move::ExtendParts => {
+                let mut phrase = moves.phrase(&mut rng, None, length + 2);
+                phrase.retain(|action| self.local.contains(action));
+                Box::new(move |walker| parts::improve_each(walker, &actions, &phrase))
+            }
+            Move::Aim => {
+                let (tidy, phrase) =
+                    (self.tidy.clone(), moves.phrase(&mut rng, self.tidy.last(), length / 2));
+                Box::new(move |walker| {
+                    walker.go_to(&actions)?;
+                    let tidy = if parts::aim(walker, &mut rng)? { &tidy[..] } else { &[] };
+                    walker.follow(&[tidy, &phrase].concat())
+                })
+            }
+            Move::Edit => {
+                let removed = skewed(&mut rng, 5) - 1;
+                let added = if removed > 0 && rng.random_bool(0.3) { 0 } else { skewed(&mut rng, 4) };
+                let kept = actions.split_off(cut).into_iter().skip(removed);
+                let phrase = moves.phrase(&mut rng, actions.last(), added);
+                following(&actions, phrase.into_iter().chain(kept).collect())
+            }
+            Move::Cross => {
+                let other = self.lines.choose(&mut rng).map_or(&[][..], |other| &other.find.actions);
+                following(&actions[..cut], other[rng.random_range(0..=other.len())..].to_vec())
+            }
+        }
+    }
+
+    fn add_line(&mut self, line: Line) {
+        if self.lines.iter().any(|known| known.find.cost == line.find.cost) {
+            return;
+        }
+        if self.lines.len() == MAX_LINES {
+            // A line that has had its chance makes way for any other, and otherwise only for a better one.
+            let spent = self.lines[1..].iter().rposition(|known| known.stale > PATIENCE).map(|at| at + 1);
+            match spent.or(Some(MAX_LINES - 1).filter(|&last| line.find.cost < self.lines[last].find.cost)) {
+                Some(at) => drop(self.lines.remove(at)),
+                None => return,
+            }
+        }
+        self.lines.push(line);
+    }
+}
+
+impl Tactic for Guided {
+    fn propose(&mut self, context: &Context<'_>, mut rng: Random) -> Trial {
+        if self.lines.is_empty() {
+            self.lines.push(Line::new(u64::MAX, context.best.clone()));
+        }
+        let is_opening = self.starts_tried < self.starts.len() && context.fraction < knob("K_OPEN", OPENING);
+        let Some(rank) = self.pick_line(context.fraction, &mut rng).filter(|_| !is_opening) else {
+            return self.start(&mut rng);
+        };
+        let line = &mut self.lines[rank];
+        self.under_way.insert(context.number, (line.id, line.find.clone()));
+        match line.overtaken.pop() {
+            Some(actions) => following(&line.find.actions, actions),
+            None => self.follow_up(&self.lines[rank], context.fraction, rng),
+        }
+    }
+
+    fn learn(&mut self, number: u64, find: Option<Find>) {
+        match (self.under_way.remove(&number), find) {
+            (None, Some(find)) => self.add_line(Line::new(number, find)),
+            (None, None) => {}
+            (Some((id, before)), find) => {
+                let Some(line) = self.lines.iter_mut().find(|line| line.id == id) else { return };
+                line.stale += 1.0;
+                let Some(find) = find else { return };
+                let added = |find: &Find| find.actions.strip_prefix(&before.actions[..]).map(<[_]>::to_vec);
+                // Two trials of one state may both have gained.
+                if find.cost < before.cost && line.find.cost < before.cost {
+                    line.overtaken.extend(added(if find.cost < line.find.cost { &line.find } else { &find }));
+                }
+                if find.cost < line.find.cost {
+                    (line.length_at_gain, line.stale, line.find) = (find.actions.len(), 0.0, find);
+                } else if find.cost == line.find.cost
+                    && find.actions.len() <= line.length_at_gain + knob("K_SIDE", SIDEWAYS as f64) as usize
+                {
+                    line.find = find;
+                }
+            }
+        }
+        self.lines.sort_by(|a, b| a.find.cost.total_cmp(&b.find.cost));
+    }
+
+    fn retreat(&mut self, _: &Find) {
+        self.lines.clear();
+    }
+}

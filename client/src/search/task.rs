@@ -1,0 +1,104 @@
+//! What stays the same throughout a search.
+
+use optgym_proto::{ActionSpace, Error, ErrorKind, Hints, Objective, Result, Value};
+
+use super::{Search, noise};
+use crate::env::cost_of;
+use crate::{Benchmark, Env, Query};
+
+pub(super) struct Task {
+    pub benchmark: Benchmark,
+    pub objective: Objective,
+    /// The actions at the start of an episode.
+    pub space: ActionSpace,
+    pub hints: Hints,
+    /// Whether the objective varies from one measurement to the next.
+    pub is_noisy: bool,
+    /// The objective at the start, and for the stock compiler.
+    pub initial: f64,
+    pub baseline: f64,
+    /// The actions that reach the baseline, if any do.
+    pub to_baseline: Vec<Value>,
+    /// What every trial begins with.
+    pub prelude: Vec<Value>,
+}
+
+/// Whether an error is the fault of the actions tried, so that the search can go on without them.
+pub(super) fn is_bad_luck(error: &Error) -> bool {
+    use ErrorKind::*;
+    matches!(error.kind(), Crashed | CommandFailed | Timeout | LimitExceeded | InvalidArgument | Unsupported)
+}
+
+pub(super) fn measure(env: &mut dyn Env, observation: &str) -> Result<f64> {
+    cost_of(observation, &env.observe(observation)?)
+}
+
+/// The cost of the objective's baseline. Without one, the initial cost stands in.
+pub(super) fn measure_baseline(env: &mut dyn Env, objective: &Objective, initial: f64) -> Result<f64> {
+    objective.baseline.as_ref().map_or(Ok(initial), |baseline| measure(env, &baseline.observation))
+}
+
+/// The action, without the parts that it may be limited to.
+pub(super) fn unscoped(action: &Value) -> &Value {
+    action.as_scoped().map_or(action, |(action, _)| action)
+}
+
+impl Task {
+    pub fn new(
+        search: &Search,
+        env: &mut dyn Env,
+        benchmark: &Benchmark,
+        objective: Objective,
+    ) -> Result<Self> {
+        env.start(Some(benchmark.clone()))?;
+        let initial = measure(env, &objective.observation)?;
+        let baseline = measure_baseline(env, &objective, initial)?;
+        let is_noisy = noise::is_noisy(env, &objective.observation, initial)?;
+        let space = env.action_space().clone();
+        let names = objective.baseline.iter().flat_map(|baseline| &baseline.actions);
+        let to_baseline = names.map(|name| space.action(name)).collect::<Result<_>>().unwrap_or_default();
+
+        // A service that has no hints may refuse the parameter in any way.
+        let reply = env.send_parameter(Hints::PARAMETER, &objective.observation).ok();
+        let mut hints: Hints = reply.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        if let Some(prior) = &search.prior {
+            hints.prior = prior.clone();
+        }
+        let benchmark = benchmark.clone();
+        let mut task = Self {
+            benchmark,
+            objective,
+            space,
+            hints,
+            is_noisy,
+            initial,
+            baseline,
+            to_baseline,
+            prelude: Vec::new(),
+        };
+        let prelude = task.resolve(&task.hints.prelude);
+        if !prelude.is_empty() && env.apply(&prelude, &Query::default()).is_ok_and(|step| step.had_effect) {
+            task.prelude = prelude;
+        }
+        Ok(task)
+    }
+
+    /// The objective's figure as a cost to make small, or a cost as the figure again.
+    pub fn cost(&self, figure: f64) -> f64 {
+        self.objective.goal.gain(figure, 0.0)
+    }
+
+    /// The actions with these names, leaving out any that the action space lacks.
+    pub fn resolve(&self, names: &[String]) -> Vec<Value> {
+        let known = self.space.space.names().unwrap_or_default();
+        names
+            .iter()
+            .filter_map(|name| known.iter().position(|known| known == name))
+            .map(Value::from)
+            .collect()
+    }
+
+    pub fn with_prelude(&self, actions: &[Value]) -> Vec<Value> {
+        [&self.prelude, actions.strip_prefix(&self.prelude[..]).unwrap_or(actions)].concat()
+    }
+}

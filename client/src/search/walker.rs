@@ -1,0 +1,230 @@
+//! What a strategy's trial has to work with: an environment of its own, and a record of where it has been.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use optgym_proto::{Error, ErrorKind, Result, Value};
+
+use super::task::{Task, is_bad_luck, unscoped};
+use crate::env::cost_of;
+use crate::{Env, Query, Step};
+
+/// A trial is given up once its program is this many times its size at the trial's start.
+const MAX_GROWTH: f64 = 5.0;
+
+/// A costly objective is not measured where the actions have made the program larger by this share.
+const HOPELESS_GROWTH: f64 = 0.05;
+
+/// A state, and its cost: the objective, negated where more is better.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Find {
+    pub actions: Vec<Value>,
+    pub cost: f64,
+}
+
+/// What came of a trial. Each event has the number of steps that led to it.
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub steps: u64,
+    /// Each is better than the one before.
+    pub finds: Vec<(u64, Find)>,
+    pub failures: Vec<(u64, Vec<Value>, Error)>,
+}
+
+/// Why a trial cannot go on.
+pub(super) enum Halt {
+    /// It has run out of budget, or into a state that is of no use.
+    Over,
+    Fatal(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Halt::Fatal(error)
+    }
+}
+
+/// One piece of a strategy's work. It must depend on nothing but what it has captured.
+pub(super) type Trial = Box<dyn FnOnce(&mut Walker) -> Result<(), Halt> + Send>;
+
+/// How the search steers trials that are under way.
+pub(super) struct Signals {
+    pub stop: AtomicBool,
+    /// No trial that is under way can count for more steps than this.
+    pub steps_left: AtomicU64,
+    pub steps_taken: AtomicU64,
+}
+
+pub(super) struct Walker {
+    env: Box<dyn Env>,
+    pub task: Arc<Task>,
+    signals: Arc<Signals>,
+    /// Actions that have made the program wrong, and are passed over.
+    banned: Arc<[Value]>,
+    /// The actions so far, without those that are known to have had no effect.
+    path: Vec<Value>,
+    has_moved: bool,
+    has_ended: bool,
+    /// The program's size at the last `go_to`, and now. Both are 0 where the hints name no size.
+    sizes: [f64; 2],
+    outcome: Outcome,
+}
+
+impl Walker {
+    pub fn new(env: Box<dyn Env>, task: Arc<Task>, signals: Arc<Signals>) -> Self {
+        let (banned, path, outcome) = Default::default();
+        Self {
+            env,
+            task,
+            signals,
+            banned,
+            path,
+            has_moved: false,
+            has_ended: false,
+            sizes: [0.0; 2],
+            outcome,
+        }
+    }
+
+    pub fn run(&mut self, trial: Trial, banned: Arc<[Value]>) -> Result<Outcome> {
+        self.banned = banned;
+        let halt = trial(self);
+        let mut outcome = std::mem::take(&mut self.outcome);
+        // A trial that measured nothing counts too, or a budget of steps might never run out.
+        outcome.steps = outcome.steps.max(1);
+        if let Err(Halt::Fatal(error)) = halt { Err(error) } else { Ok(outcome) }
+    }
+
+    pub fn env(&self) -> &dyn Env {
+        &*self.env
+    }
+
+    /// The best that this trial has found.
+    fn best(&self) -> Option<&Find> {
+        self.outcome.finds.last().map(|(_, find)| find)
+    }
+
+    /// Starts an episode with `actions`, which are not measured.
+    pub fn go_to(&mut self, actions: &[Value]) -> Result<(), Halt> {
+        self.check_budget()?;
+        self.env.start(Some(self.task.benchmark.clone()))?;
+        (self.path, self.has_ended) = (Vec::new(), false);
+        let actions = self.task.with_prelude(actions);
+        self.apply(&actions, None)?.ok_or(Halt::Over)?;
+        (self.path, self.has_moved, self.sizes[0]) = (actions, false, self.sizes[1]);
+        Ok(())
+    }
+
+    /// Takes an action without measuring. Returns whether it had an effect; one that fails has none.
+    pub fn advance(&mut self, action: &Value) -> Result<bool, Halt> {
+        Ok(self.act(action, None)?.is_some())
+    }
+
+    /// Takes an action, and returns the cost if it had an effect. Either way it is a step.
+    pub fn step(&mut self, action: &Value) -> Result<Option<f64>, Halt> {
+        self.count_step()?;
+        let task = self.task.clone();
+        let step = self.act(action, Some(&task.objective.observation))?;
+        step.map(|step| self.record(&step)).transpose()
+    }
+
+    /// The cost of the current state, which is a step.
+    pub fn measure(&mut self) -> Result<f64, Halt> {
+        self.count_step()?;
+        let task = self.task.clone();
+        let step = self.apply(&[], Some(&task.objective.observation))?.ok_or(Halt::Over)?;
+        self.record(&step)
+    }
+
+    /// Takes the actions, measuring after each if that is cheap, and otherwise after the last.
+    pub fn follow(&mut self, actions: &[Value]) -> Result<(), Halt> {
+        if self.task.hints.is_cheap {
+            return actions.iter().try_for_each(|action| self.step(action).map(drop));
+        }
+        actions.iter().try_for_each(|action| self.advance(action).map(drop))?;
+        let is_hopeless = self.sizes[1] > (1.0 + HOPELESS_GROWTH) * self.sizes[0] + 10.0;
+        if self.has_moved && !is_hopeless { self.measure().map(drop) } else { Ok(()) }
+    }
+
+    /// An observation that holds a number for each part of the program.
+    pub fn parts(&mut self, observation: &str) -> Result<BTreeMap<String, f64>, Halt> {
+        let step = self.apply(&[], Some(observation))?.ok_or(Halt::Over)?;
+        let parts = step.observations.last().and_then(|parts| serde_json::from_value(parts.to_json()).ok());
+        let wrong = || Error::new(ErrorKind::Protocol, format!("{observation} is not an object of numbers"));
+        Ok(parts.ok_or_else(wrong)?)
+    }
+
+    /// Counts a measurement that the trial makes by other means.
+    pub fn count_step(&mut self) -> Result<(), Halt> {
+        self.check_budget()?;
+        self.outcome.steps += 1;
+        self.signals.steps_taken.fetch_add(1, Relaxed);
+        Ok(())
+    }
+
+    fn check_budget(&self) -> Result<(), Halt> {
+        let Signals { stop, steps_left, .. } = &*self.signals;
+        if stop.load(Relaxed) || self.outcome.steps >= steps_left.load(Relaxed) {
+            Err(Halt::Over)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn act(&mut self, action: &Value, observation: Option<&str>) -> Result<Option<Step>, Halt> {
+        if self.has_ended || self.signals.stop.load(Relaxed) {
+            return Err(Halt::Over);
+        }
+        if self.banned.contains(unscoped(action)) {
+            return Ok(None);
+        }
+        let step = self.apply(std::slice::from_ref(action), observation)?.filter(|step| step.had_effect);
+        if step.is_some() {
+            self.path.push(action.clone());
+            self.has_moved = true;
+        }
+        // Small programs have room to grow by more.
+        if self.sizes[1] > MAX_GROWTH * self.sizes[0] + 500.0 {
+            return Err(Halt::Over);
+        }
+        Ok(step)
+    }
+
+    /// The step's observations are the program's size, if the hints name one, and then `observation`.
+    fn apply(&mut self, actions: &[Value], observation: Option<&str>) -> Result<Option<Step>, Halt> {
+        let names = self.task.hints.size.as_deref().into_iter().chain(observation);
+        match self.env.apply(actions, &names.fold(Query::default(), Query::observe)) {
+            Ok(step) => {
+                self.has_ended |= step.terminated || step.truncated;
+                if self.task.hints.size.is_some() {
+                    self.sizes[1] = step.observations[0].as_number().unwrap_or_default();
+                }
+                Ok(Some(step))
+            }
+            Err(error) if is_bad_luck(&error) => {
+                tracing::info!(%error, "a step failed");
+                // Where the action space has changed, a trial's later actions may no longer be in it.
+                if error.kind() != ErrorKind::InvalidArgument {
+                    self.outcome.failures.push((self.outcome.steps, [&self.path, actions].concat(), error));
+                }
+                Ok(None)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn record(&mut self, step: &Step) -> Result<f64, Halt> {
+        let figure =
+            cost_of(&self.task.objective.observation, step.observations.last().unwrap_or(&Value::None))?;
+        let cost = self.task.cost(figure);
+        if self.best().is_none_or(|best| cost < best.cost) {
+            // Without a budget of steps nothing can cut the list short, so only its end matters.
+            if self.signals.steps_left.load(Relaxed) == u64::MAX {
+                self.outcome.finds.clear();
+            }
+            self.outcome.finds.push((self.outcome.steps, Find { actions: self.path.clone(), cost }));
+        }
+        Ok(cost)
+    }
+}

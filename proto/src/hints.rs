@@ -1,0 +1,58 @@
+//! What an environment can tell a search, beyond its spaces.
+
+use serde::{Deserialize, Serialize};
+
+/// Advice on searching for one objective. All of it is optional. Actions are given by name, and a search passes
+/// over any that its action space lacks.
+///
+/// A session gives it as JSON, in reply to the parameter [`Hints::PARAMETER`] with the objective as the value.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Hints {
+    /// Whether measuring the objective costs about as little as an action.
+    pub is_cheap: bool,
+    /// A number that is cheap to observe and grows with the program. States where it has run away are dropped.
+    pub size: Option<String>,
+    /// Actions that every result must begin with, if they have any effect.
+    pub prelude: Vec<String>,
+    /// The actions that most often help.
+    pub common: Vec<String>,
+    /// An observation that gives the cost of each part of the program, as a JSON object.
+    pub parts: Option<String>,
+    /// The actions that can be [limited](crate::Value::scoped) to some parts, and then leave the rest alone.
+    pub local: Vec<String>,
+    /// An action that is worth aiming at particular parts.
+    pub targeted: Option<Targeted>,
+    /// What has worked on other programs.
+    pub prior: Prior,
+}
+
+impl Hints {
+    /// The session parameter that asks for hints.
+    pub const PARAMETER: &str = "optgym.get_search_hints";
+}
+
+/// An action to aim at parts of the program, whose effect shows elsewhere too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Targeted {
+    /// The action.
+    pub action: String,
+    /// An observation that gives the parts to aim at, and how much each is likely to cost, as a JSON object.
+    pub observation: String,
+    /// The actions that bring out its gain.
+    pub then: Vec<String>,
+}
+
+/// Lists of actions that have done well, by name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Prior {
+    /// Lists to begin with. Each does well where those before it do not.
+    pub starts: Vec<Vec<String>>,
+    /// Lists in which every action mattered. They show which actions help, and after which others.
+    pub sequences: Vec<Vec<String>>,
+}

@@ -1,0 +1,44 @@
+"""Reinforcement-learning and autotuning environments for real compilers.
+
+Importing this package registers each environment with Gymnasium, as `optgym/llvm-v0` and so on.
+
+    env = optgym.make("llvm-v0", benchmark="builtin-v0/json", max_episode_steps=45)
+    observation, info = env.reset()
+    observation, reward, terminated, truncated, info = env.step("-sroa")
+"""
+
+from optgym import errors, spaces
+from optgym._benchmarks import Benchmark, Dataset, datasets
+from optgym._env import Score, Verdict
+from optgym._habits import CompilerEnv, State
+from optgym._native import __version__
+from optgym._registry import ENVIRONMENTS, PRESETS, make, make_vec, register_all
+from optgym._search import Progress, SearchResult, load_results, replay, search
+from optgym._vector import VectorEnv
+from optgym.errors import OptgymError
+
+__all__ = [
+    "ENVIRONMENTS",
+    "PRESETS",
+    "Benchmark",
+    "CompilerEnv",
+    "Dataset",
+    "OptgymError",
+    "Progress",
+    "Score",
+    "SearchResult",
+    "State",
+    "VectorEnv",
+    "Verdict",
+    "__version__",
+    "datasets",
+    "errors",
+    "load_results",
+    "make",
+    "make_vec",
+    "replay",
+    "search",
+    "spaces",
+]
+
+register_all()

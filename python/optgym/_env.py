@@ -1,0 +1,298 @@
+"""An environment as Gymnasium sees it, with forks and pickles."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, overload
+
+import gymnasium
+from gymnasium import Space
+from gymnasium.envs.registration import EnvSpec
+from typing_extensions import Self, Unpack
+
+from optgym import _native, spaces
+from optgym._benchmarks import Benchmark, Benchmarks, Schedule, reusable
+from optgym._settings import DEFAULT_BENCHMARKS, Arguments, Settings, Shape, as_text, canonical
+from optgym.errors import InvalidArgumentError, UnsupportedError
+
+Transition = tuple[Any, float, bool, bool, dict[str, Any]]
+
+_PICKLE_FORMAT = 1
+# What a copy gets from its own native environment.
+_DERIVED = ("_handle", "_summary", "_shape")
+
+
+class Score(NamedTuple):
+    """An episode's figure for one reward, which its step rewards sum to, and the costs behind it."""
+
+    value: float
+    initial: float
+    current: float
+    baseline: float | None
+    baseline_gains_nothing: bool
+
+
+class Verdict(NamedTuple):
+    """Whether a program still does what the original did. `status` is `passed`, `failed` or `not_run`."""
+
+    status: str
+    detail: str
+
+    def okay(self) -> bool:
+        """Whether nothing was found wrong."""
+        return self.status != "failed"
+
+    def __bool__(self) -> bool:
+        return self.status == "passed"
+
+
+class GymEnv(gymnasium.Env[Any, Any]):
+    """The Gymnasium half of `CompilerEnv`."""
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
+
+    def __init__(self, env: str | None = None, **arguments: Unpack[Arguments]) -> None:
+        """`env` is an id such as `llvm-v0`. With an `address`, it may be left to the server."""
+        given = canonical(arguments)
+        benchmark, self.render_mode = given.pop("benchmark", None), given.pop("render_mode", None)
+        if self.render_mode not in (None, "ansi"):
+            raise InvalidArgumentError(f"the only render_mode is 'ansi', not {self.render_mode!r}")
+        self._spec: EnvSpec | None = None
+        # The arguments that have changed since, for `spec` to make the environment as it is now.
+        self._changes: dict[str, Any] = {}
+        self._actions: Space[Any] | None = None
+        self._handle: _native.Env | None = None
+        env = env or ("" if given.get("address") else _native.DEFAULT_ENV)
+        settings = Settings(env).with_changes(**given)
+        self._adopt(settings, settings.open())
+        benchmark = DEFAULT_BENCHMARKS.get(self._summary["env"]) if benchmark is None else benchmark
+        self._schedule = None if benchmark is None else Schedule(benchmark)
+
+    def _adopt(self, settings: Settings, base: _native.Env) -> _native.Env:
+        """Takes on a fork of `base` under these settings. On an error nothing changes."""
+        summary = base.summary()
+        settings = settings.resolved(summary)
+        handle = settings.configure(base)
+        shape, actions = Shape(handle, settings.observation), self._newer_actions(handle)
+        if settings.action_histogram and isinstance(actions, gymnasium.spaces.Discrete):
+            shape.append_counts(int(actions.n))
+        self._settings, self._summary, self._handle = settings, summary, handle
+        self._shape, self._actions = shape, actions
+        return handle
+
+    def _newer_actions(self, handle: _native.Env) -> Space[Any] | None:
+        """The action space. If that is as it was, so is the object, with its random state."""
+        if not (changed := handle.changed_action_space()):
+            return self._actions
+        old, new = self._actions, spaces._build(changed[1])
+        if isinstance(new, spaces.NamedDiscrete):
+            new.name = changed[0]
+        if old == new and getattr(old, "names", None) == getattr(new, "names", None):
+            return old
+        if old is not None:
+            new._np_random = old._np_random
+        return new
+
+    def _open(self) -> _native.Env:
+        """The native environment. One that was closed opens again."""
+        return self._handle or self._adopt(self._settings, self._settings.open())
+
+    def _change(self, **changes: Any) -> None:
+        settings = self._settings.with_changes(**changes)
+        self._adopt(settings, settings.open() if "action_space" in changes else self._open())
+        self._changes |= changes
+
+    @property
+    def action_space(self) -> Any:
+        """The actions that can be taken now. Assigning a name picks another space, and ends the episode."""
+        if self._handle:
+            self._actions = self._newer_actions(self._handle)
+        return self._actions
+
+    @action_space.setter
+    def action_space(self, space: str | Space[Any]) -> None:
+        if isinstance(space, str):
+            self._change(action_space=space)
+        else:
+            self._actions = space
+
+    @property
+    def observation_space(self) -> Any:
+        """What resets and steps return. Assigning a name, or several, picks another."""
+        return self._shape.space
+
+    @observation_space.setter
+    def observation_space(self, space: str | Sequence[str] | Space[Any] | None) -> None:
+        if isinstance(space, Space):
+            self._shape.space = space
+        else:
+            self._change(observation=space)
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """What `spec.make()` needs to make this environment again, as it is now."""
+        if self._spec is None:
+            return None
+        arguments = {key: value for key, value in self._spec.kwargs.items() if key != "env"}
+        arguments = {"env": self._spec.kwargs.get("env"), **canonical(arguments), **self._changes}
+        observed = self._settings.observation
+        names = {*(observed if isinstance(observed, tuple) else [observed])}
+        names.add(dict(self._summary["rewards"]).get(self._settings.reward))
+        varies = any(name in names and not is_fixed for name, (is_fixed, _) in self._summary["observations"])
+        return dataclasses.replace(self._spec, kwargs=arguments, nondeterministic=varies)
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = spec
+
+    @property
+    def benchmark(self) -> Any:
+        """The episode's `Benchmark`, or the next one's. An assignment takes effect at the next reset."""
+        if self._handle and self._handle.checkpoint() and (loaded := self._handle.benchmark()):
+            return Benchmark._of(loaded)
+        return self._schedule and self._schedule.only
+
+    @benchmark.setter
+    def benchmark(self, benchmarks: Benchmarks) -> None:
+        benchmarks = reusable(benchmarks)
+        self._follow(Schedule(benchmarks), benchmarks)
+
+    def _follow(self, schedule: Schedule, given: Benchmarks) -> None:
+        self._schedule, self._changes["benchmark"] = schedule, schedule.only or given
+
+    def reset(
+        self,
+        *,
+        seed: int | None = None,
+        options: dict[str, Any] | None = None,
+        benchmark: Benchmarks | None = None,
+    ) -> tuple[Any, dict[str, Any]]:
+        """Starts an episode, on the `benchmark` that is given here or in `options`, or else on the next.
+
+        A new benchmark stays for later episodes, unless it interrupts a list. A seed starts the list over,
+        with each round in a random order. If the episode cannot start, the old one goes on.
+        """
+        super().reset(seed=seed)
+        for key in (options or {}).keys() - {"benchmark"}:
+            warnings.warn(f"reset() ignores the option {key!r}; it takes only 'benchmark'", stacklevel=2)
+        benchmark = reusable((options or {}).get("benchmark") if benchmark is None else benchmark)
+        schedule = self._schedule if benchmark is None else Schedule(benchmark)
+        if schedule is None:
+            raise InvalidArgumentError("there is no benchmark; name one when you make or reset the environment")
+        if seed is not None:
+            for each in filter(None, (schedule, self._schedule)):
+                each.shuffle(seed)
+        chosen = schedule.advance()
+        observation = self._open().reset(chosen._loaded)
+        interrupts_list = schedule.only and self._schedule and not self._schedule.only
+        if benchmark is not None and not interrupts_list:
+            self._follow(schedule, benchmark)
+        return self._shape.conform(observation), {"benchmark": chosen.name}
+
+    def step(self, action: Any) -> Transition:
+        """Takes one action, given by its position or its name. If it fails, the episode is as it was."""
+        observation, reward, terminated, truncated, info = self._open().step(action)
+        return self._shape.conform(observation), reward, terminated, truncated, info
+
+    def multistep(
+        self, actions: Iterable[Any], observations: Sequence[str] = (), rewards: Sequence[str] = ()
+    ) -> Transition:
+        """Takes all the actions in one call, or on an error none, and observes only after the last.
+
+        Further `observations` and `rewards` come in the same call, in the info's dicts of those names.
+        """
+        if any(isinstance(each, str) for each in (actions, observations, rewards)):
+            raise InvalidArgumentError("multistep takes lists, and one of these is a string")
+        transition, values, earned = self._open().multistep(list(actions), [*observations], [*rewards])
+        observation, reward, terminated, truncated, info = transition
+        if observations:
+            info["observations"] = dict(zip(observations, values, strict=True))
+        if rewards:
+            info["rewards"] = dict(zip(rewards, earned, strict=True))
+        return self._shape.conform(observation), reward, terminated, truncated, info
+
+    @overload
+    def observe(self, names: str) -> Any: ...
+    @overload
+    def observe(self, names: list[str] | tuple[str, ...]) -> dict[str, Any]: ...
+    def observe(self, names: str | Sequence[str]) -> Any:
+        """Any observation of the current state, or a dict of several. A number is a plain number."""
+        if isinstance(names, str):
+            return self._open().observe([names])[0]
+        return dict(zip(names, self._open().observe([*names]), strict=True))
+
+    def score(self, reward: str | None = None) -> Score:
+        """The whole episode's figure for a reward, by default the environment's own."""
+        if not (reward := reward or self._settings.reward):
+            raise InvalidArgumentError("the environment has no reward; name one")
+        return Score(*self._open().score(reward))
+
+    def validate(self) -> Verdict:
+        """Runs the program as it is now, and compares it with the unoptimised one."""
+        return Verdict(**self._open().validate())
+
+    def send_parameter(self, key: str, value: object = "") -> str:
+        """Sends a session parameter to this episode, and returns the reply."""
+        return self._open().send_parameter(key, as_text(value))
+
+    def set_parameter(self, key: str, value: object) -> None:
+        """Sends a session parameter to this episode, if there is one, and to every later one."""
+        pair = key, as_text(value)
+        self._open().set_parameter(*pair)
+        kept = (*(known for known in self._settings.parameters if known != pair), pair)
+        self._settings = dataclasses.replace(self._settings, parameters=kept)
+        self._changes["parameters"] = kept
+
+    def render(self) -> Any:
+        """The program as text, if `render_mode` is `ansi`."""
+        name = self._summary["rendering"]
+        return (self.observe(name) if name else "") if self.render_mode else None
+
+    def close(self) -> None:
+        """Ends the episode, and the workers if nothing else uses them. A reset starts again."""
+        handle, self._handle = self._handle, None
+        if handle:
+            handle.close()
+
+    def fork(self) -> Self:
+        """An independent copy in the same state. `copy.deepcopy` does this under Gymnasium's wrappers too."""
+        return copy.deepcopy(self)
+
+    def _twin(self, base: _native.Env | None, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        shared = {key: vars(self)[key] for key in (*_DERIVED, "_settings", "_spec")}
+        own = {key: value for key, value in vars(self).items() if key not in shared}
+        vars(twin).update(copy.deepcopy(own, memo), **shared)
+        twin._handle, twin._shape = base, copy.copy(self._shape)
+        twin._shape.space = copy.deepcopy(self._shape.space, memo)
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self._twin(self._handle and self._handle.fork(), memo)
+
+    __copy__ = fork
+
+    def __getstate__(self) -> dict[str, Any]:
+        handle, episode = self._handle, None
+        if handle and (checkpoint := handle.checkpoint()):
+            episode = self.benchmark, checkpoint, handle.action_names(), handle.compiler_version()
+        fields = {key: value for key, value in vars(self).items() if key not in _DERIVED}
+        return {"format_version": _PICKLE_FORMAT, "fields": fields, "episode": episode}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format_version"] > _PICKLE_FORMAT:
+            raise UnsupportedError("the environment was pickled by a newer optgym; upgrade this one")
+        vars(self).update(state["fields"])
+        base = self._settings.open()
+        if state["episode"]:
+            benchmark, checkpoint, names, compiler = state["episode"]
+            base.restore(benchmark._loaded, checkpoint)
+            if (current := base.compiler_version()) != compiler:
+                message = f"the episode was pickled under compiler {compiler}, and this is {current}"
+                if base.action_names() != names:
+                    raise UnsupportedError(f"{message}, whose actions differ")
+                warnings.warn(f"{message}, so its state may differ", stacklevel=2)
+        self._adopt(self._settings, base)

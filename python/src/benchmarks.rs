@@ -1,0 +1,183 @@
+//! Benchmarks and datasets. Load options cross as JSON, in the form that results save them in.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use optgym::{InstallOptions, IntoBenchmark, LoadOptions, Split};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::calls::{blocking, claim, raise};
+use crate::convert::from_json;
+
+pub fn load_options(json: &str) -> PyResult<LoadOptions> {
+    from_json("the load options", json)
+}
+
+#[pyclass(frozen, module = "optgym._native")]
+pub struct Benchmark(pub optgym::Benchmark);
+
+#[pymethods]
+impl Benchmark {
+    #[staticmethod]
+    fn load(py: Python<'_>, name: PathBuf, options: &str) -> PyResult<Self> {
+        let options = load_options(options)?;
+        blocking(py, || optgym::Benchmark::load_with(name, &options)).map(Self)
+    }
+
+    #[staticmethod]
+    fn from_parts(name: &str, contents: &[u8], options: &str, root: Option<PathBuf>) -> PyResult<Self> {
+        Ok(Self(optgym::Benchmark::with_contents(
+            name,
+            contents.to_vec().into(),
+            load_options(options)?,
+            root,
+        )))
+    }
+
+    #[staticmethod]
+    fn expand(py: Python<'_>, name: PathBuf, options: &str) -> PyResult<Vec<String>> {
+        let options = load_options(options)?;
+        blocking(py, || optgym::Benchmark::expand(name, &options))
+    }
+
+    fn export(&self, py: Python<'_>, folder: PathBuf) -> PyResult<Vec<String>> {
+        blocking(py, || self.0.export(folder))
+    }
+
+    fn contents<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyBytes>> {
+        self.0.program().contents().map(|contents| PyBytes::new(py, contents))
+    }
+
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    #[getter]
+    fn digest(&self) -> String {
+        self.0.digest().to_string()
+    }
+
+    #[getter]
+    fn options(&self) -> String {
+        serde_json::json!(self.0.options()).to_string()
+    }
+
+    #[getter]
+    fn root(&self) -> Option<PathBuf> {
+        self.0.root().map(Into::into)
+    }
+}
+
+/// One of a list to cycle through: loaded already, or when its turn comes.
+#[derive(Clone)]
+pub enum Member {
+    Loaded(optgym::Benchmark),
+    Named(String, LoadOptions),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Member {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if let Ok(loaded) = object.cast::<Benchmark>() {
+            return Ok(Self::Loaded(loaded.get().0.clone()));
+        }
+        let (name, options): (String, String) = object.extract()?;
+        Ok(Self::Named(name, load_options(&options)?))
+    }
+}
+
+impl IntoBenchmark for Member {
+    fn into_benchmark(self) -> optgym::Result<optgym::Benchmark> {
+        match self {
+            Self::Loaded(benchmark) => Ok(benchmark),
+            Self::Named(name, options) => optgym::Benchmark::load_with(name, &options),
+        }
+    }
+}
+
+/// The benchmarks of one environment, in turn. It is not a wrapper here, so that a reset's seed can reach it.
+#[pyclass(frozen, module = "optgym._native")]
+pub struct Cycle(Mutex<optgym::wrappers::Cycle>);
+
+#[pymethods]
+impl Cycle {
+    /// Starts at `turn`. Each round is shuffled if there is a seed.
+    #[new]
+    fn new(members: Vec<Member>, turn: usize, seed: Option<u64>) -> PyResult<Self> {
+        let mut cycle = optgym::wrappers::Cycle::new(members).map_err(raise)?;
+        seed.into_iter().for_each(|seed| cycle.shuffle(seed));
+        Ok(Self(Mutex::new(cycle.share(turn, 1))))
+    }
+
+    fn advance(&self, py: Python<'_>) -> PyResult<Benchmark> {
+        let cycle = &mut *claim(&self.0)?;
+        blocking(py, || cycle.advance()).map(Benchmark)
+    }
+}
+
+#[pyclass(frozen, module = "optgym._native")]
+pub struct Dataset(optgym::Dataset);
+
+#[pymethods]
+impl Dataset {
+    #[staticmethod]
+    fn all() -> Vec<String> {
+        optgym::Dataset::all().iter().map(|dataset| dataset.name().to_owned()).collect()
+    }
+
+    #[new]
+    fn new(py: Python<'_>, name: PathBuf, options: &str) -> PyResult<Self> {
+        let options = load_options(options)?;
+        let open = || match options.directory.clone().unwrap_or_default().join(&name).exists() {
+            true => optgym::Dataset::from_folder(&name, &options),
+            false => optgym::Dataset::open(&name),
+        };
+        blocking(py, open).map(Self)
+    }
+
+    fn side(&self, test: bool) -> Self {
+        Self(self.0.clone().split(if test { Split::Test } else { Split::Train }))
+    }
+
+    fn names(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        blocking(py, || self.0.names())
+    }
+
+    fn sample(&self, py: Python<'_>, count: usize, seed: u64) -> PyResult<Vec<String>> {
+        blocking(py, || self.0.sample(count, seed))
+    }
+
+    fn install(&self, py: Python<'_>, archives: Vec<PathBuf>, sha256: Vec<String>) -> PyResult<()> {
+        let mut options = InstallOptions::default();
+        (options.archives, options.sha256) = (archives, sha256);
+        blocking(py, || self.0.install(&options))
+    }
+
+    #[getter]
+    fn summary(&self) -> &str {
+        self.0.summary()
+    }
+
+    #[getter]
+    fn license(&self) -> String {
+        self.0.license()
+    }
+
+    #[getter]
+    fn provenance(&self) -> Vec<String> {
+        self.0.provenance()
+    }
+
+    #[getter]
+    fn endless(&self) -> bool {
+        self.0.is_endless()
+    }
+
+    #[getter]
+    fn installed(&self) -> bool {
+        self.0.is_installed()
+    }
+}

@@ -1,0 +1,76 @@
+//! Crossing into Rust and back: the GIL, signals and errors.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+
+use optgym::{Error, Result};
+use pyo3::prelude::*;
+
+/// What Python has raised during the call that this thread is in.
+#[derive(Default)]
+struct Call {
+    raised: Option<PyErr>,
+    /// Set by the first exception, for work that can wind up by itself.
+    wind_up: Option<Arc<AtomicBool>>,
+}
+
+thread_local! {
+    static CALL: RefCell<Call> = RefCell::default();
+}
+
+/// Keeps an exception for the end of the call, and returns whether the work should be cut off.
+pub fn note_exception(exception: PyErr) -> bool {
+    let (earlier, winds_up) = CALL.with_borrow_mut(|call| {
+        let winds_up = call.wind_up.as_ref().is_some_and(|flag| !flag.swap(true, Ordering::Relaxed));
+        (call.raised.replace(exception), winds_up)
+    });
+    drop(earlier);
+    !winds_up
+}
+
+fn run_signal_handlers() -> bool {
+    Python::attach(|py| py.check_signals()).is_err_and(note_exception)
+}
+
+/// Runs `work` without the GIL. An exception from a signal handler, as for Ctrl-C, cuts it off.
+pub fn blocking<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+    match watched(py, None, work) {
+        (_, Some(exception)) => Err(exception),
+        (outcome, None) => outcome.map_err(raise),
+    }
+}
+
+/// As [`blocking`], but the first exception only sets `wind_up`, and comes back beside the outcome.
+pub fn watched<T: Send>(
+    py: Python<'_>,
+    wind_up: Option<Arc<AtomicBool>>,
+    work: impl FnOnce() -> T + Send,
+) -> (T, Option<PyErr>) {
+    // A signal handler or a callback can make a call of its own.
+    let outer = CALL.replace(Call { raised: None, wind_up });
+    let outcome = py.detach(|| optgym::interruptible(run_signal_handlers, work));
+    (outcome, CALL.replace(outer).raised)
+}
+
+/// The exception from `optgym.errors` for this kind of error.
+pub fn raise(error: Error) -> PyErr {
+    Python::attach(|py| {
+        let details = serde_json::to_string(&error).unwrap_or_default();
+        let module = py.import("optgym.errors");
+        let made =
+            module.and_then(|module| module.call_method1("_from_native", (error.to_string(), details)));
+        made.map_or_else(|failure| failure, PyErr::from_value)
+    })
+}
+
+/// Takes an environment's lock. Waiting for it could never end in a signal handler, or in a forked child.
+pub fn claim<T>(mutex: &Mutex<T>) -> PyResult<MutexGuard<'_, T>> {
+    match mutex.try_lock() {
+        Ok(guard) => Ok(guard),
+        Err(TryLockError::Poisoned(poisoned)) => Ok(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => Err(raise(Error::invalid(
+            "the environment is in the middle of another call; give each thread a fork of its own",
+        ))),
+    }
+}

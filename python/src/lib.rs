@@ -1,0 +1,57 @@
+//! `optgym._native`: the Rust client as Python objects. The package in `python/optgym` is its only user.
+//!
+//! Invariants:
+//! - This crate converts values and errors. Rewards, wrappers and search are the client's.
+//! - Whatever may wait for a compiler, a server or a disk releases the GIL, through [`calls::blocking`].
+
+mod benchmarks;
+mod calls;
+mod convert;
+mod describe;
+mod env;
+mod search;
+mod vector;
+
+use pyo3::prelude::*;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+/// The id of every environment, whether or not its tools are installed.
+#[pyfunction]
+fn environments() -> Vec<&'static str> {
+    optgym_service::envs::all().iter().map(|env| env.id()).collect()
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    let level = std::env::var("OPTGYM_LOG").ok().and_then(|level| level.parse().ok());
+    let _ = tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
+        .with(Targets::new().with_target("optgym", level.unwrap_or(LevelFilter::WARN)))
+        .try_init();
+
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("DEFAULT_ENV", optgym_service::envs::DEFAULT)?;
+    module.add_class::<benchmarks::Benchmark>()?;
+    module.add_class::<benchmarks::Cycle>()?;
+    module.add_class::<benchmarks::Dataset>()?;
+    module.add_class::<env::Env>()?;
+    module.add_class::<vector::Vector>()?;
+    module.add_function(wrap_pyfunction!(environments, module)?)?;
+    module.add_function(wrap_pyfunction!(search::search, module)?)?;
+    module.add_function(wrap_pyfunction!(search::saving, module)?)?;
+    module.add_function(wrap_pyfunction!(search::replay, module)?)?;
+    module.add_function(wrap_pyfunction!(search::load_results, module)?)
+}
+
+/// The `main` of the executable that `link-both` makes.
+#[cfg(feature = "command")]
+#[unsafe(no_mangle)]
+extern "C" fn optgym_main() -> std::ffi::c_int {
+    // SAFETY: ignoring a signal installs no handler. Rust's own start-up code, which is passed by, does the same.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+    let outcome = std::panic::catch_unwind(optgym_cli::main);
+    let known = |code| (0..=u8::MAX).find(|&number| std::process::ExitCode::from(number) == code);
+    std::process::exit(outcome.ok().and_then(known).unwrap_or(101).into())
+}

@@ -1,0 +1,46 @@
+//! What `llvm-v0` tells a search.
+
+use optgym_proto::{Hints, Prior, Targeted};
+
+use super::actions::{Action, FORCED_INLINER};
+
+/// `scripts/mine-priors.py` writes these.
+const INSTRUCTIONS_PRIOR: &str = include_str!("priors/instructions.json");
+const BYTES_PRIOR: &str = include_str!("priors/bytes.json");
+
+const COMMON: &str = "-adce -aggressive-instcombine -bdce -correlated-propagation -deadargelim -dse -early-cse \
+    -early-cse-memssa -elim-avail-extern -globaldce -globalopt -gvn -gvn-hoist -gvn-sink -indvars -inline \
+    -instcombine -instsimplify -ipsccp -iroutliner -jump-threading -licm -load-store-vectorizer -loop-deletion \
+    -loop-rotate -mem2reg -memcpyopt -mergefunc -mldst-motion -newgvn -reassociate -reg2mem -sccp -simplifycfg \
+    -simplifycfg-late -slp-vectorizer -sroa";
+const AFTER_INLINING: &str = "-sroa -early-cse-memssa -instcombine -simplifycfg-late";
+
+fn names(list: &str) -> Vec<String> {
+    list.split(' ').map(String::from).collect()
+}
+
+fn prior(json: &str) -> Prior {
+    serde_json::from_str(json).expect("a test reads each prior")
+}
+
+pub(super) fn hints(objective: &str, actions: &[(String, std::sync::Arc<Action>)]) -> Hints {
+    let mut hints = Hints::default();
+    hints.size = Some("IrInstructionCount".into());
+    // C++ headers have functions that exist only to be inlined. Dropping them instead is smaller, and does not link.
+    hints.prelude = vec![FORCED_INLINER.into()];
+    hints.common = names(COMMON);
+    let (parts, mined) = match objective {
+        "IrInstructionCount" => ("FunctionInstructionCounts", INSTRUCTIONS_PRIOR),
+        "ObjectTextSizeBytes" | "TextSizeBytes" => ("FunctionTextSizes", BYTES_PRIOR),
+        _ => return hints,
+    };
+    (hints.is_cheap, hints.parts, hints.prior) =
+        (objective == "IrInstructionCount", Some(parts.into()), prior(mined));
+    hints.local =
+        actions.iter().filter(|(_, action)| action.is_local()).map(|(name, _)| name.clone()).collect();
+    let mut targeted = Targeted::default();
+    (targeted.action, targeted.observation) = (FORCED_INLINER.into(), "InliningGrowth".into());
+    targeted.then = names(AFTER_INLINING);
+    hints.targeted = Some(targeted);
+    hints
+}
