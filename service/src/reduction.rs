@@ -6,10 +6,15 @@
 
 use std::path::{Path, PathBuf};
 
+use optgym_proto::bundle::Bundle;
 use optgym_proto::{Error, ErrorKind, Options, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::envs;
+use crate::process::shell_line;
+
+/// The seconds that a reproducer lets a program run, unless its benchmark says.
+const RUN_SECONDS: f64 = 60.0;
 
 /// The session parameter that takes a [`Request`] as JSON. Its reply is the body of a shell script, which runs
 /// among the benchmark's files under `set -e`, uses only stock tools, and leaves `tuned.EXT` for each output.
@@ -24,6 +29,41 @@ pub struct Request {
     pub failing_action: Option<String>,
     /// Whether to run the program, and fail if it differs from the unoptimised one.
     pub compare: bool,
+}
+
+impl Request {
+    /// Reads the value of the parameter.
+    pub fn parse(json: &str) -> Result<Self> {
+        serde_json::from_str(json)
+            .map_err(|error| Error::invalid(format!("not a request for a reproducer: {error}")))
+    }
+}
+
+/// The end of a reproducer, which runs two programs and fails if they differ. With `unoptimised` or `tuned` as
+/// `$1`, the command `link` must make `$1.run/program`.
+pub(crate) fn comparison(bundle: &Bundle, link: &str) -> Vec<String> {
+    let run = bundle.run.clone().unwrap_or_default();
+    let here = |path: &str| shell_line([format!("./{path}")]);
+    let in_work = |path: &str| format!("$1.run/work/{}", shell_line([path]));
+    let mut body = vec!["rm -rf $1.run && mkdir -p $1.run/work".to_owned(), link.to_owned()];
+    let folders = run.inputs.keys().chain(&run.outputs).filter_map(|path| Some(path.rsplit_once('/')?.0));
+    body.extend(folders.map(|folder| format!("mkdir -p {}", in_work(folder))));
+    body.extend(run.inputs.iter().map(|(path, bundled)| format!("cp {} {}", here(bundled), in_work(path))));
+    body.push("status=0".into());
+    body.push(format!(
+        "(cd $1.run/work && timeout {} {}) < {} > $1.out || status=$?",
+        run.timeout_seconds.unwrap_or(RUN_SECONDS),
+        shell_line(["../program"].into_iter().chain(run.args.iter().map(String::as_str))),
+        run.stdin.as_deref().map_or("/dev/null".into(), here)
+    ));
+    body.extend(run.prints_time.then(|| "sed -i '$d' $1.out".into()));
+    body.push("echo \"exit status $status\" >> $1.out".into());
+
+    let mut lines = vec!["try() {".to_owned()];
+    lines.extend(body.iter().map(|line| format!("  {line}")));
+    lines.extend(["}", "try unoptimised", "try tuned", "diff unoptimised.out tuned.out"].map(String::from));
+    lines.extend((!run.outputs.is_empty()).then(|| "diff -r unoptimised.run/work tuned.run/work".into()));
+    lines
 }
 
 /// The reducers of the environment with this id, in the order in which they are tried. A service that is not one

@@ -123,7 +123,7 @@ impl Arguments {
         self.0.iter().filter_map(|word| match word.0.as_str() {
             "-Ofast" => Some(("-ffast-math".to_owned(), None)),
             flag if !flag.starts_with('-') || listed(DROPPED, flag) || listed(FOR_LINK, flag) => None,
-            flag if listed("--output=* --compile", flag) => None,
+            flag if listed("--output=* --compile -r", flag) => None,
             _ => Some(word.clone()),
         })
     }

@@ -37,7 +37,7 @@ pub(super) struct Source {
 
 impl Source {
     /// Its arguments, up to but without those for what to produce.
-    fn args(&self, flags: &Flags) -> Vec<String> {
+    pub fn args(&self, flags: &Flags) -> Vec<String> {
         let own = self.unit.flags.iter().filter(|flag| !flag.starts_with("-O"));
         let mut args: Vec<String> = flags.before.iter().chain(own).chain(&flags.after).cloned().collect();
         let stated = match (self.language, self.unit.source.rsplit('.').next()) {

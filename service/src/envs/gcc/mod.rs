@@ -8,6 +8,7 @@ mod discovery;
 mod help;
 mod input;
 mod observations;
+mod reproducer;
 mod session;
 mod space;
 mod toolchain;

@@ -64,6 +64,7 @@ impl CompilationSession for Session {
                 let wrong = || Error::invalid(format!("timeout takes a number of seconds, not {value:?}"));
                 self.timeout = parse_duration(value.trim()).ok_or_else(wrong)?;
             }
+            crate::reduction::REPRODUCER => return super::reproducer::script(self, value).map(Answer::read),
             "gcc_spec" => {
                 let Gcc { toolchain, space, .. } = &*self.gcc;
                 return Ok(Answer::read(json!({
