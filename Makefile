@@ -3,7 +3,7 @@ LLVM ?= 19
 OTHER_LLVM ?= 22
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TOOLS := $(TARGET)/tools
-PYTHON_SOURCE := $(wildcard scripts/*.py)
+PYTHON_SOURCE := python/optgym $(wildcard scripts/*.py examples/*.py benchmarks/speed/*.py)
 LLVM_TESTS := $(filter-out data support gcc loop_tool,$(basename $(notdir $(wildcard cli/tests/*))))
 
 .PHONY: run test test-long lint bench
@@ -16,6 +16,7 @@ run:
 
 test: lint
 	OPTGYM_LLVM=$(LLVM) cargo test --workspace --locked --no-fail-fast
+	OPTGYM_LLVM=$(LLVM) scripts/test-python -q
 
 lint:
 	@LLVM=$(LLVM) TOOLS=$(TOOLS) scripts/setup test
@@ -32,7 +33,12 @@ test-long:
 		cargo test --workspace --locked --no-fail-fast --tests -- --ignored --skip gpu
 	OPTGYM_LLVM=$(OTHER_LLVM) cargo test --workspace --locked --no-fail-fast $(addprefix --test ,$(LLVM_TESTS)) \
 		-- --include-ignored --skip live_timing --skip five_hundred
+	OPTGYM_LLVM=$(LLVM) scripts/test-wheel
 
 bench:
 	@LLVM=$(LLVM) TOOLS=$(TOOLS) scripts/setup test
 	OPTGYM_LLVM=$(LLVM) cargo bench --workspace --locked --bench '*'
+	cargo build --release --workspace --locked --lib --bins --example rust_step
+	scripts/stage-python $(TARGET)/release
+	OPTGYM_LLVM=$(LLVM) PYTHONPATH=$(TARGET)/release/python \
+		$(TOOLS)/python/bin/python benchmarks/speed/python_step.py $(TARGET)/release/examples/rust_step

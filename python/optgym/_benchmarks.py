@@ -70,7 +70,7 @@ class Benchmark:
     @classmethod
     def from_command(cls, command: str | Sequence[Path], **options: Unpack[LoadOptions]) -> Benchmark:
         """The program that a compiler command would build, such as `cc -Iinc a.c b.c -lm`. Nothing is run."""
-        line = command if isinstance(command, str) else shlex.join(map(os.fspath, command))
+        line = command if isinstance(command, str) else shlex.join(os.fspath(word) for word in command)
         return cls(f"command:{line}", **options)
 
     @property
@@ -115,8 +115,8 @@ class Benchmark:
         return self
 
     def __getstate__(self) -> tuple[str, bytes | None, str, str | None]:
-        loaded = self._loaded
-        return loaded.name, loaded.contents(), loaded.options, loaded.root and os.fspath(loaded.root)
+        loaded, root = self._loaded, self._loaded.root
+        return loaded.name, loaded.contents(), loaded.options, os.fspath(root) if root else None
 
     def __setstate__(self, state: tuple[str, bytes | None, str, str | None]) -> None:
         name, contents, options, root = state
@@ -288,8 +288,8 @@ def members(benchmarks: Benchmarks) -> list[Member]:
         raise InvalidArgumentError(f"a benchmark is a path, a URI, a Benchmark or a Dataset, not {one!r}")
 
     is_list = isinstance(benchmarks, Iterable) and not isinstance(benchmarks, str | bytes | Dataset)
-    listed: Any = benchmarks if is_list else [benchmarks]
-    found = [member for one in listed for member in expand(one)]
+    listed: Any = benchmarks
+    found = [member for one in (listed if is_list else [listed]) for member in expand(one)]
     if not found:
         raise InvalidArgumentError("the list of benchmarks is empty")
     return found

@@ -181,7 +181,9 @@ class GymEnv(gymnasium.Env[Any, Any]):
         benchmark = reusable((options or {}).get("benchmark") if benchmark is None else benchmark)
         schedule = self._schedule if benchmark is None else Schedule(benchmark)
         if schedule is None:
-            raise InvalidArgumentError("there is no benchmark; name one when you make or reset the environment")
+            raise InvalidArgumentError(
+                "there is no benchmark; name one when you make or reset the environment"
+            )
         if seed is not None:
             for each in filter(None, (schedule, self._schedule)):
                 each.shuffle(seed)

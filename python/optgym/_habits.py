@@ -104,7 +104,7 @@ class CompilerEnv(GymEnv):
         return str(self.observe(name))
 
     def commandline(self) -> str:
-        """The actions in CompilerGym's form, `opt -a -b input.bc -o output.bc`. To run them, see `commands`."""
+        """The actions in CompilerGym's form, `opt -a -b input.bc -o output.bc`. See also `commands`."""
         return shlex.join([*_BEFORE, *self.action_names, *_AFTER])
 
     def commandline_to_actions(self, commandline: str) -> list[Any]:

@@ -30,26 +30,23 @@ class Journal:
         for number, line in enumerate(file, 1):
             if number == 1 and line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 raise InvalidArgumentError(f"{name} is in UTF-16; save it as UTF-8")
+            where = f"{name}, line {number}"
             try:
-                self._note(line, f"{name}, line {number}")
-            except InvalidArgumentError:
+                if text := line.decode("utf-8-sig").strip():
+                    record = json.loads(text)
+            except (ValueError, RecursionError) as error:
                 if line.endswith(b"\n") or not _START.startswith(line[: len(_START)]):
-                    raise
+                    raise InvalidArgumentError(f"{where}: not a result, in JSON and UTF-8: {error}") from None
                 # The writer was killed in the middle of it.
                 file.truncate(whole)
                 return
+            if text:
+                self._note(record, where)
             whole += len(line)
         if not line.endswith(b"\n"):
             file.write(b"\n")
 
-    def _note(self, line: bytes, where: str) -> None:
-        try:
-            text = line.decode("utf-8-sig")
-            if not text.strip():
-                return
-            record = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise InvalidArgumentError(f"{where}: not a result, in JSON and UTF-8: {error}") from None
+    def _note(self, record: Any, where: str) -> None:
         if not isinstance(record, dict) or not isinstance(record.get("format_version"), int):
             raise InvalidArgumentError(f"{where}: not a result, since it has no format_version")
         if record["format_version"] > FORMAT_VERSION:

@@ -53,7 +53,9 @@ def _spec(id: str | None, arguments: Mapping[str, Any]) -> EnvSpec:
 def make_as(kind: type[Made], id: str | None, arguments: Mapping[str, Any]) -> Made:
     spec = _spec(id, arguments)
     env = kind(**spec.kwargs)
-    env.spec = dataclasses.replace(spec, entry_point=_entry_point(kind), order_enforce=False, disable_env_checker=True)
+    env.spec = dataclasses.replace(
+        spec, entry_point=_entry_point(kind), order_enforce=False, disable_env_checker=True
+    )
     return env
 
 

@@ -96,7 +96,7 @@ def search(
     """
     settings = encode_search(arguments)
     made = env if isinstance(env, CompilerEnv) else make(env, observation=None, reward=None)
-    report = progress and (lambda *figures: progress(Progress(*figures)))
+    report = (lambda *figures: progress(Progress(*figures))) if progress else None
     try:
         text, raised = _native.search(made._open(), to_native(_member(benchmark)), settings, report)
     finally:
@@ -127,4 +127,6 @@ def replay(
     """
     member = None if benchmark is None else to_native(_member(benchmark))
     texts = {key: as_text(value) for key, value in (options or {}).items()}
-    return SearchResult._of(result.fields | json.loads(_native.replay(result.to_json(), member, address, texts)))
+    return SearchResult._of(
+        result.fields | json.loads(_native.replay(result.to_json(), member, address, texts))
+    )

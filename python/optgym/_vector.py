@@ -49,11 +49,13 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.autoreset_mode = mode = AutoresetMode(autoreset_mode)
         self._template = template = CompilerEnv(env, **arguments)
         members = [*map(to_native, template._schedule.members)] if template._schedule else []
-        self._slots: _native.Vector | None = _native.Vector(template._open(), num_envs, members, mode.value, jobs)
+        self._slots: _native.Vector | None = _native.Vector(
+            template._open(), num_envs, members, mode.value, jobs
+        )
 
         self.num_envs, self.render_mode = num_envs, template.render_mode
         self.metadata = {**template.metadata, "autoreset_mode": mode}
-        self.single_action_space = template.action_space
+        self.single_action_space: Any = template.action_space
         self.single_observation_space = template.observation_space
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -149,7 +151,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _receive(self, count: int, by_slot: int = 0, with_ids: bool = False) -> Batch:
         """With `by_slot`, the info has that many rows, one for each slot and not for each result."""
-        slots, values, rewards, terminated, truncated, stepped, no_effect, events = self._open().receive(count)
+        slots, values, rewards, terminated, truncated, stepped, no_effect, events = self._open().receive(
+            count
+        )
         conform = self._template._shape.conform
         values = [*map(conform, values)]
         for slot, value in zip(slots.tolist(), values, strict=True):
@@ -173,7 +177,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         values = [conform(None) if value is None else value for value in values]
         if isinstance(space, Box):
             return np.array(values, space.dtype)
-        return concatenate(space, values, create_empty_array(space, len(values)))
+        empty: Any = create_empty_array(space, len(values))
+        return concatenate(space, values, empty)
 
     def observe(self, name: str) -> list[Any]:
         """Any observation of every slot. None may have a result pending."""

@@ -1,10 +1,10 @@
 """CompilerGym 0.2.5's calling conventions, for scripts that were written against it.
 
-    from optgym import compiler_gym        # in place of `import compiler_gym`
+from optgym import compiler_gym        # in place of `import compiler_gym`
 
-    env = compiler_gym.make("llvm-autophase-ic-v0", benchmark="builtin-v0/json")
-    observation = env.reset()
-    observation, reward, done, info = env.step(env.action_space["-mem2reg"])
+env = compiler_gym.make("llvm-autophase-ic-v0", benchmark="builtin-v0/json")
+observation = env.reset()
+observation, reward, done, info = env.step(env.action_space["-mem2reg"])
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ def _count(key: str, doc: str) -> property:
 
 
 class CompilerEnv(_Modern):
-    """`optgym.CompilerEnv`, with the `reset`, `step` and `render` of Gym 0.21. It is no Gymnasium environment."""
+    """`optgym.CompilerEnv`, with the `reset`, `step` and `render` of Gym 0.21 and not Gymnasium's."""
 
     runtime_observation_count = _count("runtimes_per_observation_count", "The samples in `Runtime`.")
     runtime_warmup_runs_count = _count("warmup_runs_count_per_runtime_observation", "The runs before them.")
@@ -94,7 +94,9 @@ class CompilerEnv(_Modern):
             info["TimeLimit.truncated"] = True
         return (
             _plain(observation) if observation_spaces is None else [values[name] for name in seen],
-            (reward if self._settings.reward else None) if reward_spaces is None else [earned[n] for n in paid],
+            (reward if self._settings.reward else None)
+            if reward_spaces is None
+            else [earned[n] for n in paid],
             terminated or truncated,
             info,
         )

@@ -50,7 +50,7 @@ class Failure(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Run(Generic[Result]):
-    """What came of a run. `results` is in the order of the benchmarks, and `resumed` of them were saved already."""
+    """`results` is in the order of the benchmarks, and `resumed` of them had been saved by an earlier run."""
 
     results: list[Result]
     failures: list[Failure]
@@ -96,7 +96,9 @@ def search(
     """
     settings = json.loads(encode_search({"jobs": 1, **arguments}))
     made = {"observation": None, "reward": None, **canonical(env_arguments or {})}
-    job = _Job(_search_one, (env, made, settings), ["search", _identity(env, made), settings], [settings["seed"]])
+    job = _Job(
+        _search_one, (env, made, settings), ["search", _identity(env, made), settings], [settings["seed"]]
+    )
     return _run(client, job, members(benchmarks), output, SearchResult._of, on_result)
 
 
@@ -116,8 +118,8 @@ def rollouts(
 ) -> Run[Rollout]:
     """Plays `episodes` episodes of up to `steps` actions on each benchmark, with seeds from `seed` up.
 
-    The policy is random by default. Your own needs a `policy_name`, which is all that tells its saved episodes
-    from another's, so change the name when you retrain it.
+    The policy is random by default. Your own needs a `policy_name`, which is all that tells its saved
+    episodes from another's, so change the name when you retrain it.
     """
     if policy is not None and not policy_name:
         raise InvalidArgumentError("a policy needs a policy_name, to tell its saved episodes from another's")
@@ -132,7 +134,8 @@ def rollouts(
 def _search_one(shared: tuple[Any, ...], benchmark: Benchmark, seed: int) -> dict[str, Any]:
     name, made, settings = shared
     with make(name, benchmark=benchmark, **made) as env:
-        return _search.search(benchmark, env, **settings).fields
+        result = _search.search(benchmark, env, **settings)
+    return result.fields
 
 
 def _roll_out(shared: tuple[Any, ...], benchmark: Benchmark, seed: int) -> dict[str, Any]:
@@ -151,7 +154,14 @@ def _roll_out(shared: tuple[Any, ...], benchmark: Benchmark, seed: int) -> dict[
                     raise
                 failure = str(error)
         played = Rollout(
-            benchmark.name, policy_name, seed, env.compiler_version, env.action_names, rewards, terminated, failure
+            benchmark.name,
+            policy_name,
+            seed,
+            env.compiler_version,
+            env.action_names,
+            rewards,
+            terminated,
+            failure,
         )
         made_with = {"env": env._summary["env"], "reward": env._settings.reward}
     return {"format_version": _journal.FORMAT_VERSION, **dataclasses.asdict(played), **made_with}
@@ -162,7 +172,10 @@ def _identity(env: str | None, made: Mapping[str, Any]) -> dict[str, Any]:
     if "benchmark" in made:
         raise InvalidArgumentError("env_arguments cannot hold a benchmark; each task has its own")
     given = {key: value for key, value in made.items() if key != "render_mode"}
-    now, default = dataclasses.asdict(Settings(env or "").with_changes(**given)), dataclasses.asdict(Settings(""))
+    now, default = (
+        dataclasses.asdict(Settings(env or "").with_changes(**given)),
+        dataclasses.asdict(Settings("")),
+    )
     return {key: value for key, value in now.items() if value != default[key]}
 
 
