@@ -108,6 +108,19 @@ fn a_crash_on_one_function_keeps_its_scope() {
 }
 
 #[test]
+fn a_datasets_benchmark_is_reduced_and_not_made_again_from_its_name() {
+    let folder = Folder::new();
+    for (name, tries) in [("builtin-v0/base64", "--tries=20"), ("llvm-stress-v0/3", "--time=0")] {
+        let args =
+            ["reduce", name, CRASH, "--action=crash", "--reducer=llvm-reduce", tries, "-o", &name[..4]];
+        folder.json(&args);
+        // The pass crashes on any function, so one must stay.
+        assert!(folder.read(&format!("{name:.4}/program/reduced.ll")).contains("define "), "{name}");
+        assert!(stderr(&reproduce(&folder, &name[..4])).contains("trigger-crash"), "{name}");
+    }
+}
+
+#[test]
 fn the_users_test_decides_what_is_interesting() {
     let folder = folder_with_program();
     let actions =

@@ -195,7 +195,7 @@ fn a_killed_run_resumes_from_the_cache() {
         format!("#include \"{}\"\nint f(int x) {{ return x; }}", folder.join("pipe").display()),
     );
     let search = ["search", "a/lexer.ll", "late.c", "--steps=20", "--jobs=1", "--json"];
-    let mut child = folder.optgym(&search).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = folder.optgym(&search).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let printed = std::io::BufRead::lines(std::io::BufReader::new(child.stdout.take().unwrap())).next();
     child.kill().and_then(|()| child.wait()).unwrap();
 

@@ -100,7 +100,10 @@ impl Recorder {
             let is_own = |path: PathBuf| path.metadata().is_ok_and(|file| is_trusted(&file, &shared));
             shared.ancestors().find(|folder| names.iter().any(|name| is_own(folder.join(name))))
         };
-        let top = holding(&[FILE_NAME]).or(is_in_tree.then_some(build)).or_else(|| holding(&PROJECT_FILES));
+        // A build folder inside the project shows where its top is.
+        let around = common_ancestor(&shared, build);
+        let is_top = is_in_tree || PROJECT_FILES.iter().any(|name| around.join(name).exists());
+        let top = holding(&[FILE_NAME]).or(is_top.then_some(&around)).or_else(|| holding(&PROJECT_FILES));
         Ok(Some(top.unwrap_or(&shared).join(FILE_NAME)))
     }
 

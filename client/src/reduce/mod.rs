@@ -82,6 +82,7 @@ impl Reduction {
 
         let mut stage = Stage::new("actions", "actions", original.actions.len());
         self.shrink_actions(&mut probe, &mut episode, &mut stage, &mut progress)?;
+        program::materialise(&mut probe, &mut episode)?;
         let mut reduced = Reduced { episode, stages: Vec::new(), notes, script: None, sources: Vec::new() };
         if !self.time.is_zero() && !self.is_interrupted() {
             // What has been gained so far is worth having, whatever goes wrong now.

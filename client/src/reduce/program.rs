@@ -68,6 +68,21 @@ fn converted(mut bundle: Bundle, extension: &str, contents: Vec<u8>) -> (Bundle,
     (bundle, path)
 }
 
+/// Gives files to a benchmark that only the service has, so that there is a program to shrink and to hand on.
+pub(super) fn materialise(probe: &mut Probe, episode: &mut Episode) -> Result<()> {
+    let output = reduction::reducers(&episode.env).into_iter().find_map(|reducer| output_for(probe, reducer));
+    let (None, Some((extension, observation))) = (episode.benchmark.program().contents(), output) else {
+        return Ok(());
+    };
+    probe.env.start(Some(episode.benchmark.clone()))?;
+    let (bundle, _) = converted(Bundle::default(), extension, file_of(&mut probe.env, &observation)?);
+    let benchmark = Benchmark::from_bundle(episode.benchmark.name(), &bundle);
+    if probe.fails_alike(&benchmark, &episode.actions)?.is_some() {
+        episode.benchmark = benchmark;
+    }
+    Ok(())
+}
+
 pub(super) fn shrink(
     reduction: &Reduction,
     reducers: &[&'static Reducer],

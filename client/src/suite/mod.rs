@@ -135,7 +135,7 @@ fn dataset(name: &str) -> Option<&str> {
 fn family(name: &str) -> &str {
     let database = name.to_ascii_lowercase().find(".json#").map(|at| &name[..at + ".json".len()]);
     let folder = || Some(name.rsplit_once('/')?.0).filter(|_| !name.starts_with("command:"));
-    database.or_else(|| dataset(name)).or_else(folder).unwrap_or(".")
+    database.or_else(|| dataset(name)).or_else(folder).unwrap_or("files")
 }
 
 impl Outcome {

@@ -34,8 +34,9 @@ pub(super) fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     (count > 0.0).then(|| sum / count)
 }
 
+/// There is none unless all values are positive.
 fn geometric_mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    mean(values.into_iter().map(f64::ln)).map(f64::exp).filter(|mean| mean.is_finite())
+    mean(values.into_iter().map(f64::ln)).filter(|mean| mean.is_finite()).map(f64::exp)
 }
 
 /// A program can shrink to nothing, and its figures must stay finite.

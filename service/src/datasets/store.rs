@@ -38,11 +38,14 @@ impl Store {
             if let Some(stored) = self.programs.get(&program.uri().to_owned()) {
                 return Ok(stored);
             }
-            if compiler.provides(program.name()) {
-                return Ok(program);
-            }
             let unknown =
                 || Error::new(ErrorKind::BenchmarkNotFound, format!("no benchmark {}", program.name()));
+            // A hash names the client's own bytes, which may not be those that the name stands for here.
+            if program.uri().contains("?blake3=") {
+                return Err(unknown());
+            } else if compiler.provides(program.name()) {
+                return Ok(program);
+            }
             let bundle = super::make(program.name()).ok_or_else(unknown)??;
             program = program.with_contents(bundle.encode());
         }

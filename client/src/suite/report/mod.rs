@@ -27,7 +27,8 @@ fn count(number: usize, thing: &str) -> String {
 
 fn bar(value: f64, full: f64) -> String {
     let width = if full > 0.0 { (100.0 * value / full).clamp(0.0, 100.0) } else { 0.0 };
-    format!(r#"<span class="bar"><i style="width:{width:.1}%"></i></span>"#)
+    let class = if value > full { "bar cut" } else { "bar" };
+    format!(r#"<span class="{class}"><i style="width:{width:.1}%"></i></span>"#)
 }
 
 /// A table whose cells are HTML.
@@ -56,7 +57,7 @@ fn heading(outcomes: &[Outcome], suites: &[Suite<'_>], first: &SearchResult) -> 
     let (searched, unchecked) = (results().count(), results().filter(|result| !result.validated).count());
     let saving = percent(table::overall_saving(suites).unwrap_or(0.0));
     let mut html = format!("<h1>{objective}: {saving} saved against {baseline}</h1><p>");
-    html += &match suites.len() {
+    html += &match suites.iter().filter_map(Suite::mean_saving).count() {
         _ if searched == 1 => "One benchmark. ".into(),
         1 => format!("The mean of {searched} benchmarks. "),
         suites => format!("The mean of {suites} suites' means, over {searched} benchmarks. "),
@@ -99,7 +100,7 @@ fn contributions(result: &SearchResult) -> impl Iterator<Item = (&str, Option<f6
         .map(move |(at, name)| (&**name, share(at).filter(|s: &f64| s.is_finite())))
 }
 
-/// The first pipeline is worth many times the rest, so a full bar is at most three times the second largest.
+/// The first pipeline is worth many times the rest, so its bar fades out at three times the second largest.
 fn full_bar(values: impl Iterator<Item = f64>) -> f64 {
     let [first, second] = values.fold([0.0f64; 2], |[a, b], value| [a.max(value), b.max(a.min(value))]);
     if second > 0.0 { first.min(3.0 * second) } else { first }
