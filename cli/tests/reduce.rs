@@ -90,6 +90,7 @@ fn a_crash_is_reduced_by_c_vise_and_then_by_llvm_reduce() {
     assert_eq!((&report["symptom"], &report["actions"]), (&json!("crash"), &json!(["crash"])));
     let (source, module) = (stage(&report, "cvise"), stage(&report, "llvm-reduce"));
     assert!(source[1] < source[0] && module[1] < module[0], "{report}");
+    assert_eq!([&report["stages"][0]["finished"], &report["stages"][1]["finished"]], [true, false]);
     assert_eq!(folder.read("reduced/source/my prog.c").len() as u64, source[1]);
     let shown = reproduce(&folder, "reduced");
     assert!(!shown.status.success() && stderr(&shown).contains("trigger-crash"), "{}", stderr(&shown));

@@ -27,6 +27,10 @@ fn column(results: &[Json], key: &str) -> Json {
     results.iter().map(|result| result[key].clone()).collect()
 }
 
+fn number(cell: &Json) -> f64 {
+    cell.as_str().unwrap().parse().unwrap()
+}
+
 fn python(folder: &Folder, code: &str) -> Json {
     let mut python = Command::new("python3");
     stdout(python.args(["-X", "utf8", "-c", code]).current_dir(folder.path())).parse().unwrap()
@@ -80,8 +84,7 @@ fn tables_csv_and_the_page_agree_with_the_results() {
         json!(["a/broken.ll", "a/lexer.ll", "a/stencil.ll", format!("'{ODD}")])
     );
     assert!(
-        rows[0]["error"].as_str().unwrap().contains("broken.ll")
-            && rows[1]["best"] == of(0, "best").to_string()
+        rows[0]["error"].as_str().unwrap().contains("broken.ll") && number(&rows[1]["best"]) == of(0, "best")
     );
     assert!(rows[1]["actions"].as_str().unwrap().starts_with("'-"));
 
@@ -114,13 +117,13 @@ fn the_leaderboards_reward_is_that_of_the_environment() {
     assert!(folder.read("r.csv").starts_with("benchmark,reward,walltime,commandline\n"));
     let [row] = &csv(&folder)[..] else { panic!() };
     assert_eq!(row["benchmark"], "benchmark://builtin-v0/sudoku");
-    assert_eq!(row["walltime"].as_str().unwrap().parse::<f64>().ok(), result["seconds"].as_f64());
+    assert_eq!(result["seconds"], number(&row["walltime"]));
     let line = row["commandline"].as_str().unwrap();
     let actions = line.strip_prefix("opt ").unwrap().strip_suffix(" input.bc -o output.bc").unwrap();
     let mut env =
         started(llvm().action_space("PassesAll").reward("IrInstructionCountOz"), "builtin-v0/sudoku");
     let reward = optgym::Env::multistep(&mut env, actions.split_whitespace()).unwrap().reward;
-    assert!(reward > 0.0 && row["reward"] == reward.to_string(), "{row} {reward}");
+    assert!(reward > 0.0 && number(&row["reward"]) == reward, "{row} {reward}");
 }
 
 #[test]

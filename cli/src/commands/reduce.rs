@@ -199,7 +199,7 @@ fn report(args: &Args, reduced: &Reduced, output: &Path) -> Result<()> {
     print(format!("{}: {symptom}: {}", benchmark.name(), detail.lines().next().unwrap_or_default()))?;
     let stages = reduced.stages.iter().map(|stage| {
         let change = format!("{} to {} {}, in {} tries", stage.before, stage.after, stage.unit, stage.tests);
-        vec![stage.name.to_owned(), change]
+        vec![stage.name.to_owned(), change + if stage.finished { "" } else { "; stopped at its limit" }]
     });
     let left = vec!["left".into(), if actions.is_empty() { "no action".into() } else { actions.join(" ") }];
     print_table("  ", &stages.chain([left, vec!["folder".into(), quoted(output)]]).collect::<Vec<_>>())?;

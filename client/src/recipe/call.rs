@@ -242,7 +242,7 @@ fn entries_for(source: &Path, here: &Path) -> Result<Vec<Entry>> {
     let from_here = here.ancestors().take_while(|folder| !source.starts_with(folder));
     for path in source.ancestors().skip(1).chain(from_here).map(|folder| folder.join(FILE_NAME)) {
         if path.metadata().is_ok_and(|file| file.is_file() && is_trusted(&file, source)) {
-            let recipe = Recipe::read_or_empty(&path)?;
+            let recipe = Recipe::read(&path)?;
             let found = those(&recipe, &|entry| recipe.is_for(entry, source));
             if !found.is_empty() {
                 return Ok(found);

@@ -38,8 +38,9 @@ const UNTIL_STOPPED: &str = "(read -r line <mailbox/stop; kill -KILL $$) & exec 
 
 impl Run<'_> {
     /// Has `judge` say of each candidate file whether it still fails, or `None` to stop. The caller keeps the
-    /// best that it has seen, so it does not matter how the reducer ends or where it writes.
-    pub fn serve(&self, mut judge: impl FnMut(&Path) -> Result<Option<bool>>) -> Result<()> {
+    /// best that it has seen, so it does not matter how the reducer ends or where it writes. Returns whether it
+    /// ran its course.
+    pub fn serve(&self, mut judge: impl FnMut(&Path) -> Result<Option<bool>>) -> Result<bool> {
         let failed =
             |error: std::io::Error| Error::io(format!("cannot talk to {}", self.reducer.name), error);
         let (scratch, extension) = (Scratch::new()?, self.extension);
@@ -86,9 +87,10 @@ impl Run<'_> {
             let has_ended: Result<bool> = answer_all();
             let _ = (&stop).write_all(b"\n");
             let output = reducer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            match has_ended? && !matches!(output.exit, Exit::Code(0) | Exit::TimedOut) {
+            let has_ended = has_ended?;
+            match has_ended && !matches!(output.exit, Exit::Code(0) | Exit::TimedOut) {
                 true => Err(command.failure(&output).context(self.reducer.name)),
-                false => Ok(()),
+                false => Ok(has_ended && output.exit != Exit::TimedOut),
             }
         })
     }

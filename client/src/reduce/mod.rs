@@ -123,7 +123,7 @@ impl Reduction {
             progress(stage);
             Ok(Some(seen.taken))
         })?;
-        stage.after = actions.len();
+        (stage.after, stage.finished) = (actions.len(), !self.is_interrupted());
         Ok(())
     }
 

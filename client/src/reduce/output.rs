@@ -28,13 +28,15 @@ pub struct Stage {
     pub after: usize,
     /// How many candidates it has tried.
     pub tests: usize,
+    /// Whether it ran its course. If it was stopped, reducing its result again may gain more.
+    pub finished: bool,
     #[serde(skip)]
     pub(super) files: Vec<String>,
 }
 
 impl Stage {
     pub(super) fn new(name: &'static str, unit: &'static str, size: usize) -> Self {
-        Self { name, unit, before: size, after: size, tests: 0, files: Vec::new() }
+        Self { name, unit, before: size, after: size, tests: 0, finished: true, files: Vec::new() }
     }
 }
 

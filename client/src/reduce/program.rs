@@ -257,7 +257,7 @@ impl<'a> Judge<'a> {
         let (reducer, is_run) = (self.reducer, self.is_run);
         let run =
             Run { reducer, options: &options, extension: &extension, contents: &original, is_run, time };
-        run.serve(|file| {
+        let has_finished = run.serve(|file| {
             if reduction.is_interrupted() || reduction.tries.is_some_and(|tries| stage.tests >= tries) {
                 return Ok(None);
             }
@@ -279,7 +279,9 @@ impl<'a> Judge<'a> {
                 progress(stage);
             }
             Ok(Some(true))
-        })
+        })?;
+        stage.finished &= has_finished;
+        Ok(())
     }
 }
 

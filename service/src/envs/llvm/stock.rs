@@ -7,6 +7,7 @@ use std::time::Duration;
 use optgym_proto::bundle::Profile;
 use optgym_proto::{Digest, Error, ErrorKind, Result};
 
+use super::actions::split_input;
 use super::backend::{CODEGEN_ARGS, level};
 use super::cursor::CANONICAL_OPT_ARGS;
 use super::script::LOADING_ARGS;
@@ -102,7 +103,12 @@ impl Compilation {
         front_end.args(["-c", &self.source, "-o"]).arg(&module).run()?;
         // clang records the order of each value's uses, and a search starts from a module without that.
         for args in [&LOADING_ARGS.map(String::from).to_vec()].into_iter().chain(passes) {
-            let pass = opt.clone().args(CANONICAL_OPT_ARGS).args(args).args(["tuned.bc", "-o", "tuned.bc"]);
+            let (args, input) = split_input(args);
+            let mut pass =
+                opt.clone().args(CANONICAL_OPT_ARGS).args(args).args(["tuned.bc", "-o", "tuned.bc"]);
+            if let Some(input) = input {
+                pass = pass.stdin(self.scratch.write("list", input)?);
+            }
             pass.within(&self.scratch).timeout(STEP_LIMIT).run()?;
         }
         self.object(self.clang(level(profile)).args(CODEGEN_ARGS).arg(module))
