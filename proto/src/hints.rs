@@ -22,6 +22,8 @@ pub struct Hints {
     pub parts: Option<String>,
     /// The actions that can be [limited](crate::Value::scoped) to some parts, and then leave the rest alone.
     pub local: Vec<String>,
+    /// Those of `local` that help many parts and hurt many, and so are worth a trial each.
+    pub separately: Vec<String>,
     /// An action that is worth aiming at particular parts.
     pub targeted: Option<Targeted>,
     /// What has worked on other programs.

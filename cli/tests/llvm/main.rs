@@ -6,6 +6,7 @@ mod features;
 mod inputs;
 mod reproducibility;
 mod rewards;
+mod scopes;
 #[path = "../support/mod.rs"]
 mod support;
 mod user_actions;

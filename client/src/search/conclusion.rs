@@ -8,7 +8,7 @@ use optgym_proto::{Result, Verdict};
 use super::driver::Tally;
 use super::judge::Judge;
 use super::record::{FORMAT_VERSION, SearchResult};
-use super::task::{is_bad_luck, measure};
+use super::task::{Task, is_bad_luck, measure};
 use super::walker::Find;
 use super::{Budget, Search, noise};
 use crate::Query;
@@ -18,6 +18,12 @@ const TRIMMING_ACTIONS_PER_STEP: u64 = 10;
 /// Under a budget of time, it may overrun by this share.
 const TRIMMING_OVERRUN: f64 = 0.05;
 const MAX_CURVE_POINTS: usize = 64;
+
+/// About how many steps' time it takes to trim this many actions. Each is tried without, and the rest replayed.
+pub(super) fn trimming_steps(task: &Task, actions: usize) -> f64 {
+    let actions = actions as f64;
+    if task.hints.is_cheap { actions * actions } else { actions }
+}
 
 /// Tries the best without each action in turn, and drops those that it is no worse without. Returns how much
 /// worse it is without each of the others, as far as the budget reached.

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use optgym_proto::{Error, ErrorKind, Result, Value};
 use rand::SeedableRng;
 
+use super::conclusion::trimming_steps;
 use super::judge::Judge;
 use super::strategies::{Context, Random, Tactic};
 use super::walker::{Outcome, Signals, Trial, Walker};
@@ -21,8 +22,8 @@ use super::{Budget, Progress, Search, StopReason};
 const TICK: Duration = Duration::from_millis(50);
 /// How long a step that is under way may take to finish once the search has stopped.
 const GRACE: Duration = Duration::from_secs(1);
-/// The share of a budget of time that is left for trimming the result.
-const TRIMMING_SHARE: f64 = 0.06;
+/// The least and the most of a budget of time that is left for trimming the result.
+const TRIMMING_SHARE: (f64, f64) = (0.03, 0.2);
 
 /// What the trials came to.
 pub(super) struct Tally {
@@ -41,11 +42,12 @@ struct Pool {
 }
 
 impl Pool {
-    fn start(size: usize, judge: &mut Judge<'_>, steps: u64) -> Result<Self> {
+    fn start(size: usize, judge: &mut Judge<'_>, steps: u64, longest_wait: Duration) -> Result<Self> {
         let signals = Arc::new(Signals {
             stop: AtomicBool::new(false),
             steps_left: AtomicU64::new(steps),
             steps_taken: AtomicU64::new(0),
+            longest_wait,
         });
         let ((jobs, queue), (sender, outcomes)) = (mpsc::channel::<Job>(), mpsc::channel());
         let queue = Arc::new(Mutex::new(queue));
@@ -92,7 +94,12 @@ pub(super) fn drive(
     let is_noisy = judge.task.is_noisy;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let size = search.jobs.unwrap_or(if is_noisy { 1 } else { cores }).max(1);
-    let mut pool = Pool::start(size, judge, limit.unwrap_or(u64::MAX))?;
+    // One pass that runs away must not take the whole budget. The baseline has shown what is usual.
+    let longest_wait = match search.budget {
+        Budget::Time(time) if !is_noisy => (time / 10).max(10 * started.elapsed()).max(GRACE),
+        _ => Duration::MAX,
+    };
+    let mut pool = Pool::start(size, judge, limit.unwrap_or(u64::MAX), longest_wait)?;
 
     let (mut proposed, mut learned, mut spent, mut last_tick) = (0, 0, 0, started);
     // Trials that were proposed before the best turned out to be wrong may have built on it.
@@ -101,7 +108,12 @@ pub(super) fn drive(
     let stopped = loop {
         let fraction = match search.budget {
             Budget::Time(time) if is_noisy => started.elapsed().div_duration_f64(time),
-            Budget::Time(time) => started.elapsed().div_duration_f64(time) / (1.0 - TRIMMING_SHARE),
+            Budget::Time(time) => {
+                let share = started.elapsed().div_duration_f64(time);
+                let share_per_step = share * size as f64 / spent.max(1) as f64;
+                let trimming = share_per_step * trimming_steps(&judge.task, judge.best().actions.len());
+                share / (1.0 - trimming.clamp(TRIMMING_SHARE.0, TRIMMING_SHARE.1))
+            }
             Budget::Steps(limit) => spent as f64 / limit as f64,
         };
         if search.interrupt.load(Relaxed) {

@@ -1,10 +1,13 @@
 //! What a strategy's trial has to work with: an environment of its own, and a record of where it has been.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, ErrorKind, Result, Value};
+use optgym_service::process::interrupt;
 
 use super::task::{Task, is_bad_luck, unscoped};
 use crate::env::cost_of;
@@ -54,6 +57,28 @@ pub(super) struct Signals {
     /// No trial that is under way can count for more steps than this.
     pub steps_left: AtomicU64,
     pub steps_taken: AtomicU64,
+    /// How long a trial may wait for one call before it is given up.
+    pub longest_wait: Duration,
+}
+
+thread_local! {
+    /// The search that this thread works for, and when its present call began.
+    static CALL: RefCell<Option<(Arc<Signals>, Instant)>> = const { RefCell::new(None) };
+}
+
+/// Makes a call, unless the search stops or runs out of patience first.
+fn while_wanted<T>(signals: &Arc<Signals>, call: impl FnOnce() -> Result<T>) -> Result<Result<T>, Halt> {
+    let is_unwanted = || {
+        let is_over = |(signals, began): &(Arc<Signals>, Instant)| {
+            signals.stop.load(Relaxed) || began.elapsed() > signals.longest_wait
+        };
+        CALL.with_borrow(|call| call.as_ref().is_some_and(is_over))
+    };
+    CALL.set(Some((signals.clone(), Instant::now())));
+    interrupt::interruptible(is_unwanted, || match call() {
+        Err(_) if interrupt::has_stopped() => Err(Halt::Over),
+        result => Ok(result),
+    })
 }
 
 pub(super) struct Walker {
@@ -98,6 +123,11 @@ impl Walker {
 
     pub fn env(&self) -> &dyn Env {
         &*self.env
+    }
+
+    /// The actions that lead to the current state.
+    pub fn path(&self) -> &[Value] {
+        &self.path
     }
 
     /// The best that this trial has found.
@@ -194,7 +224,8 @@ impl Walker {
     /// The step's observations are the program's size, if the hints name one, and then `observation`.
     fn apply(&mut self, actions: &[Value], observation: Option<&str>) -> Result<Option<Step>, Halt> {
         let names = self.task.hints.size.as_deref().into_iter().chain(observation);
-        match self.env.apply(actions, &names.fold(Query::default(), Query::observe)) {
+        let query = names.fold(Query::default(), Query::observe);
+        match while_wanted(&self.signals, || self.env.apply(actions, &query))? {
             Ok(step) => {
                 self.has_ended |= step.terminated || step.truncated;
                 if self.task.hints.size.is_some() {

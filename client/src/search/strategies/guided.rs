@@ -31,6 +31,8 @@ struct Line {
     stale: f64,
     /// Actions that helped an earlier state of this line, and have yet to be tried on the present one.
     overtaken: Vec<Vec<Value>>,
+    /// How many of the actions to try separately it has had.
+    separately_tried: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +56,7 @@ pub(super) struct Guided {
     /// Those that can be limited to some parts, and those that tidy up after the targeted action.
     local: Arc<[Value]>,
     tidy: Vec<Value>,
+    separately: Vec<Value>,
     /// The best first.
     lines: Vec<Line>,
     /// For each trial under way that follows up a line: the line, and its state then.
@@ -66,7 +69,14 @@ pub(super) fn knob(name: &str, default: f64) -> f64 {
 
 impl Line {
     fn new(id: u64, find: Find) -> Self {
-        Self { id, length_at_gain: find.actions.len(), find, stale: 0.0, overtaken: Vec::new() }
+        Self {
+            id,
+            length_at_gain: find.actions.len(),
+            find,
+            stale: 0.0,
+            overtaken: Vec::new(),
+            separately_tried: 0,
+        }
     }
 }
 
@@ -78,6 +88,7 @@ impl Guided {
             starts_tried: 0,
             local: task.resolve(&hints.local).into(),
             tidy: hints.targeted.as_ref().map_or(Vec::new(), |targeted| task.resolve(&targeted.then)),
+            separately: task.resolve(&hints.separately),
             lines: Vec::new(),
             under_way: BTreeMap::new(),
             moves,
@@ -120,7 +131,10 @@ impl Guided {
             (Move::Extend, knob("K_EXT", 1.0)),
             (
                 Move::ExtendParts,
-                if_has(hints.parts.is_some() && !self.local.is_empty(), knob("K_PARTS", 4.0) * fraction),
+                if_has(
+                    hints.parts.is_some() && !self.local.is_empty(),
+                    knob("K_P0", 0.0) + knob("K_PARTS", 4.0) * fraction,
+                ),
             ),
             (Move::Aim, if_has(hints.targeted.is_some(), knob("K_AIM", 0.8))),
             (Move::Edit, knob("K_EDIT", 0.6) * revising),
@@ -136,9 +150,23 @@ impl Guided {
         match self.pick_move(line, fraction, &mut rng) {
             Move::Extend => following(&actions, moves.phrase(&mut rng, actions.last().map(unscoped), length)),
             Move::ExtendParts => {
-                let mut phrase = moves.phrase(&mut rng, None, length + 2);
-                phrase.retain(|action| self.local.contains(action));
-                Box::new(move |walker| parts::improve_each(walker, &actions, &phrase))
+                let rounds = if moves.task.hints.is_cheap { 1 } else { knob("K_ROUNDS", 3.0) as usize };
+                let local_phrase = |_| {
+                    let length = 2 + skewed(&mut rng, knob("K_LEN", 12.0) as usize);
+                    let phrase = moves.phrase(&mut rng, None, length).into_iter();
+                    phrase
+                        .filter(|action| self.local.contains(action) && !self.separately.contains(action))
+                        .collect()
+                };
+                let mut phrases: Vec<_> = (0..rounds).map(local_phrase).collect();
+                // Parts that have changed since may now be helped.
+                phrases.extend(
+                    self.separately
+                        .choose(&mut rng)
+                        .filter(|_| rng.random_bool(0.15))
+                        .map(|action| vec![action.clone()]),
+                );
+                Box::new(move |walker| parts::improve_each(walker, &actions, &phrases))
             }
             Move::Aim => {
                 let (tidy, phrase) =
@@ -190,6 +218,11 @@ impl Tactic for Guided {
         };
         let line = &mut self.lines[rank];
         self.under_way.insert(context.number, (line.id, line.find.clone()));
+        if let Some(action) = self.separately.get(line.separately_tried) {
+            line.separately_tried += 1;
+            let (start, phrases) = (line.find.actions.clone(), [vec![action.clone()]]);
+            return Box::new(move |walker| parts::improve_each(walker, &start, &phrases));
+        }
         match line.overtaken.pop() {
             Some(actions) => following(&line.find.actions, actions),
             None => self.follow_up(&self.lines[rank], context.fraction, rng),

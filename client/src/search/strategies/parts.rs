@@ -11,13 +11,26 @@ use crate::search::walker::{Halt, Walker};
 
 type Costs = BTreeMap<String, f64>;
 
-/// Takes `actions` after `start`, and keeps for each part only as many of them as left it smallest. Actions
+/// Tries each phrase in turn, and keeps for each part only as much of it as left that part smallest. Actions
 /// that help one part often hurt another, and this makes one trial a separate trial of each.
-pub(super) fn improve_each(walker: &mut Walker, start: &[Value], actions: &[Value]) -> Result<(), Halt> {
+pub(super) fn improve_each(walker: &mut Walker, start: &[Value], phrases: &[Vec<Value>]) -> Result<(), Halt> {
     let task = walker.task.clone();
     let observation = task.hints.parts.as_ref().ok_or(Halt::Over)?;
     walker.go_to(start)?;
-    let mut least = walker.parts(observation)?;
+    let (mut least, before) = (walker.parts(observation)?, walker.path().len());
+    // The parts are independent, so what is kept of one phrase need not be measured before the next.
+    phrases.iter().try_for_each(|phrase| keep_gains(walker, observation, phrase, &mut least))?;
+    if walker.path().len() > before { walker.measure().map(drop) } else { Ok(()) }
+}
+
+/// Moves on by those of `actions` that help, each limited to the parts that it helps.
+fn keep_gains(
+    walker: &mut Walker,
+    observation: &str,
+    actions: &[Value],
+    least: &mut Costs,
+) -> Result<(), Halt> {
+    let (task, start) = (walker.task.clone(), &walker.path().to_vec());
     let (mut taken, mut lengths, mut measured) = (Vec::new(), BTreeMap::new(), 0);
     for (at, action) in actions.iter().enumerate() {
         if walker.advance(action)? {
@@ -26,7 +39,7 @@ pub(super) fn improve_each(walker: &mut Walker, start: &[Value], actions: &[Valu
         if task.hints.is_cheap || at + 1 == actions.len() {
             walker.count_step()?;
             if std::mem::replace(&mut measured, taken.len()) < taken.len() {
-                let gainers = lower(&mut least, walker.parts(observation)?, f64::lt);
+                let gainers = lower(least, walker.parts(observation)?, f64::lt);
                 lengths.extend(gainers.into_iter().map(|part| (part, taken.len())));
             }
         }
@@ -38,10 +51,7 @@ pub(super) fn improve_each(walker: &mut Walker, start: &[Value], actions: &[Valu
     let mut plan: Vec<(&Value, Vec<String>)> =
         (0..).zip(taken).map(|(at, action)| (action, scope(at))).collect();
     plan.retain(|(_, parts)| !parts.is_empty());
-    if plan.is_empty() {
-        return Ok(());
-    }
-    let (start, every_part) = (&task.with_prelude(start), least.len());
+    let every_part = least.len();
     let carry_out = |walker: &mut Walker, plan: &[(&Value, Vec<String>)], skipped: usize| {
         walker.go_to(start)?;
         for (_, (action, parts)) in
@@ -57,16 +67,15 @@ pub(super) fn improve_each(walker: &mut Walker, start: &[Value], actions: &[Valu
         Ok::<_, Halt>(())
     };
     // The last action of each part is needed, and most of the others are not.
-    for at in (0..plan.len() - 1).filter(|_| task.hints.is_cheap) {
+    for at in (0..plan.len().saturating_sub(1)).filter(|_| task.hints.is_cheap) {
         carry_out(walker, &plan, at)?;
         walker.count_step()?;
         let mut costs = walker.parts(observation)?;
         costs.retain(|part, _| plan[at].1.contains(part));
-        let no_worse = lower(&mut least, costs, f64::le);
+        let no_worse = lower(least, costs, f64::le);
         plan[at].1.retain(|part| !no_worse.contains(part));
     }
-    carry_out(walker, &plan, usize::MAX)?;
-    walker.measure().map(drop)
+    carry_out(walker, &plan, usize::MAX)
 }
 
 /// Takes those of `costs` that beat what `least` has, and returns their parts.

@@ -14,6 +14,17 @@ pub(super) const FORCED_INLINER: &str = "-always-inline";
 /// Between the two runs of a limited action, functions have attributes that may not go together.
 const UNVERIFIED: [&str; 2] = ["-disable-verify", "-disable-auto-upgrade-debug-info"];
 
+/// `opt` can give a function such an attribute as `frame-pointer` only from a list, which this has it read.
+pub(super) const LIST_ON_INPUT: &str = "-forceattrs-csv-path=-";
+/// A run's last argument may be this, and then its standard input, as in a shell.
+const INPUT_MARK: &str = "<<<";
+
+/// The real arguments of a run of `opt`, and its standard input if it has any.
+pub(super) fn split_input(args: &[String]) -> (&[String], Option<String>) {
+    let lines = args.last().and_then(|last| last.strip_prefix(INPUT_MARK));
+    (&args[..args.len() - usize::from(lines.is_some())], lines.map(|lines| lines.replace(' ', "\n")))
+}
+
 /// One transformation of a module.
 pub(crate) struct Action {
     pub how: How,
@@ -76,6 +87,17 @@ impl Action {
         matches!(&self.how, How::Passes(runs, _) if runs[0].pipeline.starts_with("default<"))
     }
 
+    /// Whether it is nothing until [`with_frame_pointers`](Self::with_frame_pointers) has named its functions.
+    pub(super) fn sets_frame_pointers(&self) -> bool {
+        matches!(&self.how, How::Passes(runs, _) if runs[0].options == [LIST_ON_INPUT])
+    }
+
+    pub(super) fn with_frame_pointers(functions: &[String], runner: Runner) -> Arc<Self> {
+        let lines: Vec<_> = functions.iter().map(|name| format!("{name},frame-pointer=all")).collect();
+        let options = vec![LIST_ON_INPUT.into(), format!("{INPUT_MARK}{}", lines.join(" "))];
+        Self::passes(vec![Passes { pipeline: "forceattrs".into(), options }], runner)
+    }
+
     /// Whether it works on one function at a time.
     pub(super) fn is_local(&self) -> bool {
         let How::Passes(runs, _) = &self.how else { return false };
@@ -84,7 +106,8 @@ impl Action {
             depth += i32::from(c == '(') - i32::from(c == ')');
             c == ',' && depth == 0
         };
-        runs[0].pipeline.split(&mut is_split).all(|pass| pass.starts_with("function("))
+        self.sets_frame_pointers()
+            || runs[0].pipeline.split(&mut is_split).all(|pass| pass.starts_with("function("))
     }
 
     /// The same action on some functions only. Passes skip a function that is `optnone`, so the others are given
@@ -145,7 +168,7 @@ impl Action {
         Arc::new(Self { key: Digest::of(["edit", name]), how: How::Edit(Box::new(edit), args) })
     }
 
-    /// The arguments of each run with which stock `opt` does the same.
+    /// The arguments of each run with which stock `opt` does the same. See [`split_input`].
     pub fn opt_runs(&self) -> Vec<Vec<String>> {
         let runs = match &self.how {
             How::Passes(runs, _) => runs,

@@ -11,7 +11,7 @@ use optgym_proto::{Digest, ErrorKind, Opaque, Result, Value};
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
-use super::actions::{Action, How, Runner};
+use super::actions::{Action, How, Runner, split_input};
 use super::engine::{Engine, SMALL_MODULE, Snapshot, process_bytes};
 use super::input::Input;
 use super::protocol::{Request, Summary};
@@ -147,6 +147,16 @@ impl Cursor {
             let json = serde_json::json!(BTreeMap::from_iter(compute(self)?)).to_string();
             Ok((Opaque::new(JSON, json.as_str()).into(), json.len()))
         })
+    }
+
+    /// The functions that may be given a frame pointer.
+    pub fn frame_pointer_candidates(&mut self) -> Result<Vec<String>> {
+        let engine = self.engine.clone();
+        let names = engine.values.get_or_try(self.key().then("frame pointer candidates"), || {
+            let names = self.ask::<Vec<String>>(&Request::FramePointerCandidates)?.join(" ");
+            Ok((names.as_str().into(), size_of::<Value>() + names.len()))
+        })?;
+        Ok(String::try_from(names)?.split_whitespace().map(String::from).collect())
     }
 
     pub fn worker_pid(&mut self) -> Result<Option<i32>> {
@@ -296,8 +306,14 @@ impl Seat {
         let (before, scratch) = (print(self)?, Scratch::new()?);
         let mut module = input(&before)?;
         for args in action.opt_runs() {
+            let (args, input) = split_input(&args);
             let opt = engine.toolchain().command("opt")?.args(fixed_args).args(args).args(["-o", "out.bc"]);
-            let opt = opt.stdin(scratch.write("in", module)?).within(&scratch);
+            let module_file = scratch.write("in", module)?;
+            let opt = match input {
+                Some(input) => opt.arg(module_file).stdin(scratch.write("list", input)?),
+                None => opt.stdin(module_file),
+            };
+            let opt = opt.within(&scratch);
             opt.timeout(engine.settings.timeout).memory_limit(Some(engine.settings.memory_limit)).run()?;
             module = scratch.read("out.bc")?.into();
         }

@@ -38,6 +38,10 @@ pub(super) fn hints(objective: &str, actions: &[(String, std::sync::Arc<Action>)
         (objective == "IrInstructionCount", Some(parts.into()), prior(mined));
     hints.local =
         actions.iter().filter(|(_, action)| action.is_local()).map(|(name, _)| name.clone()).collect();
+    if !hints.is_cheap {
+        // Without a frame pointer, each push and pop needs a line in the unwind table.
+        hints.separately = names("-frame-pointer");
+    }
     let mut targeted = Targeted::default();
     (targeted.action, targeted.observation) = (FORCED_INLINER.into(), "InliningGrowth".into());
     targeted.then = names(AFTER_INLINING);

@@ -27,6 +27,8 @@ pub(crate) enum Request<'a> {
     InstructionCounts,
     /// `Vec<(String, i64)>`, for each function that can be inlined.
     InliningGrowth,
+    /// `Vec<String>`, the functions that may be given a frame pointer.
+    FramePointerCandidates,
     /// `ByteBuf`, the verified module as text.
     Ir,
     /// `ByteBuf`, the verified module as bitcode.

@@ -1,6 +1,6 @@
 //! The shell commands that reach a state with stock tools.
 
-use super::actions::Action;
+use super::actions::{Action, split_input};
 use super::backend;
 use super::cursor::{CANONICAL_OPT_ARGS, Cursor};
 use super::input::{BITCODE_ARGS, clang_input_args};
@@ -25,7 +25,12 @@ pub(super) fn pass_function(opt: &str) -> String {
 }
 
 pub(super) fn passes(action: &Action) -> impl Iterator<Item = String> + use<> {
-    action.opt_runs().into_iter().map(|args| format!("pass {}", shell_line(args)))
+    action.opt_runs().into_iter().map(|args| match split_input(&args) {
+        (args, Some(input)) => {
+            format!("printf '%s\\n' {} | pass {}", shell_line(input.lines()), shell_line(args))
+        }
+        (args, None) => format!("pass {}", shell_line(args)),
+    })
 }
 
 /// The commands that leave the module as it was loaded in `tuned.bc`.

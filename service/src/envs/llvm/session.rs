@@ -58,6 +58,19 @@ impl Session {
         })
     }
 
+    /// Applies an action to these functions, or to all.
+    fn take(&mut self, action: &Value, functions: Option<&[String]>) -> Result<Effect> {
+        let mut action = self.action(action)?;
+        if action.sets_frame_pointers() {
+            let mut able = self.cursor.frame_pointer_candidates()?;
+            able.retain(|name| functions.is_none_or(|wanted| wanted.contains(name)));
+            action = Action::with_frame_pointers(&able, self.llvm.runner);
+        } else if let Some(functions) = functions {
+            action = action.limited_to(functions)?;
+        }
+        self.cursor.apply(&action).map(Effect::new)
+    }
+
     fn action_named(&self, name: &str) -> Result<Arc<Action>> {
         let Some(menu) = &self.menu else { return self.action(&name.into()) };
         let action = menu.action_space().action(name)?;
@@ -86,11 +99,11 @@ impl Session {
 
 impl CompilationSession for Session {
     fn apply(&mut self, action: &Value) -> Result<Effect> {
-        self.cursor.apply(&self.action(action)?).map(Effect::new)
+        self.take(action, None)
     }
 
     fn apply_to(&mut self, action: &Value, functions: &[String]) -> Result<Effect> {
-        self.cursor.apply(&self.action(action)?.limited_to(functions)?).map(Effect::new)
+        self.take(action, Some(functions))
     }
 
     fn observe(&mut self, name: &str) -> Result<Value> {

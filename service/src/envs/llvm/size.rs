@@ -1,6 +1,8 @@
 //! Object files and their text size.
 
-use object::{Object, ObjectSymbol, SymbolKind};
+use std::collections::BTreeMap;
+
+use object::{Endian, Object, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
 use optgym_proto::{Digest, Error, ErrorKind, Result, Value};
 
 use super::actions::is_plain_name;
@@ -36,14 +38,49 @@ pub(super) fn object_text_size(cursor: &mut Cursor) -> Result<Value> {
     })
 }
 
-/// The bytes of each function's code. Its constants and unwind tables are not counted.
+/// The bytes of each function's code, unwind table and, roughly, jump tables. Its other constants are not counted.
 pub(super) fn function_sizes(cursor: &mut Cursor) -> Result<Vec<(String, i64)>> {
     let file = backend::object(cursor)?;
     let Ok(file) = ::object::File::parse(&*file) else { return Ok(Vec::new()) };
-    let functions =
-        file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition());
-    let sizes = functions.filter_map(|symbol| Some((symbol.name().ok()?.to_owned(), symbol.size() as i64)));
-    Ok(sizes.filter(|(name, _)| is_plain_name(name)).collect())
+    let mut functions = BTreeMap::new();
+    for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition())
+    {
+        if let (Some(section), Ok(name)) = (symbol.section_index(), symbol.name()) {
+            functions.insert((section.0, symbol.address()), (name, symbol.size() as i64));
+        }
+    }
+    for section in file.sections() {
+        let (name, data) = (section.name().unwrap_or_default(), section.data().unwrap_or_default());
+        let word = |at: u64| {
+            let bytes = data.get(at as usize..)?.first_chunk()?;
+            Some(i64::from(file.endianness().read_i32(*bytes)))
+        };
+        for (at, relocation) in
+            section.relocations().filter(|_| name == ".eh_frame" || name.starts_with(".rodata"))
+        {
+            let mut charge = || {
+                let RelocationTarget::Symbol(target) = relocation.target() else { return None };
+                let target = file.symbol_by_index(target).ok()?;
+                let addend = if relocation.has_implicit_addend() { word(at)? } else { relocation.addend() };
+                let (code, address) =
+                    (target.section_index()?.0, target.address().checked_add_signed(addend)?);
+                let (_, (_, size)) = functions.range_mut((code, 0)..=(code, address)).next_back()?;
+                // An unwind entry has its length two words before the address of its function.
+                *size += if name == ".eh_frame" {
+                    4 + word(at.checked_sub(8)?)?
+                } else {
+                    (relocation.size() / 8).into()
+                };
+                Some(())
+            };
+            charge();
+        }
+    }
+    Ok(functions
+        .into_values()
+        .filter(|(name, _)| is_plain_name(name))
+        .map(|(name, size)| (name.into(), size))
+        .collect())
 }
 
 /// The `text` column of `llvm-size`, which takes in read-only data and unwind tables.

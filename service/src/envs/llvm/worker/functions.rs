@@ -3,11 +3,13 @@
 use rustc_hash::FxHashMap;
 
 use super::super::actions::is_plain_name;
-use super::ir::Function;
+use super::ir::{Function, Kind};
 use super::module::Module;
 
 /// Inlining is only safe between functions that agree on these.
 const MUST_MATCH: [&str; 3] = ["target-cpu", "target-features", "no-builtins"];
+/// What inline assembly calls the frame register, on x86, AArch64, Arm and RISC-V.
+const FRAME_REGISTERS: [&str; 8] = ["bp", "x29", "w29", "{fp}", "{r7}", "{r11}", "{x8}", "{s0}"];
 
 fn size(function: Function<'_>) -> i64 {
     function.blocks().map(|block| block.instructions().count() as i64).sum()
@@ -52,4 +54,17 @@ pub(super) fn inlining_growth(module: &Module) -> Vec<(String, i64)> {
         Some((name, calls * (size(function) - 2) - if goes { size(function) } else { 0 }))
     };
     named(module).filter_map(growth).collect()
+}
+
+/// None at all if any inline assembly may use the frame register, since inlining can take that anywhere.
+pub(super) fn frame_pointer_candidates(module: &Module) -> Vec<String> {
+    let blocks = module.functions().flat_map(|function| function.blocks());
+    let callees =
+        blocks.flat_map(|block| block.instructions()).filter_map(|each| each.operands().next_back());
+    let mut assembly =
+        callees.filter(|last| last.value().kind() == Kind::InlineAsm).map(|last| last.value().print());
+    if assembly.any(|text| FRAME_REGISTERS.iter().any(|register| text.contains(register))) {
+        return Vec::new();
+    }
+    named(module).filter(|(_, function)| !function.has_attribute("naked")).map(|(name, _)| name).collect()
 }

@@ -12,15 +12,19 @@ mod programl;
 mod properties;
 mod walk;
 
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
 use optgym_proto::{Error, ErrorKind, Result};
+use rustix::fs::{MemfdFlags, memfd_create};
 use serde::Serialize;
 use serde_bytes::{ByteBuf, Bytes};
 
 use self::module::{Module, Targets};
 use self::walk::{Survey, Walker};
-use super::actions::Passes;
+use super::actions::{LIST_ON_INPUT, Passes, split_input};
 use super::protocol::{Hello, Imported, Reply, Request, Summary};
 use crate::process::channel::Channel;
 
@@ -66,6 +70,9 @@ impl Worker {
             Request::Run { runs, verify } => send(channel, self.run(&runs, verify)),
             Request::InstructionCounts => send(channel, self.module().map(functions::instruction_counts)),
             Request::InliningGrowth => send(channel, self.module().map(functions::inlining_growth)),
+            Request::FramePointerCandidates => {
+                send(channel, self.module().map(functions::frame_pointer_candidates))
+            }
             Request::Ir => send(channel, self.verified().map(|module| ByteBuf::from(module.print()))),
             Request::Bitcode => match self.verified().map(Module::bitcode) {
                 Ok(bitcode) => send(channel, Ok(Bytes::new(&bitcode))),
@@ -120,7 +127,8 @@ impl Worker {
     fn run(&mut self, runs: &[Passes], verify: bool) -> Result<Summary> {
         let (module, before) = self.held.as_mut().ok_or_else(no_module)?;
         for Passes { pipeline, options } in runs {
-            api::with_options(options, || module.run(pipeline, &mut self.targets))?;
+            let (options, _list) = with_input_in_file(options)?;
+            api::with_options(&options, || module.run(pipeline, &mut self.targets))?;
         }
         if verify {
             module.verify()?;
@@ -135,6 +143,17 @@ impl Worker {
         }
         Ok(Summary { had_effect, features })
     }
+}
+
+/// The options with a file in place of standard input, if they have any. It lasts until it is dropped.
+fn with_input_in_file(options: &[String]) -> Result<(Vec<String>, Option<File>)> {
+    let (options, Some(input)) = split_input(options) else { return Ok((options.to_vec(), None)) };
+    let failed = |error| Error::io("cannot make a file in memory", error);
+    let mut file =
+        File::from(memfd_create("list", MemfdFlags::CLOEXEC).map_err(|errno| failed(errno.into()))?);
+    file.write_all(input.as_bytes()).map_err(failed)?;
+    let from_file = LIST_ON_INPUT.replace("=-", &format!("=/proc/self/fd/{}", file.as_raw_fd()));
+    Ok((options.iter().map(|option| option.replace(LIST_ON_INPUT, &from_file)).collect(), Some(file)))
 }
 
 /// Whether the pipeline can leave a trace that no survey shows and that bitcode would lose: it may make a global
