@@ -167,7 +167,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description="Trains PPO on builtin-v0, and scores it on unseen programs."
     )
-    parser.add_argument("--rounds", type=int, default=200, help=f"each of {SLOTS * EPISODE} steps")
+    parser.add_argument("--rounds", type=int, default=60, help=f"each of {SLOTS * EPISODE} steps")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--test", nargs="+", default=["builtin-v0"], help="datasets whose test side to score on"

@@ -196,8 +196,11 @@ class GymEnv(gymnasium.Env[Any, Any]):
 
     def step(self, action: Any) -> Transition:
         """Takes one action, given by its position or its name. If it fails, the episode is as it was."""
-        observation, reward, terminated, truncated, info = self._open().step(action)
-        return self._shape.conform(observation), reward, terminated, truncated, info
+        # The compiler has just had the CPU's caches, so each Python call here would cost microseconds.
+        transition = (self._handle or self._open()).step(action)
+        if self._shape.is_plain and transition[0] is not None:
+            return transition
+        return self._shape.conform(transition[0]), *transition[1:]
 
     def multistep(
         self, actions: Iterable[Any], observations: Sequence[str] = (), rewards: Sequence[str] = ()

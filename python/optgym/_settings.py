@@ -152,6 +152,8 @@ class Shape:
             described, self.default = env.observation_space(observation)
             self.space = spaces._build(described)
         self._convert = spaces._conformer(self.space)
+        # Whether `conform` leaves any value as it is.
+        self.is_plain = not (self._convert or self._parts)
 
     def append_counts(self, actions: int) -> None:
         self.space, self._convert = spaces._with_counts(self.space, actions), None
