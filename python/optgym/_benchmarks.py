@@ -131,18 +131,20 @@ class Dataset:
 
     def __init__(self, name: Path, **options: Unpack[LoadOptions]) -> None:
         """`options` are for loading each member."""
-        self.__setstate__((os.fspath(name), encode(options), ()))
+        self.name, self._options = os.fspath(name), encode(options)
+        self._sides: tuple[str, ...] = ()
+        self._whole: _native.Dataset | None = _native.Dataset(self.name, self._options)
 
-    def __getstate__(self) -> tuple[str, str, tuple[str, ...]]:
-        return self.name, self._options, self._sides
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_whole": None}
 
-    def __setstate__(self, state: tuple[str, str, tuple[str, ...]]) -> None:
-        self.name: str = state[0]
-        self._options: str = state[1]
-        self._sides: tuple[str, ...] = state[2]
-        self._opened = _native.Dataset(self.name, self._options)
+    @property
+    def _opened(self) -> _native.Dataset:
+        """A pickle's folder need not exist where it is loaded, unless it is used there."""
+        part = self._whole = self._whole or _native.Dataset(self.name, self._options)
         for side in self._sides:
-            self._opened = self._opened.side(side == "test")
+            part = part.side(side == "test")
+        return part
 
     @property
     def description(self) -> str:
@@ -178,7 +180,7 @@ class Dataset:
         if side not in ("train", "test"):
             raise _unknown("split", side, ["train", "test"])
         part = object.__new__(Dataset)
-        part.__setstate__((self.name, self._options, (*self._sides, side)))
+        vars(part).update(vars(self), _sides=(*self._sides, side))
         return part
 
     def names(self) -> list[str]:

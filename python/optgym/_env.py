@@ -15,7 +15,15 @@ from typing_extensions import Self, Unpack
 
 from optgym import _native, spaces
 from optgym._benchmarks import Benchmark, Benchmarks, Schedule, reusable
-from optgym._settings import DEFAULT_BENCHMARKS, Arguments, Settings, Shape, as_text, canonical
+from optgym._settings import (
+    DEFAULT_BENCHMARKS,
+    Arguments,
+    Settings,
+    Shape,
+    as_text,
+    canonical,
+    without_aliases,
+)
 from optgym.errors import InvalidArgumentError, UnsupportedError
 
 Transition = tuple[Any, float, bool, bool, dict[str, Any]]
@@ -136,8 +144,7 @@ class GymEnv(gymnasium.Env[Any, Any]):
         """What `spec.make()` needs to make this environment again, as it is now."""
         if self._spec is None:
             return None
-        arguments = {key: value for key, value in self._spec.kwargs.items() if key != "env"}
-        arguments = {"env": self._spec.kwargs.get("env"), **canonical(arguments), **self._changes}
+        arguments = without_aliases(self._spec.kwargs) | self._changes
         observed = self._settings.observation
         names = {*(observed if isinstance(observed, tuple) else [observed])}
         names.add(dict(self._summary["rewards"]).get(self._settings.reward))

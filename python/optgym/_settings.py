@@ -58,9 +58,14 @@ _ALIASES = {"observation_space": "observation", "reward_space": "reward", "servi
 
 
 def canonical(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments under optgym's own names. CompilerGym's win, as a preset uses only the others."""
+    """The arguments, checked and under optgym's own names."""
     for key in arguments.keys() - Arguments.__annotations__.keys():
         raise TypeError(str(spaces._unknown("argument", key, Arguments.__annotations__)))
+    return without_aliases(arguments)
+
+
+def without_aliases(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Where both names are given CompilerGym's wins, as a preset uses only the other."""
     own = {key: value for key, value in arguments.items() if key not in _ALIASES}
     return own | {_ALIASES[key]: value for key, value in arguments.items() if key in _ALIASES}
 

@@ -11,6 +11,7 @@ import hashlib
 import itertools
 import json
 import uuid
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -21,7 +22,7 @@ try:
 except ImportError as error:
     raise ImportError("optgym.distributed needs Dask: install optgym with the extra [distributed]") from error
 
-from optgym import _journal, _search
+from optgym import _journal, _native, _search
 from optgym._benchmarks import Benchmark, Benchmarks, Member, Path, load, members
 from optgym._habits import CompilerEnv
 from optgym._registry import make
@@ -99,7 +100,10 @@ def search(
     job = _Job(
         _search_one, (env, made, settings), ["search", _identity(env, made), settings], [settings["seed"]]
     )
-    return _run(client, job, members(benchmarks), output, SearchResult._of, on_result)
+    found = members(benchmarks)
+    if _try_settings(client, env, made, json.dumps(settings)):
+        found = [*map(_for_speed, found)]
+    return _run(client, job, found, output, SearchResult._of, on_result)
 
 
 def rollouts(
@@ -128,7 +132,26 @@ def rollouts(
     made, name = {**canonical(env_arguments or {}), "max_episode_steps": steps}, policy_name or "random"
     seeds = list(range(seed, seed + episodes))
     job = _Job(_roll_out, (env, made, policy, name), ["rollout", _identity(env, made), name], seeds)
-    return _run(client, job, members(benchmarks), output, Rollout._of, on_result)
+    found = members(benchmarks)
+    _try_settings(client, env, made, None)
+    return _run(client, job, found, output, Rollout._of, on_result)
+
+
+def _try_settings(client: dask.Client, env: str | None, made: dict[str, Any], search: str | None) -> bool:
+    """Raises what would fail every task. Returns whether the search is one that runs programs."""
+
+    def attempt() -> bool:
+        with make(env, **made) as tried:
+            is_measured = search is not None and _native.is_measured(tried._open(), search)
+        return is_measured
+
+    return bool(client.submit(attempt, pure=False).result())
+
+
+def _for_speed(member: Member) -> Member:
+    if isinstance(member, Benchmark):
+        return member
+    return member[0], json.dumps({"profile": "speed", **json.loads(member[1])})
 
 
 def _search_one(shared: tuple[Any, ...], benchmark: Benchmark, seed: int) -> dict[str, Any]:
@@ -254,5 +277,8 @@ def _run(
         finally:
             if running and client.status == "running":
                 client.cancel(list(running))
+    if failures:
+        first = f"{failures[0].benchmark}: {failures[0].error}"
+        warnings.warn(f"{len(failures)} tasks gave no result; see `failures`. First, {first}", stacklevel=3)
     results = [read(journal.done[task]) for task in tasks if task in journal.done]
     return Run(results, failures, sum(tasks.values()))

@@ -40,6 +40,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<vector::Vector>()?;
     module.add_function(wrap_pyfunction!(environments, module)?)?;
     module.add_function(wrap_pyfunction!(search::search, module)?)?;
+    module.add_function(wrap_pyfunction!(search::is_measured, module)?)?;
     module.add_function(wrap_pyfunction!(search::saving, module)?)?;
     module.add_function(wrap_pyfunction!(search::replay, module)?)?;
     module.add_function(wrap_pyfunction!(search::load_results, module)?)

@@ -79,6 +79,14 @@ pub fn search(
     }
 }
 
+/// Whether the search would run programs, whose sources are then best prepared for speed.
+#[pyfunction]
+pub fn is_measured(py: Python<'_>, env: &Env, settings: &str) -> PyResult<bool> {
+    let settings: Settings = from_json("the search's settings", settings)?;
+    let env = &mut claim(&env.0)?.env;
+    blocking(py, move || settings.search()?.is_measured(env))
+}
+
 #[pyfunction]
 pub fn saving(result: &str) -> PyResult<f64> {
     Ok(from_json::<SearchResult>("not a search result", result)?.saving())

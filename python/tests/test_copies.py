@@ -80,7 +80,7 @@ def test_gymnasiums_wrappers_are_copied_too():
 def test_a_pickle_holds_its_files_and_its_session_parameters(tmp_path):
     source = tmp_path / "gone.c"
     source.write_text("int square(int x) { int y = x; return y * y; }")
-    env = started(benchmark=source)
+    env = started(benchmark=optgym.Dataset(tmp_path))
     env.send_parameter("llvm.add_action", "tidy=function(sroa,adce)")
     env.step("tidy")
     env.send_parameter("llvm.apply_baseline_optimizations", "-Oz")

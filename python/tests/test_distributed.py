@@ -73,7 +73,8 @@ def test_searches_are_saved_resumed_and_replayed(client, tmp_path):
     source.write_text("int main(void) { int x = 0; return x; }")
     broken.write_text("int main( {")
     names = [SMALL, source, broken, tmp_path / "absent.c"]
-    first = distributed.search(client, names, output, steps=20)
+    with pytest.warns(UserWarning, match="2 tasks gave no result"):
+        first = distributed.search(client, names, output, steps=20)
     assert {type(failure.error) for failure in first.failures} == {
         errors.InvalidBenchmarkError,
         errors.BenchmarkNotFoundError,
@@ -108,6 +109,15 @@ def test_an_interrupted_run_keeps_what_arrived(client, tmp_path):
     assert len({tuple(rollout.actions) for rollout in run.results}) > 10
 
 
+def test_settings_are_tried_once_and_a_run_time_objective_prepares_for_speed(client, tmp_path):
+    with pytest.raises(errors.InvalidArgumentError, match="unknown reward"):
+        distributed.rollouts(client, TOYS, tmp_path / "out", env_arguments={"reward": "fame"})
+    (source := tmp_path / "a.c").write_text("int main(void) { return 0; }")
+    run = distributed.search(client, source, tmp_path / "out", objective="Runtime", steps=1)
+    assert run.results[0].fields["benchmark_options"]["profile"] == "speed"
+
+
+@pytest.mark.filterwarnings("ignore:1 tasks gave no result")
 def test_a_crash_ends_its_rollout_and_a_policys_exception_is_a_failure(client, tmp_path):
     arguments = {"env_arguments": {"options": {"action.crash": "function(trigger-crash-function)"}}}
 
