@@ -13,8 +13,10 @@ use super::walker::Find;
 use super::{Budget, Search, noise};
 use crate::Query;
 
-/// Under a budget of steps, trimming may apply this many actions for each step.
+/// Under a budget of steps, trimming may apply this many actions for each step. Where measuring is costly, it may
+/// measure once for every few steps instead.
 const TRIMMING_ACTIONS_PER_STEP: u64 = 10;
+const STEPS_PER_TRIMMING_MEASUREMENT: u64 = 4;
 /// Under a budget of time, it may overrun by this share.
 const TRIMMING_OVERRUN: f64 = 0.05;
 const MAX_CURVE_POINTS: usize = 64;
@@ -25,47 +27,45 @@ pub(super) fn trimming_steps(task: &Task, actions: usize) -> f64 {
     if task.hints.is_cheap { actions * actions } else { actions }
 }
 
-/// Tries the best without each action in turn, and drops those that it is no worse without. Returns how much
-/// worse it is without each of the others, as far as the budget reached.
+/// Drops the actions that the best is no worse without. Returns how much worse it is without each of the others,
+/// as far as the budget reached.
 fn trim(search: &Search, judge: &mut Judge<'_>, started: Instant) -> Result<Vec<f64>> {
-    let (task, mut applied) = (judge.task.clone(), 0);
-    let is_spent = |applied: u64| match search.budget {
+    let (task, mut work) = (judge.task.clone(), 0);
+    let is_spent = |work: u64| match search.budget {
         Budget::Time(time) => started.elapsed().div_duration_f64(time) >= 1.0 + TRIMMING_OVERRUN,
-        Budget::Steps(steps) => applied > steps.saturating_mul(TRIMMING_ACTIONS_PER_STEP),
+        Budget::Steps(steps) if task.hints.is_cheap => work > steps.saturating_mul(TRIMMING_ACTIONS_PER_STEP),
+        Budget::Steps(steps) => work > 20 + steps / STEPS_PER_TRIMMING_MEASUREMENT,
     };
     let mut best = judge.best().clone();
     let kept = if best.actions.starts_with(&task.prelude) { task.prelude.len() } else { 0 };
-    let mut contributions = Vec::new();
+    let mut contributions = vec![0.0; kept];
     // Dropping one action can make an earlier one needless, so rounds go on until one drops nothing.
-    'rounds: loop {
-        let (mut round, length) = (vec![0.0; kept], best.actions.len());
-        while round.len() < best.actions.len() {
-            if is_spent(applied) || search.interrupt.load(Relaxed) {
-                if length == best.actions.len() || contributions.is_empty() {
-                    round.extend(contributions.iter().skip(round.len()));
-                    contributions = round;
-                }
-                break 'rounds;
+    let (mut at, mut stride, mut has_dropped) = (kept, 1, false);
+    while !is_spent(work) && !search.interrupt.load(Relaxed) {
+        if at == best.actions.len() {
+            if !std::mem::take(&mut has_dropped) {
+                break;
             }
-            let mut actions = best.actions.clone();
-            actions.remove(round.len());
-            applied += (best.actions.len() - round.len()) as u64;
-            let figure = judge.go_to(&actions).and_then(|()| measure(judge.env, &task.objective.observation));
-            match figure.map(|figure| task.cost(figure)) {
-                Ok(cost) if cost <= best.cost => {
-                    if round.len() < contributions.len() {
-                        contributions.remove(round.len());
-                    }
-                    best = Find { actions, cost };
-                }
-                Ok(cost) => round.push(cost - best.cost),
-                Err(error) if is_bad_luck(&error) => round.push(0.0),
-                Err(error) => return Err(error),
-            }
+            (at, stride) = (kept, 1);
+            continue;
         }
-        contributions = round;
-        if length == best.actions.len() {
-            break;
+        let (mut actions, end) = (best.actions.clone(), best.actions.len().min(at + stride));
+        actions.drain(at..end);
+        work += if task.hints.is_cheap { (best.actions.len() - at) as u64 } else { 1 };
+        let cost = match judge.go_to(&actions).and_then(|()| measure(judge.env, &task.objective.observation))
+        {
+            Err(error) if is_bad_luck(&error) => None,
+            figure => Some(task.cost(figure?)),
+        };
+        // Where most actions are needless, as in a long list of flags, they go many at a time.
+        if let Some(cost) = cost.filter(|&cost| cost <= best.cost) {
+            contributions.drain(at.min(contributions.len())..end.min(contributions.len()));
+            (best, stride, has_dropped) = (Find { actions, cost }, 2 * stride, true);
+        } else if end - at > 1 {
+            stride = (end - at) / 2;
+        } else {
+            contributions.resize(contributions.len().max(at + 1), 0.0);
+            (contributions[at], at, stride) = (cost.map_or(0.0, |cost| cost - best.cost), at + 1, 1);
         }
     }
 

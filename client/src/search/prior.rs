@@ -6,7 +6,7 @@ use optgym_proto::{Error, Prior, Result};
 
 use super::SearchResult;
 use super::record::saving;
-use super::task::{is_bad_luck, measure};
+use super::task::{hints, is_bad_luck, measure};
 use crate::{Env, Query};
 
 const FORMAT_VERSION: u32 = 1;
@@ -18,8 +18,9 @@ const LONGEST_SEQUENCE: usize = 120;
 
 /// Makes a prior from `results`, which must share an environment and an objective.
 ///
-/// The beginning of each result is tried on every result's benchmark. Starts are then picked one at a time, each
-/// for adding the most to what the earlier ones save. `progress` is told how many benchmarks are done.
+/// The beginning of each result, and each of the environment's own starts, is tried on every result's benchmark.
+/// Starts are then picked one at a time, each for adding the most to what the earlier ones save.
+/// `progress` is told how many benchmarks are done.
 pub fn mine(results: &[SearchResult], mut progress: impl FnMut(usize)) -> Result<Prior> {
     let first = results.first().ok_or_else(|| Error::invalid("there are no results to mine"))?;
     let kind =
@@ -30,19 +31,22 @@ pub fn mine(results: &[SearchResult], mut progress: impl FnMut(usize)) -> Result
             "a prior is for one kind of search, and these are {first} and {other}"
         )));
     }
-    let mut prior = Prior::default();
-    let mut candidates = Vec::new();
+    let mut env = first.env_builder(None)?.build()?;
+    env.reset_to(first.load_benchmark(&[Path::new(".")])?)?;
+    let hints = hints(&mut env, &first.objective);
+    let (mut prior, mut candidates) = (Prior::default(), hints.prior.starts.clone());
     for SearchResult { actions, .. } in results.iter().filter(|result| result.saving() > 0.0) {
         let general = actions.iter().map(|name| name.split('@').next().unwrap_or_default().to_owned());
         prior.sequences.push(general.take(LONGEST_SEQUENCE).collect());
         // An action for particular parts means nothing to another program.
-        candidates
-            .push(actions.iter().filter(|name| !name.contains('@')).take(LONGEST_START).cloned().collect());
+        let is_for_all = |name: &&String| !name.contains('@') && !hints.separately.contains(name);
+        // Where measuring is costly, results are little trimmed, and what follows such an action is mostly noise.
+        let end = if hints.is_cheap { actions.len() } else { actions.iter().take_while(is_for_all).count() };
+        candidates.push(actions[..end].iter().filter(is_for_all).take(LONGEST_START).cloned().collect());
     }
     candidates.sort();
     candidates.dedup();
 
-    let mut env = first.env_builder(None)?.build()?;
     let mut savings = Vec::new();
     for result in results {
         savings.push(try_each(&mut env, result, &candidates)?);

@@ -38,6 +38,12 @@ pub(super) fn measure_baseline(env: &mut dyn Env, objective: &Objective, initial
     objective.baseline.as_ref().map_or(Ok(initial), |baseline| measure(env, &baseline.observation))
 }
 
+/// A service that has no hints may refuse the parameter in any way.
+pub(super) fn hints(env: &mut dyn Env, objective: &str) -> Hints {
+    let reply = env.send_parameter(Hints::PARAMETER, objective).ok();
+    reply.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default()
+}
+
 /// The action, without the parts that it may be limited to.
 pub(super) fn unscoped(action: &Value) -> &Value {
     action.as_scoped().map_or(action, |(action, _)| action)
@@ -58,9 +64,7 @@ impl Task {
         let names = objective.baseline.iter().flat_map(|baseline| &baseline.actions);
         let to_baseline = names.map(|name| space.action(name)).collect::<Result<_>>().unwrap_or_default();
 
-        // A service that has no hints may refuse the parameter in any way.
-        let reply = env.send_parameter(Hints::PARAMETER, &objective.observation).ok();
-        let mut hints: Hints = reply.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        let mut hints = hints(env, &objective.observation);
         if let Some(prior) = &search.prior {
             hints.prior = prior.clone();
         }

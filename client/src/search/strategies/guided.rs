@@ -17,11 +17,14 @@ const MAX_LINES: usize = 8;
 /// The share of the budget that may go on trying starts, before any line is followed up.
 const OPENING: f64 = 0.1;
 /// A line that has gone this many trials without a gain gets half as many.
-const PATIENCE: f64 = 30.0;
+const PATIENCE: f64 = 22.0;
 /// The weight of starting a new line, where that of the best line, just after a gain, is 1.
-const RESTART_WEIGHT: f64 = 0.01;
+const RESTART_WEIGHT: f64 = 0.03;
 /// How many actions a line may add in moves that gain nothing.
 const SIDEWAYS: usize = 6;
+const LONGEST_PHRASE: usize = 16;
+/// Where measuring is costly, this many phrases share the measurement that confirms them.
+const PHRASES_PER_CHECK: usize = 3;
 
 struct Line {
     id: u64,
@@ -61,10 +64,6 @@ pub(super) struct Guided {
     lines: Vec<Line>,
     /// For each trial under way that follows up a line: the line, and its state then.
     under_way: BTreeMap<u64, (u64, Find)>,
-}
-
-pub(super) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
 }
 
 impl Line {
@@ -111,12 +110,10 @@ impl Guided {
     fn pick_line(&self, fraction: f64, rng: &mut Random) -> Option<usize> {
         let weight = |&rank: &usize| match self.lines.get(rank) {
             Some(line) => {
-                let standing = 0.5_f64
-                    .powf(rank as f64 * (knob("K_R0", 0.7) + knob("K_R1", 4.0) * fraction))
-                    .max(knob("K_FLOOR", 0.02));
-                standing / (1.0 + (line.stale / knob("K_PAT", PATIENCE)).powi(2))
+                let standing = 0.5_f64.powf(rank as f64 * (0.7 + 3.0 * fraction)).max(0.02);
+                standing / (1.0 + (line.stale / PATIENCE).powi(2))
             }
-            None => knob("K_RESTART", RESTART_WEIGHT) * (1.0 - fraction),
+            None => RESTART_WEIGHT * (1.0 - fraction),
         };
         let ranks: Vec<_> = (0..=self.lines.len()).collect();
         ranks.choose_weighted(rng, weight).ok().copied().filter(|&rank| rank < self.lines.len())
@@ -125,34 +122,32 @@ impl Guided {
     /// Early on, and on short lines, it pays to change what came before. Later it pays to treat parts apart.
     fn pick_move(&self, line: &Line, fraction: f64, rng: &mut Random) -> Move {
         let hints = &self.moves.task.hints;
-        let revising = 1.0 / (1.0 + (line.find.actions.len() as f64 / 50.0).powi(2));
+        let revising =
+            if hints.is_cheap { 1.0 } else { 0.3 } / (1.0 + (line.find.actions.len() as f64 / 50.0).powi(2));
         let if_has = |has: bool, weight: f64| if has { weight } else { 0.0 };
         let weights = [
-            (Move::Extend, knob("K_EXT", 1.0)),
+            (Move::Extend, 1.0),
             (
                 Move::ExtendParts,
-                if_has(
-                    hints.parts.is_some() && !self.local.is_empty(),
-                    knob("K_P0", 0.0) + knob("K_PARTS", 4.0) * fraction,
-                ),
+                if_has(hints.parts.is_some() && !self.local.is_empty(), 1.0 + 2.0 * fraction),
             ),
-            (Move::Aim, if_has(hints.targeted.is_some(), knob("K_AIM", 0.8))),
-            (Move::Edit, knob("K_EDIT", 0.6) * revising),
-            (Move::Cross, knob("K_CROSS", 0.15) * revising),
+            (Move::Aim, if_has(hints.targeted.is_some(), 1.2)),
+            (Move::Edit, 0.8 * revising),
+            (Move::Cross, 0.2 * revising),
         ];
         weights.choose_weighted(rng, |(_, weight)| *weight).map_or(Move::Extend, |(chosen, _)| *chosen)
     }
 
     fn follow_up(&self, line: &Line, fraction: f64, mut rng: Random) -> Trial {
         let (mut actions, moves) = (line.find.actions.clone(), &self.moves);
-        let length = 1 + skewed(&mut rng, knob("K_LEN", 12.0) as usize);
+        let length = 1 + skewed(&mut rng, LONGEST_PHRASE);
         let cut = rng.random_range(0..=actions.len());
         match self.pick_move(line, fraction, &mut rng) {
             Move::Extend => following(&actions, moves.phrase(&mut rng, actions.last().map(unscoped), length)),
             Move::ExtendParts => {
-                let rounds = if moves.task.hints.is_cheap { 1 } else { knob("K_ROUNDS", 3.0) as usize };
+                let rounds = if moves.task.hints.is_cheap { 1 } else { PHRASES_PER_CHECK };
                 let local_phrase = |_| {
-                    let length = 2 + skewed(&mut rng, knob("K_LEN", 12.0) as usize);
+                    let length = 2 + skewed(&mut rng, LONGEST_PHRASE);
                     let phrase = moves.phrase(&mut rng, None, length).into_iter();
                     phrase
                         .filter(|action| self.local.contains(action) && !self.separately.contains(action))
@@ -212,7 +207,7 @@ impl Tactic for Guided {
         if self.lines.is_empty() {
             self.lines.push(Line::new(u64::MAX, context.best.clone()));
         }
-        let is_opening = self.starts_tried < self.starts.len() && context.fraction < knob("K_OPEN", OPENING);
+        let is_opening = self.starts_tried < self.starts.len() && context.fraction < OPENING;
         let Some(rank) = self.pick_line(context.fraction, &mut rng).filter(|_| !is_opening) else {
             return self.start(&mut rng);
         };
@@ -244,8 +239,7 @@ impl Tactic for Guided {
                 }
                 if find.cost < line.find.cost {
                     (line.length_at_gain, line.stale, line.find) = (find.actions.len(), 0.0, find);
-                } else if find.cost == line.find.cost
-                    && find.actions.len() <= line.length_at_gain + knob("K_SIDE", SIDEWAYS as f64) as usize
+                } else if find.cost == line.find.cost && find.actions.len() <= line.length_at_gain + SIDEWAYS
                 {
                     line.find = find;
                 }

@@ -64,7 +64,7 @@ impl Moves {
                 Some(Value::Int(last)) if rng.random_bool(0.4) => self.after.get(last),
                 _ => None,
             };
-            match enabled.unwrap_or(&self.places).choose(rng).filter(|_| rng.random_bool(0.7)) {
+            match enabled.unwrap_or(&self.places).choose(rng).filter(|_| rng.random_bool(0.6)) {
                 Some(&(which, at)) => {
                     phrase.extend(self.sequences[which][at..].iter().take(skewed(rng, 5)).cloned());
                 }
