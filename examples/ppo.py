@@ -149,6 +149,12 @@ def train(envs: optgym.VectorEnv, rounds: int, seed: int) -> tuple[Network, list
     return policy, curve
 
 
+def unseen_programs(dataset: str) -> list[optgym.Benchmark]:
+    """The test side, but for modules so large that random episodes on them outlast the training."""
+    env = optgym.make("llvm-v0", observation="IrInstructionCount")
+    return [each for each in optgym.Dataset(dataset).split("test") if env.reset(benchmark=each)[0] <= 5000]
+
+
 def evaluate(benchmarks: list[optgym.Benchmark], choose: Callable[[Array], Array]) -> Array:
     """Plays one episode on each benchmark. Returns the gain ratios, then the size ratios, against -Oz."""
     envs = make_envs(benchmarks, len(benchmarks))
@@ -184,7 +190,7 @@ def main() -> None:
     random, actions = np.random.default_rng(arguments.seed), envs.single_action_space.n
     print(f"\nAfter {curve[-1][1]:.0f} s of training. Against -Oz, 1 is as good and more is better.")
     for name in arguments.test:
-        unseen = list(optgym.Dataset(name).split("test"))
+        unseen = unseen_programs(name)
         greedy = evaluate(unseen, lambda seen: policy(features(seen)).argmax(axis=1))
         chance = np.array(
             [evaluate(unseen, lambda seen: random.integers(actions, size=len(seen))) for _ in range(5)]
