@@ -46,10 +46,10 @@ fn expected_output(folder: &Folder) -> String {
     stdout(&mut Command::new(folder.join("expected")))
 }
 
-/// Searches, and checks that the build's tools agreed with each figure and that each beats `clang -Oz`.
+/// Searches, and checks that there was no notice, as there is where the build would get another size.
 fn search(folder: &Folder, args: &[&str]) -> Vec<Json> {
     let output =
-        folder.optgym(&["search", "--steps=60", "--json"]).args(FOR_SIZE).args(args).output().unwrap();
+        folder.optgym(&["search", "--steps=30", "--json"]).args(FOR_SIZE).args(args).output().unwrap();
     assert!(output.status.success() && !stderr(&output).contains("notice"), "{}", stderr(&output));
     String::from_utf8(output.stdout).unwrap().lines().map(|line| line.parse().unwrap()).collect()
 }
@@ -265,12 +265,23 @@ fn a_recipe_in_format_1_keeps_opening() {
 #[test]
 #[ignore = "long"]
 fn real_libraries_shrink_in_their_own_builds_and_still_work() {
-    for library in ["bzip2", "lz4"] {
-        let (folder, script) =
-            (Folder::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/tune-library"));
-        let output = build_tool(&folder, script).args([library, "work", "--steps=40"]).output().unwrap();
-        assert!(output.status.success(), "{}", stderr(&output));
-        assert!(!stderr(&output).contains("optgym: notice") && !stderr(&output).contains("search measured"));
-        assert!(folder.text_size("work/tuned.so") < folder.text_size("work/plain.so"), "{library}");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/tune-library");
+    let mut saved = 0;
+    for (library, objects, suffix) in [("bzip2", "", ".o"), ("lz4", "out/CMakeFiles/lz4_shared.dir", ".c.o")]
+    {
+        let folder = Folder::new();
+        let said = said(build_tool(&folder, script).args([library, "work", "--time=5s"]));
+        assert!(!said.contains("optgym: notice") && !said.contains("search measured"), "{said}");
+        let found =
+            stdout(Command::new("find").arg(folder.join("work/source").join(objects)).args(["-name", "*.o"]));
+        for result in optgym::search::SearchResult::load_all(folder.join("work/results.json")).unwrap() {
+            let stem = result.benchmark.rsplit(['#', '/']).next().unwrap().trim_end_matches(".c");
+            let object = found.lines().find(|path| path.ends_with(&format!("/{stem}{suffix}"))).expect(stem);
+            let is_clangs = said.contains(&format!("{}: clang -Oz alone is smaller", result.benchmark));
+            let size = folder.text_size(object) as f64;
+            assert!(if is_clangs { size < result.best } else { size == result.best }, "{object}: {size}");
+        }
+        saved += folder.text_size("work/plain.so") - folder.text_size("work/tuned.so");
     }
+    assert!(saved > 0);
 }

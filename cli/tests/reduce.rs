@@ -127,13 +127,15 @@ fn the_users_test_decides_what_is_interesting() {
     let actions =
         ["-adce", "-sroa", "-licm", "-simplifycfg", "-instcombine", "-dse"].map(|a| format!("--action={a}"));
     let mut args: Vec<_> = actions.iter().map(String::as_str).collect();
-    args.extend(["--test", "grep -q 'call i32 @llvm.smax' {}", "--reducer=llvm-reduce", "--tries=60"]);
+    let test = "--test=grep -q 'call i32 @llvm.smax' {}";
+    args.extend([test, "--time=0"]);
     let report = reduce(&folder, &args);
     assert!(report["actions"].as_array().unwrap().contains(&json!("-instcombine")), "{report}");
-    assert!(
-        stage(&report, "actions")[1] <= 3 && !folder.read("reduced/program/reduced.ll").contains("@mix(")
-    );
-    assert!(reproduce(&folder, "reduced").status.success());
+    assert!(stage(&report, "actions")[1] <= 3, "{report}");
+
+    folder.json(&["reduce", "reduced", test, "--reducer=llvm-reduce", "--tries=60", "-o", "smaller"]);
+    assert!(!folder.read("smaller/program/reduced.ll").contains("@mix("));
+    assert!(reproduce(&folder, "smaller").status.success());
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn curves(suites: &[Suite<'_>], is_measured: bool) -> String {
     let legend: String = curves.iter().enumerate().map(key).collect();
     let caveat = " Until its last point a curve is from the search's own measurements, which flatter it.";
     format!(
-        r#"<h2>Best so far</h2><p>Each suite's mean saving, as its searches went on.{}</p>{}<ul class="legend">{legend}</ul>"#,
+        r#"<h2>Best so far</h2><p>Each suite's mean saving, as its searches went on. One that is behind its baseline counts as 0.{}</p><div class="wide">{}</div><ul class="legend">{legend}</ul>"#,
         if is_measured { caveat } else { "" },
         chart(&curves, [920.0, 300.0])
     )
