@@ -9,7 +9,9 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use self::commands::{cc, check, datasets, doctor, envs, reduce, replay, run, search, serve, spaces, spawned};
+use self::commands::{
+    cc, check, datasets, doctor, envs, reduce, replay, run, search, serve, spaces, spawned,
+};
 
 const AFTER_HELP: &str = "`optgym --working_dir=DIR` serves the way CompilerGym's client spawns a service.\n\n\
     Try: optgym search builtin-v0/json --time 10s";

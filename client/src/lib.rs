@@ -34,7 +34,9 @@ pub mod wrappers;
 
 pub use benchmark::{Benchmark, IntoBenchmark, LoadOptions, RunOptions};
 pub use datasets::{Dataset, InstallOptions, Split};
-pub use env::{AsyncEnv, Checkpoint, CompilerEnv, Env, EnvBuilder, LogEntry, Query, Score, Step, connect, make};
+pub use env::{
+    AsyncEnv, Checkpoint, CompilerEnv, Env, EnvBuilder, LogEntry, Query, Score, Step, connect, make,
+};
 pub use optgym_proto as proto;
 pub use optgym_proto::bundle::Profile;
 pub use optgym_proto::{

@@ -74,7 +74,7 @@ impl Benchmark {
 #[derive(Clone)]
 pub enum Member {
     Loaded(optgym::Benchmark),
-    Named(String, LoadOptions),
+    Named(String, Box<LoadOptions>),
 }
 
 impl<'py> FromPyObject<'_, 'py> for Member {
@@ -85,7 +85,7 @@ impl<'py> FromPyObject<'_, 'py> for Member {
             return Ok(Self::Loaded(loaded.get().0.clone()));
         }
         let (name, options): (String, String) = object.extract()?;
-        Ok(Self::Named(name, load_options(&options)?))
+        Ok(Self::Named(name, load_options(&options)?.into()))
     }
 }
 
