@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import json
 import subprocess
+import tempfile
 from pathlib import Path
 from statistics import mean
 
@@ -28,7 +29,9 @@ def fetch_crates(folder: Path) -> dict[str, Path]:
     manifest = f'[package]\nname = "corpus"\nedition = "2021"\n[workspace]\n[dependencies]\n{wanted}'
     (folder / "Cargo.toml").write_text(manifest)
     listing = subprocess.check_output(["cargo", "metadata", "--format-version=1"], cwd=folder)
-    return {package["name"]: Path(package["manifest_path"]).parent for package in json.loads(listing)["packages"]}
+    return {
+        package["name"]: Path(package["manifest_path"]).parent for package in json.loads(listing)["packages"]
+    }
 
 
 def print_row(*cells: object) -> None:
@@ -51,19 +54,35 @@ def compare_strategies(corpus: Corpus, time: str, count: int) -> None:
     print_row(*["---"] * (len(suites) + 2))
     for strategy in STRATEGIES:
         everything = [module for modules in suites.values() for module in modules]
-        results = iter(corpus.search(f"{strategy}-{time}", everything, f"--strategy={strategy}", f"--time={time}"))
+        results = iter(
+            corpus.search(f"{strategy}-{time}", everything, f"--strategy={strategy}", f"--time={time}")
+        )
         means = [mean(saving(next(results)) for _ in modules) for modules in suites.values()]
         print_row(f"`{strategy}`", *(f"{share:.1%}" for share in [*means, mean(means)]))
 
 
+def clang_bytes(corpus: Corpus, name: str) -> int:
+    """The text that `clang -Oz` itself gives. It can differ a little from that of `opt` and `llc`."""
+    with tempfile.TemporaryDirectory() as folder:
+        corpus.call("datasets", name, "--export", folder)
+        commands = json.loads(corpus.call("run", name, "--observe=Commands", "--json"))["observations"][
+            "Commands"
+        ]
+        clang = commands.splitlines()[0].replace("-Xclang -disable-llvm-passes", "").replace("-emit-llvm", "")
+        table = subprocess.check_output(f"{clang} && size tuned.bc", shell=True, cwd=folder, text=True)
+    return int(table.splitlines()[1].split()[0])
+
+
 def compare_bytes(corpus: Corpus, time: str) -> None:
-    print_row("Library", "Files", "`-Oz`", "Tuned", "Saving", "Validated")
+    print_row("Library", "Files", "`clang -Oz`", "Tuned", "Saving", "Validated")
     print_row(*["---"] * 6)
     groups = {library: corpus.library_files([library]) for library in HELD_OUT_LIBRARIES}
     groups["All"] = [file for files in groups.values() for file in files]
+    stock = {file: clang_bytes(corpus, file) for file in groups["All"]}
     for library, files in groups.items():
         results = corpus.search(f"bytes-{time}", files, "--objective=ObjectTextSizeBytes", f"--time={time}")
-        baseline, best, validated = (sum(each[key] for each in results) for key in ["baseline", "best", "validated"])
+        best, validated = (sum(each[key] for each in results) for key in ["best", "validated"])
+        baseline = sum(stock[file] for file in files)
         print_row(library, len(files), f"{baseline:,}", f"{best:,}", f"{1 - best / baseline:.1%}", validated)
 
 

@@ -63,7 +63,10 @@ class Corpus:
                 module = draft / ("-".join(Path(name).with_suffix("").parts[-2:]) + ".bc")
                 run = [str(self.optgym), "run", name, *args[kept % len(args)], "--json", "-o", str(module)]
                 done = subprocess.run([*run, "--observe=IrInstructionCount"], capture_output=True)
-                if done.returncode or json.loads(done.stdout)["observations"]["IrInstructionCount"] not in sizes:
+                if (
+                    done.returncode
+                    or json.loads(done.stdout)["observations"]["IrInstructionCount"] not in sizes
+                ):
                     module.unlink(missing_ok=True)
                 elif (kept := kept + 1) == count:
                     break

@@ -108,12 +108,13 @@ fn a_seeded_search_repeats_with_any_number_of_jobs_and_replays() {
     let search = |seed: &str, jobs: &str| {
         let mut result =
             folder.json(&["search", "huffman.c", "--steps", "600", "--seed", seed, "--jobs", jobs]);
-        (result["seconds"], result["curve"]) = Default::default();
+        result["seconds"] = json!(0);
+        result["curve"].as_array_mut().unwrap().iter_mut().for_each(|point| point[0] = json!(0));
         result
     };
     let result = search("1", "1");
     assert_eq!(result, search("1", "3"));
-    assert_ne!(result["actions"], search("2", "3")["actions"]);
+    assert_ne!(result["curve"], search("2", "3")["curve"]);
     assert_eq!((&result["format_version"], &result["steps"]), (&json!(1), &json!(600)));
     let [initial, baseline, best] = ["initial", "baseline", "best"].map(|key| result[key].as_i64().unwrap());
     assert!(best < baseline && baseline < initial, "{result}");

@@ -148,3 +148,20 @@ fn the_hints_name_only_actions_that_exist() {
         }
     }
 }
+
+#[test]
+fn what_exists_only_inlined_is_inlined_though_a_call_is_smaller() {
+    let module = |linkage: &str| {
+        let text = format!(
+            "declare i32 @g(i32)\n\
+             define {linkage} i32 @f(i32 %x) alwaysinline {{\n{}  ret i32 %x\n}}\n\
+             define void @h(i32 %x) {{\n{}  ret void\n}}\n",
+            "  call i32 @g(i32 %x)\n".repeat(8),
+            "  call i32 @f(i32 %x)\n".repeat(4),
+        );
+        let mut env = llvm().build().unwrap();
+        settings("auto", 200).run(&mut env, &Benchmark::from_bytes("a.ll", text), |_| ()).unwrap();
+        ir(&mut env).contains("call i32 @f(")
+    };
+    assert_eq!((module("available_externally"), module("internal")), (false, true));
+}

@@ -44,7 +44,10 @@ impl<'a> Judge<'a> {
     /// Starts with the better of the initial state and the baseline, where actions reach that.
     pub fn new(search: &'a Search, env: &'a mut dyn Env, task: Arc<Task>, started: Instant) -> Result<Self> {
         env.start(Some(task.benchmark.clone()))?;
-        let best = Find { actions: Vec::new(), cost: task.cost(task.initial) };
+        env.apply(&task.prelude, &Query::default())?;
+        let figure =
+            if task.prelude.is_empty() { task.initial } else { measure(env, &task.objective.observation)? };
+        let best = Find { actions: task.prelude.clone(), cost: task.cost(figure) };
         let mut judge = Self {
             holder: task.is_noisy.then(|| env.fork()).transpose()?,
             env,
@@ -55,7 +58,7 @@ impl<'a> Judge<'a> {
             reviews_done: 0,
             banned: Arc::default(),
             excusable: task.resolve(&task.hints.common),
-            curve: vec![[0.0, 0.0, task.initial]],
+            curve: vec![[0.0, 0.0, figure]],
             steps: 0,
             failed_steps: 0,
             rejected: 0,

@@ -3,6 +3,7 @@
 use optgym_proto::{Hints, Prior, Targeted};
 
 use super::actions::{Action, FORCED_INLINER};
+use super::input::Input;
 
 /// `scripts/mine-priors.py` writes these.
 const INSTRUCTIONS_PRIOR: &str = include_str!("priors/instructions.json");
@@ -23,11 +24,10 @@ fn prior(json: &str) -> Prior {
     serde_json::from_str(json).expect("a test reads each prior")
 }
 
-pub(super) fn hints(objective: &str, actions: &[(String, std::sync::Arc<Action>)]) -> Hints {
+pub(super) fn hints(objective: &str, input: &Input, actions: &[(String, std::sync::Arc<Action>)]) -> Hints {
     let mut hints = Hints::default();
     hints.size = Some("IrInstructionCount".into());
-    // C++ headers have functions that exist only to be inlined. Dropping them instead is smaller, and does not link.
-    hints.prelude = vec![FORCED_INLINER.into()];
+    hints.prelude.extend(input.needs_forced_inlining.then(|| FORCED_INLINER.into()));
     hints.common = names(COMMON);
     let (parts, mined) = match objective {
         "IrInstructionCount" => ("FunctionInstructionCounts", INSTRUCTIONS_PRIOR),

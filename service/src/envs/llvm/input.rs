@@ -26,6 +26,8 @@ pub(crate) struct Input {
     /// Empty if the module names none.
     pub triple: String,
     pub has_main: bool,
+    /// Whether it is wrong until its `always_inline` functions have been inlined.
+    pub needs_forced_inlining: bool,
     pub notices: Vec<String>,
     /// The arguments with which clang generates its code, where `llc` does not.
     pub backend: Option<Vec<String>>,
@@ -114,6 +116,7 @@ impl Input {
             summary: Arc::new(imported.summary),
             triple: imported.triple,
             has_main: imported.has_main,
+            needs_forced_inlining: imported.needs_forced_inlining,
             notices,
             backend: None,
         })

@@ -70,5 +70,6 @@ pub(super) struct Imported {
     pub triple: String,
     pub has_target: bool,
     pub has_main: bool,
+    pub needs_forced_inlining: bool,
     pub optnone_removed: usize,
 }

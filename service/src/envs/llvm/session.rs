@@ -144,7 +144,7 @@ impl CompilationSession for Session {
             }
             Hints::PARAMETER => {
                 let actions = self.menu.as_ref().map_or(&[][..], |menu| &menu.entries);
-                Ok(Answer::read(serde_json::json!(super::hints::hints(value, actions))))
+                Ok(Answer::read(serde_json::json!(super::hints::hints(value, &self.cursor.input, actions))))
             }
             super::stock::OPT_ARGUMENTS => {
                 let runs: Vec<_> = self.cursor.actions().flat_map(Action::opt_runs).collect();

@@ -68,3 +68,10 @@ pub(super) fn frame_pointer_candidates(module: &Module) -> Vec<String> {
     }
     named(module).filter(|(_, function)| !function.has_attribute("naked")).map(|(name, _)| name).collect()
 }
+
+/// C++ headers have functions that exist nowhere but inlined, and `_FORTIFY_SOURCE` has wrappers, named
+/// `memcpy.inline` and so on, that check nothing until they are.
+pub(super) fn needs_forced_inlining(module: &Module) -> bool {
+    let mut marked = module.functions().filter(|function| function.has_attribute("alwaysinline"));
+    marked.any(|function| function.is_never_emitted() || function.name().ends_with(b".inline"))
+}

@@ -223,6 +223,11 @@ impl<'m> Function<'m> {
         matches!(self.linkage(), 1 | 3 | 8 | 9)
     }
 
+    /// Whether its body is here only to be inlined: `available_externally`.
+    pub fn is_never_emitted(self) -> bool {
+        self.linkage() == 1
+    }
+
     /// Whether the linker may put another body in its place: `linkonce` or `weak`.
     pub fn may_be_replaced(self) -> bool {
         matches!(self.linkage(), 2 | 5)

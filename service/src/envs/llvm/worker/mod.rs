@@ -101,7 +101,7 @@ impl Worker {
         let optnone_removed = module.remove_optnone();
         let has_target = module.adopt_target(&mut self.targets);
         let has_main = module.functions().any(|function| function.name() == b"main" && function.has_body());
-        let triple = module.triple();
+        let (triple, needs_forced_inlining) = (module.triple(), functions::needs_forced_inlining(&module));
         // Value names go in the first round trip, so the second has none to write.
         let bitcode = Module::from_bitcode(&module.bitcode())?.bitcode();
         drop(module);
@@ -112,6 +112,7 @@ impl Worker {
             triple,
             has_target,
             has_main,
+            needs_forced_inlining,
             optnone_removed,
         })
     }
