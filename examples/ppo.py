@@ -3,7 +3,7 @@
     python examples/ppo.py
 
 It trains on most of the built-in programs, and is then scored on programs that it never saw, against a random
-policy and against -Oz. The actions -Oz and -O3 are left out, so it has to find its way with single passes.
+policy and against -Oz. The actions that run -Oz, -O3 or parts of them are left out, so it has only passes.
 """
 
 import os
@@ -38,7 +38,7 @@ def make_envs(benchmarks: list[optgym.Benchmark], slots: int) -> optgym.VectorEn
         benchmark=benchmarks,
         observation="Autophase",
         reward="IrInstructionCountOz",  # An episode's rewards sum to 1 if it does as well as -Oz.
-        without_actions=["-Oz", "-O3"],
+        without_actions=[name for name in optgym.make("llvm-v0").action_space.names if "-O" in name],
         action_histogram=True,  # The policy has no memory, so the observation says what it has tried.
         max_episode_steps=EPISODE,
         autoreset_mode="SameStep",
@@ -152,7 +152,7 @@ def train(envs: optgym.VectorEnv, rounds: int, seed: int) -> tuple[Network, list
 def unseen_programs(dataset: str) -> list[optgym.Benchmark]:
     """The test side, but for modules so large that random episodes on them outlast the training."""
     env = optgym.make("llvm-v0", observation="IrInstructionCount")
-    return [each for each in optgym.Dataset(dataset).split("test") if env.reset(benchmark=each)[0] <= 5000]
+    return [each for each in optgym.Dataset(dataset).split("test") if env.reset(benchmark=each)[0] <= 2500]
 
 
 def evaluate(benchmarks: list[optgym.Benchmark], choose: Callable[[Array], Array]) -> Array:

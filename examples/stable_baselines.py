@@ -22,7 +22,6 @@ def make(benchmark: optgym.Dataset | str) -> gymnasium.Env[Any, Any]:
         benchmark=benchmark,
         observation="Autophase",
         reward="IrInstructionCountOz",
-        without_actions=["-Oz", "-O3"],
         action_histogram=True,
         max_episode_steps=45,
     )

@@ -1,8 +1,8 @@
 //! The throughput of the vector environment: all cores against one, and batched gRPC against embedded.
 //!
 //! Each contender runs the same seeded `PassesAll` episodes with Autophase and reward, without `-attributor`, in
-//! eight slots for each core. They take turns so that drift cancels. No episode repeats, so the prefix cache saves
-//! next to nothing. Resets are timed too. The server is in this process and shares its cores.
+//! eight slots for each core. They take turns so that drift cancels. Each has a prefix cache of its own and no
+//! episode repeats, so that saves next to nothing. Resets are timed too. The servers are in this process.
 
 use std::num::NonZero;
 use std::sync::Arc;
@@ -35,12 +35,12 @@ fn main() -> Result<()> {
         "instructions  one core  embedded  first half ready  gRPC batched  gRPC singly  cores/one  gRPC/embedded"
     );
     for (module, rounds) in [(Module::of(small)?, 12), (Module::of_size(10_000)?, 1)] {
-        let servers = [server()?, server()?];
+        let servers = [server(0)?, server(1)?];
         let vector = |builder| vector(builder, &module.benchmark, slots);
         let mut contenders = [
             one_core(module.benchmark.clone()),
-            in_step(vector(optgym::make("llvm-v0"))?),
-            first_ready(vector(optgym::make("llvm-v0"))?),
+            in_step(vector(embedded(2))?),
+            first_ready(vector(embedded(3))?),
             in_step(vector(optgym::connect(servers[0].address()))?),
             first_ready(vector(optgym::connect(servers[1].address()))?),
         ];
@@ -66,8 +66,18 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn server() -> Result<Server> {
-    Server::start(Arc::new(envs::find("llvm-v0")?.open(&Options::new(), Permissions::default())?), "0")
+/// Environments in one process share workers and caches, unless their limits differ.
+fn own_timeout(contender: usize) -> String {
+    format!("{}s", 120 + contender)
+}
+
+fn embedded(contender: usize) -> EnvBuilder {
+    optgym::make("llvm-v0").option("timeout", own_timeout(contender))
+}
+
+fn server(contender: usize) -> Result<Server> {
+    let options = Options::from([("timeout".into(), own_timeout(contender))]);
+    Server::start(Arc::new(envs::find("llvm-v0")?.open(&options, Permissions::default())?), "0")
 }
 
 fn env(builder: EnvBuilder, benchmark: &Benchmark) -> Result<impl Env + use<>> {
@@ -85,7 +95,7 @@ fn one_core(benchmark: Benchmark) -> Contender {
         (std::sync::mpsc::channel::<Episodes>(), std::sync::mpsc::channel());
     thread::spawn(move || -> Result<()> {
         pin_to_one_core();
-        let mut env = env(optgym::make("llvm-v0"), &benchmark)?;
+        let mut env = env(embedded(4), &benchmark)?;
         for episodes in asked {
             let _ = answer.send(episodes.iter().try_for_each(|actions| {
                 env.reset()?;
