@@ -19,6 +19,12 @@ FORMAT_VERSION = 1
 _START = b'{"task": "'
 
 
+def _is_torn(line: bytes) -> bool:
+    """Whether it is the start of one record, whose writer was killed. Ours hold only printable ASCII."""
+    is_ours = _START.startswith(line[: len(_START)]) and line.count(_START) <= 1
+    return is_ours and line.isascii() and line.decode().isprintable()
+
+
 class Journal:
     """`done` holds each record by its `task`. Lines that others have put in the file are left alone."""
 
@@ -35,9 +41,8 @@ class Journal:
                 if text := line.decode("utf-8-sig").strip():
                     record = json.loads(text)
             except (ValueError, RecursionError) as error:
-                if line.endswith(b"\n") or not _START.startswith(line[: len(_START)]):
+                if not _is_torn(line):
                     raise InvalidArgumentError(f"{where}: not a result, in JSON and UTF-8: {error}") from None
-                # The writer was killed in the middle of it.
                 file.truncate(whole)
                 return
             if text:
@@ -48,7 +53,7 @@ class Journal:
 
     def _note(self, record: Any, where: str) -> None:
         if not isinstance(record, dict) or not isinstance(record.get("format_version"), int):
-            raise InvalidArgumentError(f"{where}: not a result, since it has no format_version")
+            raise InvalidArgumentError(f"{where}: not a result, since it has no integer format_version")
         if record["format_version"] > FORMAT_VERSION:
             raise UnsupportedError(f"{where}: a newer optgym wrote this; upgrade this one")
         if isinstance(record.get("task"), str):

@@ -155,6 +155,7 @@ def test_an_old_file_resumes(client, tmp_path, saved_as):
     ("contents", "words"),
     [
         (b"my notes", "line 1"),
+        (b'{"task": "a", "format_version": 1}\r' * 2, "line 1"),
         (b'{"format_version": 1}\n{"task": "a", "for\n{"format_version": 1}\n', "line 2"),
         (b'{"name": "not ours"}', "format_version"),
         (b'{"task": "buy milk"}', "format_version"),
