@@ -58,7 +58,7 @@ class Corpus:
             draft = self.folder / f"{suite}.partial"
             draft.mkdir(parents=True, exist_ok=True)
             shuffled, kept = sorted(names), 0
-            random.Random(0).shuffle(shuffled)
+            random.Random(suite).shuffle(shuffled)
             for name in shuffled:
                 module = draft / ("-".join(Path(name).with_suffix("").parts[-2:]) + ".bc")
                 run = [str(self.optgym), "run", name, *args[kept % len(args)], "--json", "-o", str(module)]

@@ -125,10 +125,8 @@ fn a_search_of_a_subset_replays_without_it() {
     let search = ["search", "builtin-v0/sudoku", "--steps=20", "--save=r.json"];
     let result = folder.json(&[&search[..], &subset].concat());
     let found = result["actions"].as_array().unwrap();
-    assert!(
-        !found.is_empty() && found.iter().all(|name| name == "-sroa" || name == "-simplifycfg"),
-        "{result}"
-    );
+    let mut passes = found.iter().map(|name| name.as_str().unwrap().split('@').next().unwrap());
+    assert!(!found.is_empty() && passes.all(|name| name == "-sroa" || name == "-simplifycfg"), "{result}");
     assert_eq!(folder.json(&["replay", "r.json"])["same_figure"], true);
     let refused =
         folder.optgym(&["run", "builtin-v0/sudoku", "--action=-gvn"]).args(subset).output().unwrap();

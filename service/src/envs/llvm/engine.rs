@@ -20,6 +20,8 @@ use crate::process::Owner;
 
 /// Up to this many instructions, reading bitcode into a warm worker beats `fork(2)` and its page faults.
 pub(super) const SMALL_MODULE: usize = 2500;
+/// The slots of a vector environment all give up their workers at a reset, and want them back at the next step.
+const IDLE_WORKERS_PER_CORE: usize = 16;
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Settings {
@@ -144,7 +146,7 @@ impl Engine {
     /// Keeps a worker for later use. One that has held a large module should be dropped instead.
     pub(super) fn release(&self, worker: Worker) {
         let mut idle = lock(&self.idle);
-        if !worker.is_lost() && idle.len() < 2 * crate::cores() {
+        if !worker.is_lost() && idle.len() < IDLE_WORKERS_PER_CORE * crate::cores() {
             idle.push(worker);
         }
     }

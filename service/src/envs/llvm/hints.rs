@@ -10,7 +10,7 @@ const INSTRUCTIONS_PRIOR: &str = include_str!("priors/instructions.json");
 const BYTES_PRIOR: &str = include_str!("priors/bytes.json");
 
 const COMMON: &str = "-adce -aggressive-instcombine -bdce -correlated-propagation -deadargelim -dse -early-cse \
-    -early-cse-memssa -elim-avail-extern -globaldce -globalopt -gvn -gvn-hoist -gvn-sink -indvars -inline \
+    -early-cse-memssa -elim-avail-extern -globaldce -globalopt -gvn -gvn-hoist -simplifycfg-sink -indvars -inline \
     -instcombine -instsimplify -ipsccp -iroutliner -jump-threading -licm -load-store-vectorizer -loop-deletion \
     -loop-rotate -mem2reg -memcpyopt -mergefunc -mldst-motion -newgvn -reassociate -reg2mem -sccp -simplifycfg \
     -simplifycfg-late -slp-vectorizer -sroa";
