@@ -30,7 +30,7 @@ pub(super) struct Find {
 #[derive(Default)]
 pub(super) struct Outcome {
     pub steps: u64,
-    /// Each is better than the one before.
+    /// Each is better than the one before, or as good and shorter.
     pub finds: Vec<(u64, Find)>,
     pub failures: Vec<(u64, Vec<Value>, Error)>,
 }
@@ -249,7 +249,7 @@ impl Walker {
         let figure =
             cost_of(&self.task.objective.observation, step.observations.last().unwrap_or(&Value::None))?;
         let cost = self.task.cost(figure);
-        if self.best().is_none_or(|best| cost < best.cost) {
+        if self.best().is_none_or(|best| (cost, self.path.len()) < (best.cost, best.actions.len())) {
             // Without a budget of steps nothing can cut the list short, so only its end matters.
             if self.signals.steps_left.load(Relaxed) == u64::MAX {
                 self.outcome.finds.clear();

@@ -9,7 +9,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::moves::{Moves, skewed};
-use super::{Context, Random, Tactic, following, parts};
+use super::{Context, Random, Tactic, following, mutated, parts};
 use crate::search::task::unscoped;
 use crate::search::walker::{Find, Trial};
 
@@ -36,6 +36,8 @@ struct Line {
     overtaken: Vec<Vec<Value>>,
     /// How many of the actions to try separately it has had.
     separately_tried: usize,
+    /// The position from which its actions have not been checked for being needless, if any.
+    unpruned: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,6 +50,8 @@ enum Move {
     Aim,
     /// Other actions in place of some earlier ones.
     Edit,
+    /// The same without the prior, which knows only what has worked before.
+    Mutate,
     /// The end of another line in place of its own.
     Cross,
 }
@@ -75,6 +79,7 @@ impl Line {
             stale: 0.0,
             overtaken: Vec::new(),
             separately_tried: 0,
+            unpruned: Some(0),
         }
     }
 }
@@ -133,6 +138,7 @@ impl Guided {
             ),
             (Move::Aim, if_has(hints.targeted.is_some(), 1.2)),
             (Move::Edit, 0.8 * revising),
+            (Move::Mutate, 0.8 * revising),
             (Move::Cross, 0.2 * revising),
         ];
         weights.choose_weighted(rng, |(_, weight)| *weight).map_or(Move::Extend, |(chosen, _)| *chosen)
@@ -179,6 +185,7 @@ impl Guided {
                 let phrase = moves.phrase(&mut rng, actions.last(), added);
                 following(&actions, phrase.into_iter().chain(kept).collect())
             }
+            Move::Mutate => mutated(moves, &mut rng, actions),
             Move::Cross => {
                 let other = self.lines.choose(&mut rng).map_or(&[][..], |other| &other.find.actions);
                 following(&actions[..cut], other[rng.random_range(0..=other.len())..].to_vec())
@@ -202,6 +209,22 @@ impl Guided {
     }
 }
 
+/// A trial that drops each needless action from position `from` on. A short line is quicker to edit.
+fn pruning(mut find: Find, from: usize) -> Trial {
+    Box::new(move |walker| {
+        for at in (from.max(walker.task.prelude.len())..find.actions.len()).rev() {
+            let mut actions = find.actions.clone();
+            actions.remove(at);
+            walker.go_to(&actions)?;
+            let cost = walker.measure()?;
+            if cost <= find.cost {
+                find = Find { actions, cost };
+            }
+        }
+        Ok(())
+    })
+}
+
 impl Tactic for Guided {
     fn propose(&mut self, context: &Context<'_>, mut rng: Random) -> Trial {
         if self.lines.is_empty() {
@@ -217,6 +240,10 @@ impl Tactic for Guided {
             line.separately_tried += 1;
             let (start, phrases) = (line.find.actions.clone(), [vec![action.clone()]]);
             return Box::new(move |walker| parts::improve_each(walker, &start, &phrases));
+        }
+        // A line is pruned once a few trials of it have failed to gain, since gains come in runs.
+        if let Some(from) = line.unpruned.take_if(|_| self.moves.task.hints.is_cheap && line.stale >= 3.0) {
+            return pruning(line.find.clone(), from);
         }
         match line.overtaken.pop() {
             Some(actions) => following(&line.find.actions, actions),
@@ -238,10 +265,14 @@ impl Tactic for Guided {
                     line.overtaken.extend(added(if find.cost < line.find.cost { &line.find } else { &find }));
                 }
                 if find.cost < line.find.cost {
+                    let shared =
+                        find.actions.iter().zip(&line.find.actions).take_while(|(a, b)| a == b).count();
+                    let from = shared.min(line.length_at_gain);
+                    line.unpruned = Some(line.unpruned.map_or(from, |earlier| earlier.min(from)));
                     (line.length_at_gain, line.stale, line.find) = (find.actions.len(), 0.0, find);
                 } else if find.cost == line.find.cost && find.actions.len() <= line.length_at_gain + SIDEWAYS
                 {
-                    line.find = find;
+                    (line.length_at_gain, line.find) = (line.length_at_gain.min(find.actions.len()), find);
                 }
             }
         }

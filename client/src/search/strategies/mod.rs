@@ -10,7 +10,9 @@ mod simple;
 
 use std::sync::Arc;
 
-use self::moves::Moves;
+use optgym_proto::Value;
+
+use self::moves::{Moves, skewed};
 use super::task::Task;
 use super::walker::{Find, Trial};
 use super::{Search, Strategy};
@@ -52,10 +54,18 @@ pub(super) fn tactic(search: &Search, task: &Arc<Task>) -> Box<dyn Tactic> {
 }
 
 /// A trial that goes to `start`, and then takes `actions`.
-fn following(start: &[optgym_proto::Value], actions: Vec<optgym_proto::Value>) -> Trial {
+fn following(start: &[Value], actions: Vec<Value>) -> Trial {
     let start = start.to_vec();
     Box::new(move |walker| {
         walker.go_to(&start)?;
         walker.follow(&actions)
     })
+}
+
+/// A trial of `actions` with a few changes at random places.
+fn mutated(moves: &Moves, rng: &mut Random, mut actions: Vec<Value>) -> Trial {
+    let first = (0..skewed(rng, 4)).map(|_| moves.mutate(rng, &mut actions)).min().unwrap_or(0);
+    // Where the last action was deleted, the one before it is what gets measured.
+    let rest = actions.split_off(first.min(actions.len().saturating_sub(1)));
+    following(&actions, rest)
 }

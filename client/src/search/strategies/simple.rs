@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
-use super::moves::{Moves, skewed};
-use super::{Context, Random, Tactic, following};
+use super::moves::Moves;
+use super::{Context, Random, Tactic, following, mutated};
 use crate::search::walker::{Find, Trial};
 
 pub(super) struct RandomEpisodes {
@@ -57,13 +57,8 @@ pub(super) struct HillClimbing {
 impl Tactic for HillClimbing {
     fn propose(&mut self, context: &Context<'_>, mut rng: Random) -> Trial {
         let current = self.current.take().filter(|find| find.cost == context.best.cost);
-        let mut actions =
-            self.current.insert(current.unwrap_or_else(|| context.best.clone())).actions.clone();
-        let changes = skewed(&mut rng, 4);
-        let first = (0..changes).map(|_| self.moves.mutate(&mut rng, &mut actions)).min().unwrap_or(0);
-        // Where the last action was deleted, the one before it is what gets measured.
-        let rest = actions.split_off(first.min(actions.len().saturating_sub(1)));
-        following(&actions, rest)
+        let current = self.current.insert(current.unwrap_or_else(|| context.best.clone()));
+        mutated(&self.moves, &mut rng, current.actions.clone())
     }
 
     fn learn(&mut self, _: u64, find: Option<Find>) {
