@@ -4,7 +4,10 @@ OTHER_LLVM ?= 22
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TOOLS := $(TARGET)/tools
 PYTHON_SOURCE := python/optgym $(wildcard scripts/*.py examples/*.py benchmarks/speed/*.py)
-LLVM_TESTS := $(filter-out data support gcc loop_tool,$(basename $(notdir $(wildcard cli/tests/*))))
+LLVM_TESTS := $(filter-out data support gcc loop_tool example runtime,$(basename $(notdir $(wildcard cli/tests/*))))
+# Slow tests that show little more on a second LLVM.
+ONE_LLVM_ONLY := live_timing five_hundred on_every_builtin_program on_more_programs every_library_file \
+	without_caches search_finds_a_speed_up its_client
 
 .PHONY: run test test-long lint bench
 
@@ -32,7 +35,7 @@ test-long:
 	OPTGYM_LLVM=$(LLVM) OPTGYM_TEST_NEW_GCC=$(abspath $(TOOLS))/gcc/gcc \
 		cargo test --workspace --locked --no-fail-fast --tests -- --ignored --skip gpu
 	OPTGYM_LLVM=$(OTHER_LLVM) cargo test --workspace --locked --no-fail-fast $(addprefix --test ,$(LLVM_TESTS)) \
-		-- --include-ignored --skip live_timing --skip five_hundred
+		-- --include-ignored $(addprefix --skip ,$(ONE_LLVM_ONLY))
 	OPTGYM_LLVM=$(LLVM) scripts/test-wheel
 
 bench:

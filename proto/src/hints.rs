@@ -24,6 +24,8 @@ pub struct Hints {
     pub local: Vec<String>,
     /// Those of `local` that help many parts and hurt many, and so are worth a trial each.
     pub separately: Vec<String>,
+    /// Actions that gain much at some points of an episode and nothing at others.
+    pub anywhere: Vec<String>,
     /// An action that is worth aiming at particular parts.
     pub targeted: Option<Targeted>,
     /// What has worked on other programs.

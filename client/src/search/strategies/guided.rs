@@ -52,6 +52,8 @@ enum Move {
     Edit,
     /// The same without the prior, which knows only what has worked before.
     Mutate,
+    /// One of the actions that may gain anywhere, put into the line or into a start.
+    Insert,
     /// The end of another line in place of its own.
     Cross,
 }
@@ -64,6 +66,7 @@ pub(super) struct Guided {
     local: Arc<[Value]>,
     tidy: Vec<Value>,
     separately: Vec<Value>,
+    anywhere: Vec<Value>,
     /// The best first.
     lines: Vec<Line>,
     /// For each trial under way that follows up a line: the line, and its state then.
@@ -92,6 +95,7 @@ impl Guided {
             starts_tried: 0,
             local: task.resolve(&hints.local).into(),
             tidy: hints.targeted.as_ref().map_or(Vec::new(), |targeted| task.resolve(&targeted.then)),
+            anywhere: task.resolve(&hints.anywhere),
             separately: task.resolve(&hints.separately),
             lines: Vec::new(),
             under_way: BTreeMap::new(),
@@ -139,6 +143,7 @@ impl Guided {
             (Move::Aim, if_has(hints.targeted.is_some(), 1.2)),
             (Move::Edit, 0.8 * revising),
             (Move::Mutate, 0.8 * revising),
+            (Move::Insert, if_has(!self.anywhere.is_empty(), 0.7 * (1.0 - fraction))),
             (Move::Cross, 0.2 * revising),
         ];
         weights.choose_weighted(rng, |(_, weight)| *weight).map_or(Move::Extend, |(chosen, _)| *chosen)
@@ -186,6 +191,17 @@ impl Guided {
                 following(&actions, phrase.into_iter().chain(kept).collect())
             }
             Move::Mutate => mutated(moves, &mut rng, actions),
+            Move::Insert => {
+                if let Some(start) = self.starts.choose(&mut rng).filter(|_| rng.random_bool(0.5)) {
+                    actions.clone_from(start);
+                }
+                // Before any pass has run, there is little to see but loads and stores.
+                let mut rest =
+                    actions.split_off(rng.random_range(1..=actions.len().max(1)).min(actions.len()));
+                rest.splice(..0, self.anywhere.choose(&mut rng).cloned());
+                rest.extend(moves.phrase(&mut rng, rest.last(), length / 4));
+                following(&actions, rest)
+            }
             Move::Cross => {
                 let other = self.lines.choose(&mut rng).map_or(&[][..], |other| &other.find.actions);
                 following(&actions[..cut], other[rng.random_range(0..=other.len())..].to_vec())

@@ -38,7 +38,10 @@ pub(super) fn hints(objective: &str, input: &Input, actions: &[(String, std::syn
         (objective == "IrInstructionCount", Some(parts.into()), prior(mined));
     hints.local =
         actions.iter().filter(|(_, action)| action.is_local()).map(|(name, _)| name.clone()).collect();
-    if !hints.is_cheap {
+    if hints.is_cheap {
+        // Code that is alike at one point has been made different by the next pass.
+        hints.anywhere = names("-iroutliner -iroutliner-linkonce");
+    } else {
         // Without a frame pointer, each push and pop needs a line in the unwind table.
         hints.separately = names("-frame-pointer");
     }
