@@ -158,7 +158,17 @@ class Spawned(BothWays, unittest.TestCase):
         # This process is root in a user namespace, so its child can mount in a namespace of its own.
         folder = scratch(self)
         mount = 'mount -t tmpfs -o noexec none "$COMPILER_GYM_TRANSIENT_CACHE" && exec "$@"'
-        command = ["unshare", "-m", "sh", "-c", mount, "sh", sys.executable, __file__, "Spawned.build_and_run"]
+        command = [
+            "unshare",
+            "-m",
+            "sh",
+            "-c",
+            mount,
+            "sh",
+            sys.executable,
+            __file__,
+            "Spawned.build_and_run",
+        ]
         subprocess.run(command, env={**os.environ, "COMPILER_GYM_TRANSIENT_CACHE": folder}, check=True)
 
     def build_and_run(self):
