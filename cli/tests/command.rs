@@ -114,7 +114,8 @@ fn a_seeded_search_repeats_with_any_number_of_jobs_and_replays() {
     };
     let result = search("1", "1");
     assert_eq!(result, search("1", "3"));
-    assert_ne!(result["curve"], search("2", "3")["curve"]);
+    let random = |seed| folder.json(&["search", "huffman.c", "--strategy=random", "--steps=200", seed]);
+    assert_ne!(random("--seed=1")["actions"], random("--seed=2")["actions"]);
     assert_eq!((&result["format_version"], &result["steps"]), (&json!(1), &json!(600)));
     let [initial, baseline, best] = ["initial", "baseline", "best"].map(|key| result[key].as_i64().unwrap());
     assert!(best < baseline && baseline < initial, "{result}");

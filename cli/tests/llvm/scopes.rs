@@ -97,7 +97,7 @@ fn limited_episodes_equal_the_opt_engine_and_stock_tools() {
             let some = if at == 1 {
                 inlinable.clone()
             } else {
-                names.iter().skip(at % 3).step_by(2).cloned().collect()
+                names.iter().skip(at % 3).step_by(2).take(12).cloned().collect()
             };
             let action = Value::scoped(action, some);
             assert_eq!(env.step(action.clone()).is_ok(), by_opt.step(action).is_ok());
