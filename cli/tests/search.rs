@@ -106,7 +106,7 @@ fn a_mined_prior_starts_a_search_where_another_ended() {
     assert!(first["best"].as_i64() < first["baseline"].as_i64(), "{first}");
     stdout(&mut folder.optgym(&["mine", "first.json", "--output=prior.json"]));
     let prior = search::load_prior(folder.join("prior.json")).unwrap();
-    assert_eq!(serde_json::json!(prior.starts), serde_json::json!([first["actions"]]));
+    assert_eq!(serde_json::json!(prior.sequences), serde_json::json!([first["actions"]]));
 
     // As an editor on Windows would save it.
     folder.write("prior.json", format!("\u{feff}{}", folder.read("prior.json")).replace('\n', "\r\n"));
