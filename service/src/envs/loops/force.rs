@@ -177,9 +177,10 @@ pub(super) fn refusal(
     // Each is `remark: FILE:LINE:COLUMN: TEXT`. The loops that were not asked for only say that they are off.
     let texts = remarks.lines().filter_map(|line| line.splitn(3, ": ").nth(2));
     let is_vectorized = properties.iter().any(|property| name(property) == "llvm.loop.isvectorized");
+    let is_off = |text: &str| text.contains("explicitly disabled") || text.contains("are disabled");
     let mut reasons = texts.filter(|&text| match request {
         Request::Vectorize(_) if is_vectorized => text.contains("already been vectorized"),
-        _ => text != "loop not vectorized" && !text.contains("explicitly disabled"),
+        _ => text != "loop not vectorized" && !is_off(text),
     });
     Ok(Some(reasons.next().unwrap_or("LLVM gave no reason").to_owned()))
 }
