@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use optgym_proto::{Error, ErrorKind, Result, Value};
+use optgym_proto::{Error, Result, Value};
+use optgym_service::catch_panic;
 use rand::SeedableRng;
 
 use super::conclusion::trimming_steps;
@@ -57,9 +58,8 @@ impl Pool {
             let work = move || {
                 let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).recv();
                 while let Ok((number, trial, banned)) = next() {
-                    let run = std::panic::AssertUnwindSafe(|| walker.run(trial, banned));
-                    let panicked = |_| Err(Error::new(ErrorKind::Internal, "a search thread has panicked"));
-                    let _ = sender.send((number, std::panic::catch_unwind(run).unwrap_or_else(panicked)));
+                    let _ =
+                        sender.send((number, catch_panic("a search thread", || walker.run(trial, banned))));
                 }
                 // The channel closing is the sign that the environment is gone.
                 drop(walker);

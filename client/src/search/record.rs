@@ -1,6 +1,5 @@
 //! A search's result, as it is printed and saved.
 
-use std::io::Write;
 use std::path::Path;
 
 use optgym_proto::{Error, Goal, Options, Result};
@@ -153,15 +152,7 @@ impl SearchResult {
     /// Writes results to a file, one on each line. The file is replaced whole or not at all.
     pub fn save_all(results: &[Self], path: impl AsRef<Path>) -> Result<()> {
         let text: String = results.iter().map(|result| result.to_json() + "\n").collect();
-        let path = path.as_ref();
-        let write = || {
-            let folder = std::path::absolute(path)?.with_file_name("");
-            let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-            let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
-            file.write_all(text.as_bytes())?;
-            Ok::<_, std::io::Error>(file.persist(path)?)
-        };
-        write().map(drop).map_err(|error| Error::io(format!("cannot write {}", path.display()), error))
+        crate::files::replace(path.as_ref(), text)
     }
 
     /// Reads the results in a file: JSON objects one after another, or an array of them.

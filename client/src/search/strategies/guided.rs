@@ -63,7 +63,7 @@ pub(super) struct Guided {
     starts: Vec<Vec<Value>>,
     starts_tried: usize,
     /// Those that can be limited to some parts, and those that tidy up after the targeted action.
-    local: Arc<[Value]>,
+    local: Vec<Value>,
     tidy: Vec<Value>,
     separately: Vec<Value>,
     anywhere: Vec<Value>,
@@ -93,7 +93,7 @@ impl Guided {
         Self {
             starts: hints.prior.starts.iter().map(|names| task.resolve(names)).collect(),
             starts_tried: 0,
-            local: task.resolve(&hints.local).into(),
+            local: task.resolve(&hints.local),
             tidy: hints.targeted.as_ref().map_or(Vec::new(), |targeted| task.resolve(&targeted.then)),
             anywhere: task.resolve(&hints.anywhere),
             separately: task.resolve(&hints.separately),
