@@ -10,6 +10,7 @@ use lru::LruCache;
 use optgym_proto::Result;
 
 use crate::lock;
+use crate::metrics::{CACHE_BYTES, CACHE_HITS, CACHE_MISSES};
 
 /// What an entry costs beyond its value: key, links and table slot.
 const ENTRY_BYTES: usize = 128;
@@ -33,10 +34,23 @@ impl<K: Hash + Eq, V> Entries<K, V> {
         while self.bytes > self.limit
             && let Some((_, (value, bytes))) = self.map.pop_lru()
         {
-            self.bytes -= bytes;
+            self.release(bytes);
             evicted.push(value);
         }
         evicted
+    }
+}
+
+impl<K, V> Entries<K, V> {
+    fn release(&mut self, bytes: usize) {
+        self.bytes -= bytes;
+        CACHE_BYTES.subtract(bytes);
+    }
+}
+
+impl<K, V> Drop for Entries<K, V> {
+    fn drop(&mut self) {
+        self.release(self.bytes);
     }
 }
 
@@ -63,8 +77,9 @@ impl<K: Hash + Eq + Clone, V: Clone> Cache<K, V> {
         }
         let mut entries = lock(&self.entries);
         entries.bytes += bytes + ENTRY_BYTES;
+        CACHE_BYTES.add(bytes + ENTRY_BYTES);
         if let Some((_, replaced)) = entries.map.put(key, (value, bytes + ENTRY_BYTES)) {
-            entries.bytes -= replaced;
+            entries.release(replaced);
         }
         let _evicted = entries.shrink();
         drop(entries);
@@ -73,15 +88,17 @@ impl<K: Hash + Eq + Clone, V: Clone> Cache<K, V> {
     pub fn remove(&self, key: &K) -> Option<V> {
         let mut entries = lock(&self.entries);
         let (value, bytes) = entries.map.pop(key)?;
-        entries.bytes -= bytes;
+        entries.release(bytes);
         Some(value)
     }
 
     /// The value under `key`, computed with its size if it is missing. Errors are not kept.
     pub fn get_or_try(&self, key: K, compute: impl FnOnce() -> Result<(V, usize)>) -> Result<V> {
         if let Some(value) = self.get(&key) {
+            CACHE_HITS.increment();
             return Ok(value);
         }
+        CACHE_MISSES.increment();
         let turn = lock(&self.computing).entry(key.clone()).or_default().clone();
         let _turn = lock(&turn);
         let value = self.get(&key).map(Ok).unwrap_or_else(|| {

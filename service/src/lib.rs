@@ -16,6 +16,8 @@ pub mod envs;
 #[doc(hidden)]
 pub mod execution;
 mod folders;
+pub mod limits;
+mod metrics;
 mod options;
 mod panics;
 pub mod process;

@@ -53,17 +53,8 @@ impl OptionReader {
         Ok(self.parsed(key, "a time such as 30s", parse_duration)?.unwrap_or(default))
     }
 
-    /// A size in bytes, with an optional K, M or G for powers of 1024.
     pub fn bytes(&mut self, key: &str, default: usize) -> Result<usize> {
-        let parse = |text: &str| {
-            let text = text.to_uppercase();
-            let (digits, unit) =
-                text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-            let unit = unit.trim().trim_end_matches('B').trim_end_matches('I');
-            let power = ["", "K", "M", "G"].iter().position(|known| *known == unit)?;
-            digits.parse::<usize>().ok()?.checked_mul(1 << (10 * power))
-        };
-        Ok(self.parsed(key, "a size such as 512M", parse)?.unwrap_or(default))
+        Ok(self.parsed(key, "a size such as 512M", parse_bytes)?.unwrap_or(default))
     }
 
     /// Every option called `PREFIX.NAME`, as (name, value).
@@ -80,6 +71,15 @@ impl OptionReader {
     pub fn finish(self) -> Result<()> {
         self.unread.keys().try_for_each(|key| position_by_name("option", key, self.known.iter()).map(drop))
     }
+}
+
+/// A size in bytes, with an optional K, M or G for powers of 1024.
+pub(crate) fn parse_bytes(text: &str) -> Option<usize> {
+    let text = text.to_uppercase();
+    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = unit.trim().trim_end_matches('B').trim_end_matches('I');
+    let power = ["", "K", "M", "G"].iter().position(|known| *known == unit)?;
+    digits.parse::<usize>().ok()?.checked_mul(1 << (10 * power))
 }
 
 /// A time from 1 ms to a year, with a unit or as plain seconds.
