@@ -18,6 +18,8 @@ pub mod execution;
 mod folders;
 pub mod limits;
 mod metrics;
+#[doc(hidden)]
+pub mod kernel;
 mod options;
 mod panics;
 pub mod process;

@@ -5,26 +5,36 @@ use std::path::{Path, PathBuf};
 
 use optgym_proto::{Error, ErrorKind, Result};
 
-use super::{manifest, paths};
+use super::{kernel, manifest, paths};
 
 const MAX_FILES: usize = 4_000_000;
 
 /// The source files, IR files and manifests under `folder`, relative to it and sorted. A source that one of
-/// those manifests names is left to it, since it may not compile without the manifest's flags.
+/// those manifests names is left to it, since it may not compile without the manifest's flags. GPU
+/// kernels count only where there is nothing else, since no environment takes both kinds.
 pub(crate) fn list(folder: &Path) -> Result<Vec<String>> {
     let folder =
         &paths::normal(&std::path::absolute(folder).map_err(|error| Error::io(folder.display(), error))?);
-    let (mut found, mut claimed) = (Vec::new(), BTreeSet::new());
+    let (mut found, mut kernels, mut claimed) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     // CMake keeps its own test programs in every build folder.
     for path in files(folder, |name| name != "CMakeFiles")? {
+        let base = path.parent().unwrap_or(folder);
         if paths::extension(&path) == "toml" && manifest::is_manifest(&path) {
-            let sources = manifest::read(&path).map(|options| options.sources).unwrap_or_default();
-            let base = path.parent().unwrap_or(folder);
+            let sources = manifest::read(&path).map(|(options, _)| options.sources).unwrap_or_default();
             claimed.extend(sources.iter().flat_map(|source| paths::matches(base, source)).flatten());
-            found.push(path);
+            if sources.iter().any(|source| kernel::is_kernel(Path::new(source))) {
+                kernels.insert(path);
+            } else {
+                found.push(path);
+            }
         } else if paths::is_c_family(&path) || paths::is_ir(&path) {
             found.push(path);
+        } else if kernel::is_kernel(&path) {
+            kernels.insert(if kernel::is_taichi_module(base) { base.to_owned() } else { path });
         }
+    }
+    if found.is_empty() {
+        found.extend(kernels);
     }
     let names = found.iter().filter(|path| !claimed.contains(*path)).filter_map(|path| {
         let name = paths::utf8(path.strip_prefix(folder).ok()?);

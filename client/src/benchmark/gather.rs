@@ -69,7 +69,9 @@ impl Gatherer {
             unit.flags.extend([name.to_owned(), utf8(&rewritten)?.to_owned()]);
         }
 
-        if !paths::is_ir(&source) {
+        let is_binary =
+            matches!(&*paths::extension(&source), "spv" | "tcm") || contents.starts_with(b"\x7fELF");
+        if !paths::is_ir(&source) && !is_binary {
             wanted.extend(includes::names(&contents));
             self.add_headers(&directory, wanted, &folders)?;
         }

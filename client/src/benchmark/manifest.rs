@@ -4,6 +4,7 @@ use std::path::Path;
 
 use optgym_proto::bundle::Profile;
 use optgym_proto::{Error, Result};
+use optgym_service::kernel::Spec;
 use serde::Deserialize;
 
 use super::flags::is_link_input;
@@ -35,10 +36,11 @@ struct Manifest {
     profile: Option<Profile>,
     target: Option<String>,
     run: RunOptions,
+    kernel: Option<Spec>,
 }
 
-/// What the manifest says, as options whose paths are relative to its folder.
-pub(super) fn read(path: &Path) -> Result<LoadOptions> {
+/// What the manifest says, as options whose paths are relative to its folder, and how to launch its kernel.
+pub(super) fn read(path: &Path) -> Result<(LoadOptions, Option<Spec>)> {
     let text = text_of(path)?;
     parse(&text).map_err(|error| error.context(path.display()))
 }
@@ -57,7 +59,7 @@ fn text_of(path: &Path) -> Result<String> {
     Ok(paths::read_text(path, MAX_BYTES)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-fn parse(text: &str) -> Result<LoadOptions> {
+fn parse(text: &str) -> Result<(LoadOptions, Option<Spec>)> {
     let located = |error: toml::de::Error| {
         let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start).min(text.len())];
         let number = before.iter().filter(|&&byte| byte == b'\n').count();
@@ -74,7 +76,7 @@ fn parse(text: &str) -> Result<LoadOptions> {
             "the manifest has format {version}, and this optgym reads format {FORMAT_VERSION}"
         )));
     }
-    let Manifest { sources, tune, flags, mut link_flags, libraries, profile, target, run, .. } =
+    let Manifest { sources, tune, flags, mut link_flags, libraries, profile, target, run, kernel, .. } =
         toml::from_str(text).map_err(located)?;
     if sources.is_empty() {
         return Err(Error::invalid_benchmark(r#"a manifest needs its files, as in: sources = ["a.c"]"#));
@@ -82,5 +84,8 @@ fn parse(text: &str) -> Result<LoadOptions> {
     let as_flag =
         |name: String| if name.starts_with('-') || is_link_input(&name) { name } else { format!("-l{name}") };
     link_flags.extend(libraries.into_iter().map(as_flag));
-    Ok(LoadOptions { sources, tune, flags, link_flags, profile, target, run, ..LoadOptions::default() })
+    Ok((
+        LoadOptions { sources, tune, flags, link_flags, profile, target, run, ..LoadOptions::default() },
+        kernel,
+    ))
 }

@@ -6,6 +6,7 @@ pub(crate) mod flags;
 pub(crate) mod folder;
 pub(crate) mod gather;
 mod includes;
+mod kernel;
 mod link;
 mod lists;
 mod manifest;
@@ -57,8 +58,19 @@ impl Benchmark {
                 plan::bundle(Sorted { sources: vec![(path, None)], ..Sorted::default() }, &[given])?
             }
             Name::Manifest(path) => {
-                let manifest = (&manifest::read(&path)?, path.parent().unwrap_or(&path));
-                plan::bundle(Sorted::default(), &[manifest, given]).map_err(|error| error.context(name))?
+                let ((own, launch), base) = (manifest::read(&path)?, path.parent().unwrap_or(&path));
+                let named = |error: Error| error.context(name);
+                let (mut bundle, root) =
+                    plan::bundle(Sorted::default(), &[(&own, base), given]).map_err(named)?;
+                launch
+                    .map_or(Ok(()), |launch| kernel::add_launch(&mut bundle, launch, base))
+                    .map_err(named)?;
+                (bundle, root)
+            }
+            Name::Taichi(path) => {
+                let (mut bundle, root) = kernel::taichi_bundle(&path)?;
+                plan::adjust_ready_made(&mut bundle, given)?;
+                (bundle, root)
             }
             Name::Command(line) => plan::bundle(
                 command::parse(&crate::text::words(line)?, &directory, &options.drop_flags)?,
@@ -113,7 +125,7 @@ impl Benchmark {
             _ => vec![name.to_owned()],
         };
         if members.is_empty() {
-            return Err(not_found("it holds no C, C++ or LLVM IR file, and no manifest"));
+            return Err(not_found("it holds no C, C++ or LLVM IR file, no kernel and no manifest"));
         }
         Ok(members)
     }

@@ -12,6 +12,8 @@ pub(super) enum Name<'a> {
     File(PathBuf),
     Manifest(PathBuf),
     Folder(PathBuf),
+    /// A folder that is a Taichi module.
+    Taichi(PathBuf),
     Database(PathBuf),
     /// A compilation database, and what follows the `#`.
     Entry(PathBuf, &'a str),
@@ -28,7 +30,11 @@ impl<'a> Name<'a> {
         let locate = |text| paths::locate(directory, text).unwrap_or_else(|_| directory.join(text));
         let path = locate(plain);
         if path.is_dir() && !name.is_empty() {
-            return Name::Folder(path);
+            return if super::kernel::is_taichi_module(&path) {
+                Name::Taichi(path)
+            } else {
+                Name::Folder(path)
+            };
         }
         if !path.is_file() {
             if let Some(line) = name.strip_prefix(COMMAND_PREFIX) {

@@ -73,9 +73,10 @@ pub struct InstallOptions {
     pub sha256: Vec<String>,
 }
 
-const OWN: [(&str, Source); 5] = [
+const OWN: &[(&str, Source)] = &[
     ("builtin-v0", Source::Embedded { summary: "self-checking C and C++ programs" }),
     ("loops-v0", Source::Embedded { summary: "self-checking loop kernels, prepared for speed" }),
+    ("opencl-kernels-v0", Source::Embedded { summary: "OpenCL kernels with tunables, for opencl-v0" }),
     (libs::NAME, Source::Libraries),
     (
         service::CSMITH,
@@ -100,7 +101,7 @@ impl Dataset {
     pub fn all() -> Vec<Self> {
         let published = published::ALL.iter().map(|known| (known.name, Source::Published(known)));
         let whole = |(name, source): (&str, Source)| Self::new(name, source);
-        OWN.into_iter().chain(published).map(whole).collect()
+        OWN.iter().cloned().chain(published).map(whole).collect()
     }
 
     /// A dataset such as `libs-v0`, a part of one such as `libs-v0/zlib`, or a folder.

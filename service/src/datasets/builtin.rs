@@ -41,7 +41,8 @@ fn dataset(name: &str) -> Option<(&'static [Embedded], Profile)> {
 
 /// The members of an embedded dataset, in order. Empty for any other.
 pub fn builtin_names(name: &str) -> Vec<&'static str> {
-    dataset(name).iter().flat_map(|(programs, _)| programs.iter().map(|program| program.name)).collect()
+    let programs = dataset(name).into_iter().flat_map(|(programs, _)| programs);
+    programs.map(|program| program.name).chain(super::kernels::names(name)).collect()
 }
 
 pub(super) fn make(name: &str, member: &str) -> Option<Result<Bundle>> {

@@ -2,6 +2,7 @@
 
 mod builtin;
 mod generators;
+mod kernels;
 pub(crate) mod store;
 
 use optgym_proto::bundle::Bundle;
@@ -18,7 +19,7 @@ pub fn make(name: &str) -> Option<Result<Bundle>> {
         (LLVM_STRESS, member) => {
             Some(Toolchain::find(None).and_then(|toolchain| generators::llvm_stress(member, &toolchain)))
         }
-        (dataset, member) => builtin::make(dataset, member),
+        (dataset, member) => builtin::make(dataset, member).or_else(|| kernels::make(dataset, member)),
     }
 }
 
