@@ -14,7 +14,7 @@ pub struct EnvArgs {
     #[arg(long, value_name = "ENV")]
     env: Option<String>,
 
-    /// Use the server at HOST:PORT or unix:PATH
+    /// Use the server at HOST:PORT, tls:HOST:PORT or unix:PATH, with OPTGYM_TOKEN and OPTGYM_TLS_CA
     #[arg(long)]
     pub address: Option<String>,
 

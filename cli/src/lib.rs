@@ -26,6 +26,10 @@ struct Cli {
     /// How much to log on standard error: off, error, warn, info, debug or trace
     #[arg(long, global = true, env = "OPTGYM_LOG", default_value = "warn", value_name = "LEVEL")]
     log: LevelFilter,
+
+    /// Change one of the limits that `optgym limits` lists
+    #[arg(long = "limit", global = true, value_name = "NAME=VALUE", value_parser = args::key_value)]
+    limits: Vec<(String, String)>,
 }
 
 #[derive(Subcommand)]
@@ -52,6 +56,8 @@ enum Command {
     Mine(commands::mine::Args),
     /// Serve an environment over gRPC
     Serve(serve::Args),
+    /// List the limits on sizes, numbers and times
+    Limits(commands::limits::Args),
     /// Check that an environment or a service keeps optgym's contract
     Check(check::Args),
 }
@@ -72,6 +78,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(cli: Cli) -> optgym::Result<ExitCode> {
     output::start_logging(cli.log);
+    optgym::limits::configure(&cli.limits.into_iter().collect())?;
     match cli.command {
         Command::Doctor(args) => doctor::run(args),
         Command::Envs(args) => envs::run(args),
@@ -84,6 +91,7 @@ fn dispatch(cli: Cli) -> optgym::Result<ExitCode> {
         Command::Reduce(args) => reduce::run(args),
         Command::Mine(args) => commands::mine::run(args),
         Command::Serve(args) => serve::run(args),
+        Command::Limits(args) => commands::limits::run(args),
         Command::Check(args) => check::run(args),
     }
 }

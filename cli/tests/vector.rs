@@ -140,7 +140,13 @@ fn a_failure_stays_in_its_slot() {
 #[test]
 fn a_lost_server_costs_only_its_own_slots() {
     let [kept, lost] = [(); 2].map(|()| Server::start(counter(), "0").unwrap());
-    let env = |server: &Server| optgym::connect(server.address()).benchmark(benchmark()).build().unwrap();
+    let env = |server: &Server| {
+        optgym::connect(server.address())
+            .reconnect_time(Default::default())
+            .benchmark(benchmark())
+            .build()
+            .unwrap()
+    };
     let mut envs = reset(VecEnv::of([env(&kept), env(&lost), env(&kept), env(&lost)]));
     lost.shutdown();
     assert_eq!(errors(&envs.step(["up"; 4]).unwrap()), [None, Some(ErrorKind::Transport)].repeat(2));

@@ -1,16 +1,20 @@
 //! A [`Service`] at the other end of a gRPC connection: optgym's server, or any other that speaks
 //! CompilerGym's protocol.
 //!
-//! No call has a deadline, since only the server knows how long its work may take. None is ever sent twice.
+//! No call has a deadline, since only the server knows how long its work may take. None is ever sent twice:
+//! after a loss, the environment replays its log in a new session.
 
 mod batch;
+mod dial;
 mod gathering;
 mod pool;
+mod recovery;
 #[cfg(test)]
 mod tests;
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use optgym_proto::wire::compiler_gym::compiler_gym_service_client::CompilerGymServiceClient;
 use optgym_proto::wire::optgym::optgym_service_client::OptgymServiceClient;
@@ -19,11 +23,12 @@ use optgym_proto::{
     ActionSpace, Description, Error, ErrorKind, Formula, Goal, Objective, Program, Result, RewardSpace,
     Service, SessionId, Space, Started, Stepped, Subject, Value, Version,
 };
-use tonic::transport::Channel;
+use optgym_service::limits;
 use tonic::{Response, Status};
 
+pub(crate) use dial::Dial;
 pub(crate) use gathering::{Gathering, Member};
-use pool::Pool;
+use pool::{Channel, Pool};
 
 /// A remote service. Calls from several threads run at the same time.
 pub(crate) struct Grpc {
@@ -31,13 +36,30 @@ pub(crate) struct Grpc {
     description: Mutex<Option<Arc<Description>>>,
     /// Set once the server has refused a batch.
     lacks_batches: AtomicBool,
+    version: OnceLock<Version>,
+    reconnect_time: Duration,
+    /// Whether there is a time in `lost_since`, which spares each call the lock.
+    is_in_doubt: AtomicBool,
+    lost_since: Mutex<Option<Instant>>,
 }
 
 impl Grpc {
-    /// Connects to `HOST:PORT`, `unix:PATH`, or `PORT` or `:PORT` on loopback.
-    pub(crate) fn connect(address: &str) -> Result<Grpc> {
-        let pool = Pool::connect(address.parse()?)?;
-        Ok(Grpc { pool, description: Mutex::new(None), lacks_batches: AtomicBool::new(false) })
+    pub(crate) fn dial(dial: &Dial) -> Result<Grpc> {
+        let limits = limits::checked()?;
+        let grpc = Grpc {
+            pool: Pool::connect(dial)?,
+            description: Mutex::default(),
+            lacks_batches: AtomicBool::new(false),
+            version: OnceLock::new(),
+            reconnect_time: dial.reconnect_time.unwrap_or(limits.reconnect_time),
+            is_in_doubt: AtomicBool::new(false),
+            lost_since: Mutex::default(),
+        };
+        // A server that comes back is held to this version.
+        if grpc.pool.is_optgym() {
+            grpc.version()?;
+        }
+        Ok(grpc)
     }
 
     fn call<T: Send>(
@@ -52,18 +74,32 @@ impl Grpc {
         })
     }
 
+    fn fetch_version(&self) -> Result<Version> {
+        let reply = self.call(async |client| client.get_version(pb::GetVersionRequest {}).await)?;
+        let mut version = Version::default();
+        version.service = reply.service_version;
+        version.compiler = reply.compiler_version;
+        Ok(version)
+    }
+
     fn fetch_description(&self) -> Result<Description> {
         let spaces = self.call(async |client| client.get_spaces(pb::GetSpacesRequest {}).await)?;
         let uses = self.pool.call(async |channel| {
             let mut client = OptgymServiceClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
             client.describe(ours::DescribeRequest {}).await
         });
-        match uses {
+        let description = match uses {
             Err(error) if error.kind() == ErrorKind::Unsupported => {
                 Description::try_from((spaces, ours::DescribeReply::default())).map(with_derived_rewards)
             }
             uses => Description::try_from((spaces, uses?)),
+        }?;
+        let actions = description.action_spaces.iter().map(|action| (&action.name, &action.space));
+        let observations = description.observations.iter().map(|seen| (&seen.name, &seen.space));
+        for (name, space) in actions.chain(observations) {
+            limits::check_nesting(&format!("the space {name}"), space.depth())?;
         }
+        Ok(description)
     }
 
     /// Reads the observations of a reply. An error names the space whose value is malformed.
@@ -73,10 +109,13 @@ impl Grpc {
             Some(Subject::Observation(name))
         };
         let read = |(position, event): (usize, pb::Event)| {
-            Value::try_from(event).map_err(|error| match subject(position) {
-                Some(subject) => error.with_subject(subject),
-                None => error,
-            })
+            let value = Value::try_from(event);
+            value.and_then(|value| limits::check_nesting("it", value.depth()).map(|()| value)).map_err(
+                |error| match subject(position) {
+                    Some(subject) => error.with_subject(subject),
+                    None => error,
+                },
+            )
         };
         events.into_iter().enumerate().map(read).collect()
     }
@@ -103,11 +142,10 @@ fn observation_indices(indices: &[usize]) -> Result<Vec<i32>> {
 
 impl Service for Grpc {
     fn version(&self) -> Result<Version> {
-        let reply = self.call(async |client| client.get_version(pb::GetVersionRequest {}).await)?;
-        let mut version = Version::default();
-        version.service = reply.service_version;
-        version.compiler = reply.compiler_version;
-        Ok(version)
+        if let Some(version) = self.version.get() {
+            return Ok(version.clone());
+        }
+        self.fetch_version().map(|version| self.version.get_or_init(|| version).clone())
     }
 
     fn describe(&self) -> Result<Arc<Description>> {

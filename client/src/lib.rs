@@ -43,7 +43,7 @@ pub use optgym_proto::{
     ActionSpace, Description, Error, ErrorKind, Goal, Options, Result, Space, Subject, Value, Verdict,
 };
 pub use optgym_service::process::interrupt::interruptible;
-pub use optgym_service::run_helper_if_asked;
+pub use optgym_service::{limits, run_helper_if_asked};
 pub use vector::VecEnv;
 
 /// The manual's examples are tests.

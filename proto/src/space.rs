@@ -135,6 +135,18 @@ pub enum Space {
 }
 
 impl Space {
+    /// How many other spaces enclose its innermost part.
+    pub fn depth(&self) -> usize {
+        match self {
+            Space::List(parts) | Space::Union(parts) => 1 + parts.iter().map(Self::depth).max().unwrap_or(0),
+            Space::Dict(parts) => 1 + parts.values().map(Self::depth).max().unwrap_or(0),
+            Space::SpaceSequence { item: inner, .. } | Space::Custom { space: inner, .. } => {
+                1 + inner.depth()
+            }
+            _ => 0,
+        }
+    }
+
     /// Strings of any length.
     pub const TEXT: Self = Space::String(Range::at_least(0));
     /// The bytes of a file.

@@ -66,6 +66,16 @@ impl Opaque {
 }
 
 impl Value {
+    /// How many lists, dictionaries and custom types enclose its innermost part.
+    pub fn depth(&self) -> usize {
+        match self {
+            Value::List(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
+            Value::Dict(items) => 1 + items.values().map(Self::depth).max().unwrap_or(0),
+            Value::Custom { value, .. } => 1 + value.depth(),
+            _ => 0,
+        }
+    }
+
     /// The variant in words, for messages.
     pub fn kind(&self) -> &'static str {
         match self {

@@ -37,6 +37,8 @@ class Arguments(TypedDict, total=False):
     reward: str | None
     action_space: str | None
     address: str | None
+    token: str | None
+    tls_ca: Path | None
     options: Mapping[str, object]
     parameters: Mapping[str, object] | Iterable[tuple[str, object]]
     max_episode_steps: int | None
@@ -85,6 +87,8 @@ class Settings:
 
     env: str
     address: str | None = None
+    token: str | None = dataclasses.field(default=None, repr=False)
+    tls_ca: str | None = None
     options: Mapping[str, str] = dataclasses.field(default_factory=dict)
     parameters: tuple[tuple[str, str], ...] = ()
     action_space: str | None = None
@@ -112,7 +116,7 @@ class Settings:
                 changes[key] = _names(value)
             elif key == "observation" and not isinstance(value, str):
                 changes[key] = tuple(dict.fromkeys(value)) or None
-            elif key == "trajectory_log":
+            elif key in ("trajectory_log", "tls_ca"):
                 changes[key] = os.path.abspath(value)
             elif key == "max_episode_steps" and operator.index(value) < 1:
                 raise InvalidArgumentError(f"max_episode_steps must be at least 1, not {value}")

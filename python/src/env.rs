@@ -35,6 +35,8 @@ pub struct Inner {
 struct Base {
     env: String,
     address: Option<String>,
+    token: Option<String>,
+    tls_ca: Option<PathBuf>,
     options: Options,
     action_space: Option<String>,
 }
@@ -115,6 +117,8 @@ impl Env {
     #[new]
     fn new(py: Python<'_>, settings: Base) -> PyResult<Self> {
         let builder = settings.address.map_or_else(|| optgym::make(settings.env), optgym::connect);
+        let builder = settings.token.into_iter().fold(builder, optgym::EnvBuilder::token);
+        let builder = settings.tls_ca.into_iter().fold(builder, optgym::EnvBuilder::tls_ca);
         let builder =
             settings.options.iter().fold(builder, |builder, (key, value)| builder.option(key, value));
         let builder = settings.action_space.iter().fold(builder, optgym::EnvBuilder::action_space);

@@ -119,34 +119,3 @@ impl Answer {
         Error::invalid(format!("unknown session parameter {key:?}"))
     }
 }
-
-/// What a service lets its clients do beyond compiling. The default is nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Permissions {
-    /// Run shell commands, and pass flags or plugins to `opt`.
-    pub commands: bool,
-    /// Name files on the service's disk.
-    pub files: bool,
-}
-
-impl Permissions {
-    /// Everything, for a client that could do all of it anyway.
-    pub const ALL: Self = Self { commands: true, files: true };
-
-    pub(crate) fn need_commands(self, what: &str) -> Result<()> {
-        Self::need(self.commands, what, "--allow-commands")
-    }
-
-    pub(crate) fn need_files(self, what: &str) -> Result<()> {
-        Self::need(self.files, what, "--allow-files")
-    }
-
-    fn need(allowed: bool, what: &str, flag: &str) -> Result<()> {
-        if allowed {
-            return Ok(());
-        }
-        let message = format!("this server does not allow {what}; its operator can start it with {flag}");
-        Err(Error::new(optgym_proto::ErrorKind::PermissionDenied, message))
-    }
-}

@@ -16,24 +16,26 @@ pub mod envs;
 #[doc(hidden)]
 pub mod execution;
 mod folders;
-pub mod limits;
-mod metrics;
 #[doc(hidden)]
 pub mod kernel;
+pub mod limits;
+mod metrics;
 mod options;
 mod panics;
+mod policy;
 pub mod process;
 pub mod reduction;
 pub mod server;
 mod sources;
 mod table;
 
-pub use compiler::{Answer, CompilationSession, Compiler, Effect, Permissions};
+pub use compiler::{Answer, CompilationSession, Compiler, Effect};
 #[doc(hidden)]
 pub use folders::{cache_folder, install_once};
 pub use optgym_proto as proto;
 #[doc(hidden)]
 pub use panics::catch_panic;
+pub use policy::Permissions;
 pub use process::helper::run_helper_if_asked;
 pub use table::SessionTable;
 

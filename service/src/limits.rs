@@ -168,6 +168,23 @@ pub fn exceeded(name: &str, what: impl fmt::Display) -> Error {
     Error::new(ErrorKind::LimitExceeded, message)
 }
 
+/// Refuses a value or a space with too many levels. `what` is such as `an action`.
+#[doc(hidden)]
+pub fn check_nesting(what: &str, depth: usize) -> Result<()> {
+    if depth > 0 && depth > get().nesting {
+        return Err(exceeded("nesting", format_args!("{what} has {depth} levels")));
+    }
+    Ok(())
+}
+
+/// A time limit that a client has asked for, unless it is too long.
+pub(crate) fn requested_time(time: Duration) -> Result<Duration> {
+    if time > get().requested_time {
+        return Err(exceeded("requested_time", format_args!("a time limit of {time:?} was asked for")));
+    }
+    Ok(time)
+}
+
 fn show_bytes(bytes: usize) -> String {
     let units = [(1 << 30, "G"), (1 << 20, "M"), (1 << 10, "K")];
     let exact = units.into_iter().find(|&(size, _)| bytes > 0 && bytes.is_multiple_of(size));

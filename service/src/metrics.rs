@@ -36,3 +36,5 @@ pub(crate) static CACHE_HITS: Counter = Counter::new();
 pub(crate) static CACHE_MISSES: Counter = Counter::new();
 /// What all the caches in memory hold.
 pub(crate) static CACHE_BYTES: Counter = Counter::new();
+/// Sessions that were ended because nobody used them.
+pub(crate) static EXPIRED_SESSIONS: Counter = Counter::new();

@@ -4,15 +4,19 @@ use std::time::Duration;
 
 use optgym_proto::{Error, Options, Result, position_by_name};
 
+use crate::Permissions;
+
 /// The options not yet read, and the keys asked for so far.
 pub(crate) struct OptionReader {
     unread: Options,
     known: Vec<String>,
+    /// Those of the clients of the environment that is being opened.
+    pub permissions: Permissions,
 }
 
 impl OptionReader {
     pub fn new(options: &Options) -> Self {
-        Self { unread: options.clone(), known: Vec::new() }
+        Self { unread: options.clone(), known: Vec::new(), permissions: Permissions::default() }
     }
 
     pub fn text(&mut self, key: &str) -> Option<String> {

@@ -1,7 +1,7 @@
-//! Serves any [`Service`] over gRPC, with health checks and reflection.
+//! Serves any [`Service`] over gRPC, with health checks, reflection, and Prometheus metrics at `/metrics`.
 //!
-//! There is no encryption and no authentication: whoever can reach the address can use the service.
-//! Messages may be as large as protobuf allows, which is 2 GiB.
+//! Beyond loopback a server needs a token: see [`Access`]. What its clients may do is up to the service's
+//! [`Permissions`](crate::Permissions), and [`confine`](crate::process::confine) puts its compilers in a sandbox.
 //!
 //! ```no_run
 //! # fn serve(service: std::sync::Arc<dyn optgym_proto::Service>) -> optgym_proto::Result<()> {
@@ -16,10 +16,13 @@
 //! # }
 //! ```
 
+mod access;
 mod answers;
 mod calls;
+mod gate;
 mod listener;
 mod peer;
+mod report;
 
 use std::io;
 use std::sync::Arc;
@@ -28,23 +31,26 @@ use std::time::{Duration, Instant};
 
 use optgym_proto::wire::compiler_gym::compiler_gym_service_server::{self, CompilerGymServiceServer};
 use optgym_proto::wire::optgym::optgym_service_server::{self, OptgymServiceServer};
-use optgym_proto::wire::{FILE_DESCRIPTOR_SET, MAX_MESSAGE_BYTES};
+use optgym_proto::wire::{Address, FILE_DESCRIPTOR_SET, MAX_MESSAGE_BYTES};
 use optgym_proto::{Error, Result, Service};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
+use tonic::service::Routes;
 use tonic_health::ServingStatus;
 
+pub use access::{Access, read_pem};
 use calls::Calls;
+use gate::Gate;
 use listener::{Listener, Place};
+
+use crate::limits;
 
 /// Where a server listens unless it is told otherwise.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
 
-/// How long calls that are under way get to finish at shutdown.
-const DRAIN: Duration = Duration::from_secs(5);
-/// How long their replies then get to leave.
+/// How long the replies of the last calls get to leave at shutdown.
 const LINGER: Duration = Duration::from_millis(250);
 /// Each call under way holds a thread. Further calls wait for one.
 const MAX_CALLS: usize = 4096;
@@ -57,24 +63,29 @@ const FRAME_BYTES: u32 = 1 << 20;
 #[derive(Debug)]
 pub struct Server {
     place: Place,
+    uses_tls: bool,
     stop: watch::Sender<bool>,
     thread: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl Server {
-    /// Starts serving. Clients can connect as soon as this returns.
+    /// Starts serving this machine. Clients can connect as soon as this returns.
     ///
     /// `listen` is `HOST:PORT`, `unix:PATH`, or `PORT` or `:PORT` for loopback. Port 0 picks a free one.
     pub fn start(service: Arc<dyn Service>, listen: &str) -> Result<Server> {
-        Self::start_for(service, listen, None)
+        Self::start_with(service, listen, Access::default())
     }
 
     /// Starts serving on a loopback port, and hangs up on every user but the one that this process runs as.
     pub fn start_private(service: Arc<dyn Service>, port: u16) -> Result<Server> {
-        Self::start_for(service, &port.to_string(), Some(rustix::process::geteuid().as_raw()))
+        let user = Some(rustix::process::geteuid().as_raw());
+        Self::start_with(service, &port.to_string(), Access { user, ..Access::default() })
     }
 
-    fn start_for(service: Arc<dyn Service>, listen: &str, user: Option<u32>) -> Result<Server> {
+    /// As [`start`](Self::start), with a token or TLS.
+    pub fn start_with(service: Arc<dyn Service>, listen: &str, access: Access) -> Result<Server> {
+        access.check(listen)?;
+        let uses_tls = access.tls.is_some();
         let failed = |cause| Error::io(format_args!("cannot listen on {listen}"), cause);
         let (listener, place) = Listener::bind(&listen.parse()?).map_err(failed)?;
         let (stop, stopped) = watch::channel(false);
@@ -87,13 +98,13 @@ impl Server {
                 .enable_all()
                 .build()?;
             let _ = report.send(());
-            let served = runtime.block_on(serve(Calls::new(service), listener, user, stopped));
+            let served = runtime.block_on(serve(Calls::new(service), listener, access, stopped));
             runtime.shutdown_timeout(LINGER);
             served.inspect_err(|error| tracing::error!(%error, "the server has stopped"))
         };
         let thread = thread::Builder::new().name("optgym-server".into()).spawn(run).map_err(failed)?;
         match started.recv() {
-            Ok(()) => Ok(Server { place, stop, thread: Some(thread) }),
+            Ok(()) => Ok(Server { place, uses_tls, stop, thread: Some(thread) }),
             Err(_) => {
                 let cause = thread.join().ok().and_then(Result::err);
                 Err(failed(cause.unwrap_or_else(|| io::Error::other("its thread panicked"))))
@@ -101,9 +112,12 @@ impl Server {
         }
     }
 
-    /// What a client on this machine dials: `HOST:PORT` or `unix:PATH`.
+    /// What a client on this machine dials: `HOST:PORT`, `tls:HOST:PORT` or `unix:PATH`.
     pub fn address(&self) -> String {
-        self.place.address().to_string()
+        match self.place.address() {
+            Address::Tcp(host_and_port) if self.uses_tls => Address::Tls(host_and_port).to_string(),
+            plain => plain.to_string(),
+        }
     }
 
     /// The TCP port, or `None` on a Unix socket.
@@ -116,7 +130,7 @@ impl Server {
         self.place.socket_address().is_none_or(|address| address.ip().to_canonical().is_loopback())
     }
 
-    /// Stops taking calls, and gives those under way five seconds to finish. Unless one is still running
+    /// Stops taking calls, and gives those under way the limit `drain_time` to finish. Unless one is still running
     /// then, the server has let go of the service by the time this returns.
     pub fn shutdown(self) {}
 
@@ -145,7 +159,7 @@ impl Drop for Server {
 async fn serve(
     calls: Calls,
     listener: Listener,
-    user: Option<u32>,
+    Access { token, tls, user }: Access,
     stopped: watch::Receiver<bool>,
 ) -> io::Result<()> {
     let (reporter, health) = tonic_health::server::health_reporter();
@@ -157,22 +171,28 @@ async fn serve(
             .register_encoded_file_descriptor_set(FILE_DESCRIPTOR_SET)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let router = tonic::transport::Server::builder()
-        .max_frame_size(FRAME_BYTES)
+    let (most, drain) = (limits::get().message_size.min(MAX_MESSAGE_BYTES), limits::get().drain_time);
+    let routes = Routes::default()
         .add_service(
             CompilerGymServiceServer::new(calls.clone())
-                .max_decoding_message_size(MAX_MESSAGE_BYTES)
+                .max_decoding_message_size(most)
                 .max_encoding_message_size(MAX_MESSAGE_BYTES),
         )
         .add_service(
             OptgymServiceServer::new(calls.clone())
-                .max_decoding_message_size(MAX_MESSAGE_BYTES)
+                .max_decoding_message_size(most)
                 .max_encoding_message_size(MAX_MESSAGE_BYTES),
         )
         .add_service(health)
         .add_service(reflection().build_v1().map_err(io::Error::other)?)
         // Python's reflection client knows only this version.
         .add_service(reflection().build_v1alpha().map_err(io::Error::other)?);
+    let gate = Gate { routes: routes.prepare(), calls: calls.clone(), token };
+    // Prometheus speaks HTTP/1.
+    let mut server = tonic::transport::Server::builder().max_frame_size(FRAME_BYTES).accept_http1(true);
+    if let Some(tls) = tls {
+        server = server.tls_config(tls).map_err(io::Error::other)?;
+    }
 
     let stop = || {
         let mut stopped = stopped.clone();
@@ -181,15 +201,15 @@ async fn serve(
     // tonic waits for every client to hang up, which an idle one may never do. Only the calls matter.
     let drained = async {
         stop().await;
-        if timeout(DRAIN, calls.finished()).await.is_err() {
+        if timeout(drain, calls.finished()).await.is_err() {
             tracing::warn!("shutting down with calls still running");
         }
         sleep(LINGER).await;
     };
     tokio::select! {
-        served = listener.serve(router, user, stop()) => {
+        served = listener.serve(server, gate, user, stop()) => {
             // A call outlives its connection if the client has gone away.
-            let _ = timeout(DRAIN, calls.finished()).await;
+            let _ = timeout(drain, calls.finished()).await;
             served
         }
         () = drained => Ok(()),

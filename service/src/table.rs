@@ -2,8 +2,10 @@
 //! and makes a step all or nothing.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use optgym_proto::{
     ActionSpace, Description, Error, ErrorKind, Options, Program, Result, Service, SessionId, Started,
@@ -11,7 +13,12 @@ use optgym_proto::{
 };
 
 use crate::datasets::store::Store;
+use crate::limits::{self, Limits, exceeded};
+use crate::metrics::EXPIRED_SESSIONS;
 use crate::{CompilationSession, Compiler, Effect, Permissions, catch_panic, lock};
+
+/// How many times a session is found unused before it expires.
+const IDLE_SWEEPS: u32 = 8;
 
 /// The sessions of one compiler. Call it directly, or put it behind a [`Server`](crate::server::Server).
 pub struct SessionTable {
@@ -19,7 +26,10 @@ pub struct SessionTable {
     description: Arc<Description>,
     store: Store,
     sessions: Mutex<HashMap<SessionId, Arc<Mutex<Slot>>>>,
-    next_id: AtomicI64,
+    started: AtomicU64,
+    /// Makes ids that no other client can guess, and that a server will not give out again after a restart.
+    id_key: RandomState,
+    limits: &'static Limits,
 }
 
 #[derive(Clone)]
@@ -45,6 +55,8 @@ struct Slot {
     history: History,
     /// `None` when it has to be rebuilt from the history.
     session: Option<Box<dyn CompilationSession>>,
+    /// The sweeps since it was last used. Counting them spares each step a look at the clock.
+    idle_sweeps: u32,
 }
 
 impl SessionTable {
@@ -56,7 +68,41 @@ impl SessionTable {
     pub(crate) fn with_permissions(compiler: Box<dyn Compiler>, permissions: Permissions) -> Self {
         let description = Arc::new(compiler.describe());
         let store = Store::new(permissions);
-        Self { compiler, description, store, sessions: Mutex::default(), next_id: AtomicI64::new(0) }
+        Self {
+            compiler,
+            description,
+            store,
+            sessions: Mutex::default(),
+            started: AtomicU64::new(0),
+            id_key: RandomState::new(),
+            limits: limits::get(),
+        }
+    }
+
+    /// From now on, ends each session that has not been used for `time`, as those of a vanished client.
+    pub fn expire_idle_sessions(self: &Arc<Self>, time: Duration) -> Result<()> {
+        let table = Arc::downgrade(self);
+        let sweep = move || {
+            loop {
+                std::thread::sleep(time / IDLE_SWEEPS);
+                let Some(table) = table.upgrade() else { return };
+                table.sweep();
+            }
+        };
+        let spawned = std::thread::Builder::new().name("optgym-expiry".into()).spawn(sweep);
+        spawned.map(drop).map_err(|error| Error::io("cannot start a thread", error))
+    }
+
+    fn sweep(&self) {
+        // A session that is locked is in use.
+        let has_expired = |_: &SessionId, slot: &mut Arc<Mutex<Slot>>| {
+            slot.try_lock().is_ok_and(|mut slot| {
+                slot.idle_sweeps += 1;
+                slot.idle_sweeps > IDLE_SWEEPS
+            })
+        };
+        let expired: Vec<_> = lock(&self.sessions).extract_if(has_expired).collect();
+        EXPIRED_SESSIONS.add(expired.len());
     }
 
     /// Records how the environment was made, so that saved results can make it again.
@@ -72,10 +118,42 @@ impl SessionTable {
         lock(&self.sessions).get(&id).cloned().ok_or_else(missing)
     }
 
-    fn add(&self, slot: Slot) -> SessionId {
-        let id = SessionId(self.next_id.fetch_add(1, Ordering::Relaxed));
-        lock(&self.sessions).insert(id, Arc::new(Mutex::new(slot)));
-        id
+    fn add(&self, history: History, session: Option<Box<dyn CompilationSession>>) -> Result<SessionId> {
+        let hash = self.id_key.hash_one(self.started.fetch_add(1, Ordering::Relaxed));
+        let (id, slot) = (SessionId((hash >> 1) as i64), Slot { history, session, idle_sweeps: 0 });
+        let mut sessions = lock(&self.sessions);
+        self.check_room(sessions.len())?;
+        sessions.insert(id, Arc::new(Mutex::new(slot)));
+        Ok(id)
+    }
+
+    fn check_room(&self, open: usize) -> Result<()> {
+        if open >= self.limits.sessions {
+            return Err(exceeded("sessions", format_args!("this would be session {}", open + 1)));
+        }
+        Ok(())
+    }
+
+    fn check_queries(&self, count: usize, what: &str) -> Result<()> {
+        if count > self.limits.queries_per_call {
+            return Err(exceeded("queries_per_call", format_args!("the call has {count} {what}")));
+        }
+        Ok(())
+    }
+
+    fn check_actions(&self, actions: &[Value]) -> Result<()> {
+        if actions.len() > self.limits.actions_per_call {
+            return Err(exceeded("actions_per_call", format_args!("the step has {} actions", actions.len())));
+        }
+        actions.iter().try_for_each(|action| limits::check_nesting("an action", action.depth()))
+    }
+
+    fn check_length(&self, history: &History, more: usize) -> Result<()> {
+        let length = history.log.len() + more;
+        if length > self.limits.episode_length {
+            return Err(exceeded("episode_length", format_args!("the episode would have {length} actions")));
+        }
+        Ok(())
     }
 
     /// Runs `work` on the slot's session, rebuilding that first if need be. A panic costs only the session
@@ -85,6 +163,7 @@ impl SessionTable {
         slot: &mut Slot,
         work: impl FnOnce(&mut dyn CompilationSession, &mut History) -> Result<T>,
     ) -> Result<T> {
+        slot.idle_sweeps = 0;
         catch_panic("the environment", || {
             let mut session = match slot.session.take() {
                 Some(session) => session,
@@ -108,6 +187,7 @@ impl SessionTable {
     }
 
     fn check_observations(&self, indices: &[usize]) -> Result<()> {
+        self.check_queries(indices.len(), "observations")?;
         let count = self.description.observations.len();
         match indices.iter().find(|&&index| index >= count) {
             Some(index) => {
@@ -200,6 +280,7 @@ impl Service for SessionTable {
             )));
         }
         self.check_observations(observations)?;
+        self.check_room(lock(&self.sessions).len())?;
         let history = History {
             program: self.store.resolve(program, self.compiler.as_ref())?,
             first_action_space: action_space,
@@ -208,18 +289,20 @@ impl Service for SessionTable {
             unannounced: false,
             ended: false,
         };
-        let mut slot = Slot { history, session: None };
+        let mut slot = Slot { history, session: None, idle_sweeps: 0 };
         let observations = self.with_session(&mut slot, |session, _| self.observe(session, observations))?;
         tracing::debug!(benchmark = slot.history.program.name(), "session started");
-        let mut started = Started::new(self.add(slot));
+        let mut started = Started::new(self.add(slot.history, slot.session)?);
         started.observations = observations;
         Ok(started)
     }
 
     fn step(&self, id: SessionId, actions: &[Value], observations: &[usize]) -> Result<Stepped> {
         self.check_observations(observations)?;
+        self.check_actions(actions)?;
         let slot = self.slot(id)?;
         let slot = &mut *lock(&slot);
+        self.check_length(&slot.history, actions.len())?;
         let History { ended, unannounced, .. } = slot.history;
         if ended && !actions.is_empty() {
             return Err(Error::invalid("the episode has ended; reset to start another"));
@@ -254,10 +337,9 @@ impl Service for SessionTable {
 
     fn fork_session(&self, id: SessionId) -> Result<SessionId> {
         let slot = self.slot(id)?;
-        let fork = self.with_session(&mut lock(&slot), |session, history| {
-            Ok(Slot { history: history.clone(), session: session.fork() })
-        })?;
-        Ok(self.add(fork))
+        let (history, fork) =
+            self.with_session(&mut lock(&slot), |session, history| Ok((history.clone(), session.fork())))?;
+        self.add(history, fork)
     }
 
     fn end_session(&self, id: SessionId) -> Result<usize> {
@@ -269,8 +351,10 @@ impl Service for SessionTable {
     }
 
     fn send_parameters(&self, id: SessionId, parameters: &[(String, String)]) -> Result<Vec<String>> {
+        self.check_queries(parameters.len(), "parameters")?;
         let slot = self.slot(id)?;
         self.with_session(&mut lock(&slot), |session, history| {
+            self.check_length(history, parameters.len())?;
             let answer = |(key, value): &(String, String)| {
                 if let Some(reply) = self.store.parameter(key, value) {
                     return reply;

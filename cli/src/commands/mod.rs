@@ -5,6 +5,7 @@ pub mod check;
 pub mod datasets;
 pub mod doctor;
 pub mod envs;
+pub mod limits;
 pub mod mine;
 pub mod reduce;
 pub mod replay;

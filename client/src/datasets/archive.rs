@@ -6,15 +6,11 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use optgym_proto::{Error, ErrorKind, Result};
-use optgym_service::install_once;
 use optgym_service::process::Command;
+use optgym_service::{install_once, limits};
 use sha2::{Digest, Sha256};
 
 const MIRROR: &str = "OPTGYM_MIRROR";
-const MAX_DOWNLOAD: u64 = 16 << 30;
-/// An archive may unpack to this many times its size, but always to the first figure and never past the second.
-const MAX_RATIO: u64 = 200;
-const UNPACKED: [u64; 2] = [64 << 20, 128 << 30];
 
 #[derive(Debug)]
 pub(super) struct Archive {
@@ -69,7 +65,8 @@ impl Archive {
                  another file"
             )));
         }
-        let limit = size.saturating_mul(MAX_RATIO).clamp(UNPACKED[0], UNPACKED[1]);
+        let limits = limits::checked()?;
+        let limit = size.saturating_mul(limits.archive_growth as u64).max(limits.archive_size as u64);
         unpack(decompress(open()?).map_err(unreadable)?, folder, limit)?;
         if !folder.join(self.root).is_dir() {
             return Err(Error::invalid_benchmark(format!("it has no folder {}", self.root)));
@@ -84,7 +81,7 @@ fn download(url: &str, file: &Path) -> Result<()> {
         .args(["--fail", "--silent", "--show-error", "--location", "--globoff"])
         .args(["--proto", "=http,https,file", "--proto-redir", "=http,https"])
         .args(["--connect-timeout", "30", "--speed-limit", "1", "--speed-time", "60"])
-        .args(["--max-filesize", &MAX_DOWNLOAD.to_string(), "--url", url, "--output"]);
+        .args(["--max-filesize", &limits::get().child_file_size.to_string(), "--url", url, "--output"]);
     curl.arg(file).timeout(Duration::from_secs(6 * 3600)).run().map(drop).map_err(|error| {
         match error.kind() {
             ErrorKind::ToolMissing => {
@@ -118,11 +115,14 @@ fn decompress(mut reader: BufReader<File>) -> io::Result<Box<dyn Read>> {
 
 /// Only plain files are written. With no links in the folder, a path without `..` cannot lead out of it.
 fn unpack(tar: impl Read, folder: &Path, limit: u64) -> Result<()> {
-    // Limiting the stream counts headers too, so it also bounds the number of files.
-    let mut tar = tar::Archive::new(tar.take(limit));
+    // Limiting the stream counts headers too, so it also bounds the number of files. A sparse file, which could
+    // be any size, is not a plain one.
+    let room = limits::get().disk_cache as u64;
+    let mut tar = tar::Archive::new(tar.take(limit.min(room)));
     let unpacked = write_files(&mut tar, folder);
     if tar.into_inner().limit() == 0 {
-        return Err(Error::new(ErrorKind::LimitExceeded, format!("it unpacks to more than {limit} bytes")));
+        let (name, limit) = if room < limit { ("disk_cache", room) } else { ("archive_growth", limit) };
+        return Err(limits::exceeded(name, format_args!("it unpacks to more than {limit} bytes")));
     }
     unpacked
 }

@@ -1,12 +1,15 @@
 //! Choosing an environment, its transport and its spaces.
 
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use optgym_proto::{Error, Options, Result, Service};
 
 use super::compiler_env::{CompilerEnv, Setup};
 use super::link::{Link, Source};
 use super::{AsyncEnv, Env};
+use crate::grpc::Dial;
 use crate::{Benchmark, IntoBenchmark};
 
 /// The environment with this id, such as `llvm-v0`, running in this process. No server is needed.
@@ -14,9 +17,9 @@ pub fn make(env: impl Into<String>) -> EnvBuilder {
     EnvBuilder::new(Source::Embedded(env.into()))
 }
 
-/// The environment of the gRPC server at `HOST:PORT` or `unix:PATH`.
+/// The environment of the gRPC server at `HOST:PORT`, `tls:HOST:PORT` or `unix:PATH`.
 pub fn connect(address: impl Into<String>) -> EnvBuilder {
-    EnvBuilder::new(Source::Remote(address.into()))
+    EnvBuilder::new(Source::Remote(Dial::to(address)))
 }
 
 /// The settings of an environment that is yet to be built.
@@ -54,6 +57,28 @@ impl EnvBuilder {
     /// Sets one of the environment's own options.
     pub fn option(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.options.insert(key.into(), value.into());
+        self
+    }
+
+    /// Gives the server's token, in place of `OPTGYM_TOKEN`.
+    pub fn token(self, token: impl Into<String>) -> Self {
+        self.dialling(|dial| dial.token = Some(token.into()))
+    }
+
+    /// Trusts the certificates in this PEM file for a `tls:` address, in place of `OPTGYM_TLS_CA` or the system's.
+    pub fn tls_ca(self, file: impl Into<PathBuf>) -> Self {
+        self.dialling(|dial| dial.tls_ca = Some(file.into()))
+    }
+
+    /// How long to wait for a server that has gone, in place of the limit `reconnect_time`.
+    pub fn reconnect_time(self, time: Duration) -> Self {
+        self.dialling(|dial| dial.reconnect_time = Some(time))
+    }
+
+    fn dialling(mut self, change: impl FnOnce(&mut Dial)) -> Self {
+        if let Source::Remote(dial) = &mut self.source {
+            change(dial);
+        }
         self
     }
 

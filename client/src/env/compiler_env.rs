@@ -129,8 +129,7 @@ impl CompilerEnv {
     pub fn fork(&mut self) -> Result<Self> {
         let mut episode = self.episode.clone();
         if let Some(episode) = &mut episode {
-            let session = self.session()?;
-            episode.session = Some(self.setup.service.fork_session(session)?);
+            episode.session = Some(self.in_session(|service, session| service.fork_session(session))?);
         }
         Ok(Self {
             setup: self.setup.clone(),
@@ -155,7 +154,11 @@ impl CompilerEnv {
     pub(super) fn end_episode(&mut self) -> Result<()> {
         let session = self.episode.take().and_then(|episode| episode.session);
         let service = &self.setup.service;
-        session.filter(|_| !service.is_inherited()).map_or(Ok(()), |id| service.end_session(id).map(drop))
+        match session.filter(|_| !service.is_inherited()).map(|id| service.end_session(id)) {
+            // The session has gone with its server, or else will expire.
+            Some(Err(error)) if error.kind() != ErrorKind::Transport => Err(error),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn observe_one(&mut self, name: &str) -> Result<Value> {
@@ -174,8 +177,8 @@ impl CompilerEnv {
     }
 
     pub(super) fn send(&mut self, key: &str, value: &str) -> Result<String> {
-        let pair = (key.to_owned(), value.to_owned());
-        let replies = self.in_session(|service, session| service.send_parameters(session, &[pair]))?;
+        let pair = [(key.to_owned(), value.to_owned())];
+        let replies = self.in_session(|service, session| service.send_parameters(session, &pair))?;
         let reply = match <[String; 1]>::try_from(replies) {
             Ok([reply]) => reply,
             Err(replies) => {
@@ -251,9 +254,10 @@ impl CompilerEnv {
         }
         let value = match (episode.has_moved, self.benchmark.clone()) {
             (true, Some(benchmark)) => {
-                self.adopt()?;
-                let mut started = self.open_session(&benchmark, &self.parameters, &[cost])?;
-                self.setup.service.end_session(started.session)?;
+                let mut started = self.recovering(|env| {
+                    let started = env.open_session(&benchmark, &env.parameters, &[cost])?;
+                    env.setup.service.end_session(started.session).map(|_| started)
+                })?;
                 started.observations.remove(0)
             }
             _ => self.exchange(&[], &[cost], &[])?.reply.observations.remove(0),
@@ -337,9 +341,9 @@ impl Env for CompilerEnv {
         let none =
             || Error::invalid("there is no benchmark; name one when you build or reset the environment");
         let benchmark = benchmark.or_else(|| self.benchmark.clone()).ok_or_else(none)?;
-        self.adopt()?;
-        let mut started =
-            self.open_session(&benchmark, &self.parameters, self.setup.observation.as_slice())?;
+        let mut started = self.recovering(|env| {
+            env.open_session(&benchmark, &env.parameters, env.setup.observation.as_slice())
+        })?;
         if let Err(error) = self.end_episode() {
             tracing::warn!(%error, "the last episode could not be ended");
         }

@@ -6,12 +6,12 @@ use optgym_proto::{Error, Options, Result, Service};
 use optgym_service::process::{Owner, PerProcess};
 use optgym_service::{Permissions, envs};
 
-use crate::grpc::Grpc;
+use crate::grpc::{Dial, Grpc};
 
 #[derive(Clone)]
 pub(super) enum Source {
     Embedded(String),
-    Remote(String),
+    Remote(Dial),
     Given(Arc<dyn Service>),
 }
 
@@ -21,6 +21,8 @@ pub(super) enum Source {
 /// been held at the fork by a thread that the child lacks.
 pub(super) struct Link {
     service: Arc<dyn Service>,
+    /// The same service, if it is a server.
+    pub remote: Option<Arc<Grpc>>,
     source: Source,
     options: Options,
     owner: Owner,
@@ -28,17 +30,18 @@ pub(super) struct Link {
 
 impl Link {
     pub fn open(source: Source, options: Options) -> Result<Arc<Self>> {
+        let mut remote = None;
         let service: Arc<dyn Service> = match &source {
             Source::Embedded(id) => Arc::new(envs::find(id)?.open(&options, Permissions::ALL)?),
-            Source::Remote(address) => Arc::new(Grpc::connect(address)?),
+            Source::Remote(dial) => remote.insert(Arc::new(Grpc::dial(dial)?)).clone(),
             Source::Given(service) => service.clone(),
         };
-        Ok(Arc::new(Self { service, source, options, owner: Owner::this_process() }))
+        Ok(Arc::new(Self { service, remote, source, options, owner: Owner::this_process() }))
     }
 
     pub fn address(&self) -> Option<&str> {
         match &self.source {
-            Source::Remote(address) => Some(address),
+            Source::Remote(dial) => Some(&dial.address),
             _ => None,
         }
     }

@@ -12,10 +12,15 @@ use optgym_proto::wire::optgym::optgym_service_server::SERVICE_NAME;
 use optgym_proto::{Error, ErrorKind, Result};
 use optgym_service::process::interrupt;
 use tokio::runtime::{Builder, Handle, Runtime};
-use tonic::transport::{Channel, Endpoint};
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::Endpoint;
 use tonic::{Response, Status};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
+
+use super::dial::{Bearer, Dial};
+
+pub(super) type Channel = InterceptedService<tonic::transport::Channel, Bearer>;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -38,6 +43,8 @@ const FRAME_BYTES: u32 = 1 << 20;
 pub(super) struct Pool {
     address: Address,
     endpoint: Endpoint,
+    bearer: Bearer,
+    is_optgym: bool,
     /// The most recently used is last.
     free: Mutex<Vec<Connection>>,
 }
@@ -49,14 +56,11 @@ struct Connection {
 }
 
 impl Pool {
-    /// Checks that a gRPC server answers at `address`.
-    pub(super) fn connect(address: Address) -> Result<Pool> {
-        let uri = match &address {
-            Address::Tcp(host_and_port) => format!("http://{host_and_port}"),
-            Address::Unix(path) => format!("unix://{path}"),
-        };
-        let endpoint = Endpoint::from_shared(uri)
-            .map_err(|error| Error::invalid(format!("{address} is not an address: {error}")))?
+    /// Checks that a gRPC server answers.
+    pub(super) fn connect(dial: &Dial) -> Result<Pool> {
+        let address = dial.address.parse()?;
+        let endpoint = dial
+            .endpoint(&address)?
             .connect_timeout(CONNECT_TIMEOUT)
             .tcp_nodelay(true)
             .tcp_keepalive(Some(TCP_KEEPALIVE))
@@ -65,7 +69,8 @@ impl Pool {
             .http2_keep_alive_interval(FOREIGN_PING_INTERVAL)
             .keep_alive_timeout(PING_TIMEOUT)
             .max_frame_size(FRAME_BYTES);
-        let mut pool = Pool { address, endpoint, free: Mutex::default() };
+        let mut pool =
+            Pool { address, endpoint, bearer: dial.bearer()?, is_optgym: false, free: Mutex::default() };
 
         // A health check never waits on a compiler. Even a refusal shows that the server speaks gRPC.
         let health = pool.call(async |channel| {
@@ -77,7 +82,7 @@ impl Pool {
         match health {
             Ok(_) => {
                 pool.endpoint = pool.endpoint.http2_keep_alive_interval(PING_INTERVAL);
-                pool.free = Mutex::default();
+                (pool.is_optgym, pool.free) = (true, Mutex::default());
             }
             Err(error) if matches!(error.kind(), ErrorKind::Transport | ErrorKind::Io) => return Err(error),
             Err(_) => {}
@@ -87,6 +92,10 @@ impl Pool {
 
     pub(super) fn address(&self) -> &Address {
         &self.address
+    }
+
+    pub(super) fn is_optgym(&self) -> bool {
+        self.is_optgym
     }
 
     /// Makes one call on a connection that no other call is using.
@@ -102,6 +111,8 @@ impl Pool {
         let reply = reply.ok_or_else(interrupt::error)?;
         match reply.map(Response::into_inner).map_err(Error::from) {
             Err(error) if error.kind() == ErrorKind::Transport => {
+                // The others lead to the same server, and would each fail once too.
+                self.free().clear();
                 Err(error.context(format_args!("cannot reach the service at {}", self.address)))
             }
             reply => {
@@ -127,7 +138,7 @@ impl Pool {
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let channel = {
             let _entered = runtime.enter();
-            self.endpoint.connect_lazy()
+            InterceptedService::new(self.endpoint.connect_lazy(), self.bearer.clone())
         };
         Ok(Connection { channel, runtime: OwnRuntime(Some(runtime)), last_used: Instant::now() })
     }

@@ -11,6 +11,7 @@ use optgym_proto::wire::compiler_gym::compiler_gym_service_server::{self, Compil
 use optgym_proto::{Exit, ObservationSpace, Opaque, Range};
 use optgym_service::server::{Server, Termination};
 use tonic::codegen::tokio_stream::{self, StreamExt};
+use tonic::transport::Channel;
 use tonic::transport::server::TcpIncoming;
 use tonic::{Code, Request};
 use tonic_health::pb::health_check_response::ServingStatus;
@@ -117,6 +118,12 @@ impl Service for Echo {
 
     fn send_parameters(&self, session: SessionId, parameters: &[(String, String)]) -> Result<Vec<String>> {
         Ok(parameters.iter().map(|(key, value)| format!("{} {key}={value}", session.0)).collect())
+    }
+}
+
+impl Grpc {
+    fn connect(address: &str) -> Result<Self> {
+        Self::dial(&Dial::to(address))
     }
 }
 

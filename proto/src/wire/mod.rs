@@ -25,7 +25,7 @@ use prost_types::Any;
 
 use crate::{Error, ErrorKind, Result};
 
-pub use address::Address;
+pub use address::{Address, TOKEN_VARIABLE, bearer};
 
 /// Generated from `schema/compiler_gym.proto`.
 #[allow(missing_docs, clippy::all)]

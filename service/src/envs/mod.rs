@@ -87,7 +87,9 @@ impl Environment {
 
     /// Makes a session table for it.
     pub fn open(&self, options: &Options, permissions: Permissions) -> Result<SessionTable> {
+        crate::limits::checked()?;
         let mut reader = OptionReader::new(options);
+        reader.permissions = permissions;
         let compiler = (self.open)(&mut reader, permissions)?;
         reader.finish().map_err(|error| error.context(self.id))?;
         Ok(SessionTable::with_permissions(compiler, permissions).identified(self.id, options))

@@ -11,11 +11,10 @@ use optgym_proto::{DynamicConfig, Error, ErrorKind, Exit, Result};
 use super::shell::Shell;
 use crate::options::OptionReader;
 use crate::process::{Command, Output, Sandbox, Scratch};
+use crate::{Permissions, limits};
 
 /// The name of the executable in the folder that is given to [`Executable::new`].
 pub(crate) const PROGRAM: &str = "program";
-/// The most that a run may write to its streams, or to any one file.
-pub(super) const OUTPUT_LIMIT: usize = 256 << 20;
 /// How much longer a run may take under valgrind.
 const VALGRIND_SLOWDOWN: u32 = 50;
 
@@ -23,6 +22,7 @@ const VALGRIND_SLOWDOWN: u32 = 50;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Policy {
     pub may_run: bool,
+    permissions: Permissions,
     use_sandbox: bool,
     /// For a benchmark that sets none.
     pub timeout: Duration,
@@ -44,7 +44,8 @@ impl Policy {
         let modes = [("sandbox", (true, true)), ("direct", (true, false)), ("never", (false, false))];
         let (may_run, use_sandbox) = options.choice("run", &modes)?;
         let timeout = options.duration("run_timeout", Duration::from_secs(60))?;
-        Ok(Self { may_run, use_sandbox, timeout, memory_limit: options.bytes("run_memory_limit", 4 << 30)? })
+        let memory_limit = options.bytes("run_memory_limit", 4 << 30)?;
+        Ok(Self { may_run, permissions: options.permissions, use_sandbox, timeout, memory_limit })
     }
 }
 
@@ -93,11 +94,12 @@ impl Executable {
         size + (4 << 20)
     }
 
-    /// Fails with `Unsupported` if it is not to be run.
+    /// Fails with `Unsupported` or `PermissionDenied` if it is not to be run.
     pub fn check_runnable(&self) -> Result<()> {
         if !self.policy.may_run {
             return Err(Error::unsupported("running programs is turned off by the option run=never"));
         }
+        self.policy.permissions.need_programs("running a benchmark")?;
         self.shell.as_ref().map_or(Ok(()), Shell::check_runnable)
     }
 
@@ -165,7 +167,9 @@ impl Executable {
         }
         let sandbox =
             self.policy.use_sandbox.then(|| Sandbox::new(&[self.folder.path()], scratch.path())).flatten();
-        let command = command.current_dir(&work).bare_env().env("TMPDIR", "..").sandboxed(sandbox);
+        let command = command.within(scratch).current_dir(&work).bare_env().env("TMPDIR", "..");
+        // A process that confines all its commands does so whatever the option says.
+        let command = command.reading(self.folder.path()).sandboxed(sandbox);
         let command = self.policy.limit(command).timeout(timeout);
         let command = if tool.is_empty() { command } else { command.memory_limit(None) };
 
@@ -181,7 +185,8 @@ impl Executable {
 
 impl Policy {
     pub(super) fn limit(self, command: Command) -> Command {
-        command.memory_limit(Some(self.memory_limit)).output_limit(OUTPUT_LIMIT).file_size_limit(OUTPUT_LIMIT)
+        let most = limits::get().run_output;
+        command.memory_limit(Some(self.memory_limit)).output_limit(most).file_size_limit(most)
     }
 }
 

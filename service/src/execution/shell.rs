@@ -74,7 +74,7 @@ impl Shell {
     fn command(&self, folder: &Scratch, spec: &optgym_proto::Command) -> Result<Command> {
         require_files(folder, &spec.inputs, "needs")?;
         let own = Some(Duration::from_secs(spec.timeout_seconds.into())).filter(|timeout| !timeout.is_zero());
-        let command = Command::new("sh").arg("-c").arg(spec.arguments.join(" ")).within(folder);
+        let command = Command::new("sh").arg("-c").arg(spec.arguments.join(" ")).within(folder).unconfined();
         let command = spec.env.iter().fold(command, |command, (key, value)| command.env(key, value));
         Ok(command.timeout(own.unwrap_or(self.policy.timeout)))
     }

@@ -15,7 +15,7 @@ mod supervisor;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -27,12 +27,13 @@ use optgym_proto::{Error, ErrorKind, Exit, Result};
 #[doc(hidden)]
 pub use per_process::PerProcess;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-pub(crate) use sandbox::Sandbox;
+pub use sandbox::confine;
+pub(crate) use sandbox::{Sandbox, expose_toolchain};
 pub use scratch::Scratch;
 
 use self::channel::Channel;
 use self::supervisor::{Order, Report};
-use crate::lock;
+use crate::{limits, lock};
 
 /// A program to run, with its limits. There is no shell, and the locale is `C`.
 #[derive(Clone, Debug)]
@@ -40,7 +41,17 @@ pub struct Command {
     order: Order,
     timeout: Duration,
     output_limit: usize,
-    sandbox: Option<Sandbox>,
+    /// What it needs to reach, if it is confined.
+    sandbox: Sandbox,
+    confinement: Confinement,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Confinement {
+    /// Once this process has called [`confine`].
+    AsOthers,
+    Always,
+    Never,
 }
 
 /// How a command ended, and what it wrote.
@@ -58,19 +69,26 @@ pub struct Output {
 }
 
 impl Command {
-    /// A command with the default limits: 5 minutes, 16 GiB of address space, 1 GiB of output.
+    /// A command with the [`limits`] of a child process.
     pub fn new(program: impl AsRef<OsStr>) -> Self {
+        let limits = limits::get();
         let order = Order {
             argv: vec![program.as_ref().to_owned()],
             env: vec![("LC_ALL".into(), "C".into())],
             directory: None,
             stdin: None,
-            memory: Some(16 << 30),
-            file_size: 4 << 30,
+            memory: Some(limits.child_memory as u64),
+            file_size: limits.child_file_size as u64,
             inherits_env: true,
             is_daemon: false,
         };
-        Self { order, timeout: Duration::from_secs(300), output_limit: 1 << 30, sandbox: None }
+        Self {
+            order,
+            timeout: limits.child_time,
+            output_limit: limits.child_output,
+            sandbox: Sandbox::default(),
+            confinement: Confinement::AsOthers,
+        }
     }
 
     /// Adds an argument.
@@ -90,8 +108,10 @@ impl Command {
         self
     }
 
-    /// Runs it in a scratch folder, which takes its temporary files too.
-    pub fn within(self, scratch: &Scratch) -> Self {
+    /// Runs it in a scratch folder, which takes its temporary files too. If it is confined, it can write
+    /// nowhere else.
+    pub fn within(mut self, scratch: &Scratch) -> Self {
+        self.sandbox.writable.push(scratch.path().into());
         self.current_dir(scratch.path()).env("TMPDIR", scratch.path())
     }
 
@@ -139,9 +159,37 @@ impl Command {
         paths.fold(self, |command, (key, value)| command.env(key, value))
     }
 
+    /// With a sandbox, it is confined to that whether or not other commands are.
     pub(crate) fn sandboxed(mut self, sandbox: Option<Sandbox>) -> Self {
-        self.sandbox = sandbox;
+        if let Some(sandbox) = sandbox {
+            (self.sandbox, self.confinement) = (sandbox, Confinement::Always);
+        }
         self
+    }
+
+    /// Lets it read a file or folder even if it is confined.
+    pub(crate) fn reading(mut self, path: impl Into<PathBuf>) -> Self {
+        self.sandbox.readable.push(path.into());
+        self
+    }
+
+    /// Lets it reach the GPUs even if it is confined. Its pids then mean nothing outside.
+    pub(crate) fn with_devices(mut self) -> Self {
+        self.sandbox.has_devices = true;
+        self
+    }
+
+    /// Exempts it from [`confine`]. Nothing in it may be a client's, unless that client may run commands.
+    pub(crate) fn unconfined(mut self) -> Self {
+        self.confinement = Confinement::Never;
+        self
+    }
+
+    fn is_confined(&self) -> bool {
+        match self.confinement {
+            Confinement::AsOthers => sandbox::is_confining(),
+            other => other == Confinement::Always,
+        }
     }
 
     /// Runs it. Any end but exit status 0 is an error that carries the command, the status and stderr.
@@ -174,7 +222,7 @@ impl Command {
         let _permit = Permit::acquire();
         let failed = |error| Error::io(format!("cannot run {}", self.order.argv[0].display()), error);
         let started = Instant::now();
-        let mut supervised = Supervised::start(self, Stdio::piped(), Stdio::piped())?;
+        let mut supervised = Supervised::start(self, Stdio::piped(), Stdio::piped(), &[])?;
         let stdout = supervised.supervisor.stdout.take().map(OwnedFd::from);
         let stderr = supervised.supervisor.stderr.take().map(OwnedFd::from);
         let mut streams = [stdout, stderr].map(|pipe| (pipe.map(File::from), Vec::new()));
@@ -235,7 +283,8 @@ impl Command {
     /// the handle is dropped.
     pub(crate) fn start_daemon(mut self, socket: UnixStream, stderr: File) -> Result<Supervised> {
         self.order.is_daemon = true;
-        Supervised::start(&self, OwnedFd::from(socket).into(), stderr.into())
+        // The service learns of the daemon's death from its socket closing, so a sandbox must not inherit a copy.
+        Supervised::start(&self, Stdio::null(), stderr.into(), &[socket.as_fd()])
     }
 }
 
@@ -247,19 +296,20 @@ pub(crate) struct Supervised {
 }
 
 impl Supervised {
-    fn start(Command { order, sandbox, .. }: &Command, stdout: Stdio, stderr: Stdio) -> Result<Self> {
+    fn start(command: &Command, stdout: Stdio, stderr: Stdio, socket: &[BorrowedFd<'_>]) -> Result<Self> {
+        let Command { order, sandbox, .. } = command;
         let failed = |error| Error::io("cannot start the optgym helper", error);
         let (ours, theirs) = UnixStream::pair().map_err(failed)?;
         let (program, args) = helper::invocation(supervisor::ROLE)?;
         tracing::trace!(argv = ?order.argv, "spawn");
-        let words = match sandbox {
-            Some(sandbox) => sandbox.around(&program).map_err(failed)?,
-            None => vec![program.into()],
+        let mut supervisor = match command.is_confined() {
+            true => sandbox.around(&program, order.is_daemon)?,
+            false => std::process::Command::new(program),
         };
         // Its own group keeps a terminal's Ctrl-C from it: the caller decides what an interrupt ends.
-        let supervisor = std::process::Command::new(&words[0])
+        let supervisor = supervisor
             .arg0("optgym")
-            .args(&words[1..])
+            .env_remove(optgym_proto::wire::TOKEN_VARIABLE)
             .args(args)
             .process_group(0)
             .stdin(OwnedFd::from(theirs))
@@ -269,7 +319,7 @@ impl Supervised {
             .map_err(failed)?;
         let mut lifeline = Channel::new(ours);
         // A helper that cannot take the order says why on stderr, which the caller reads.
-        let _ = lifeline.send(order, &[]);
+        let _ = lifeline.send(order, socket);
         Ok(Self { supervisor, lifeline, owner: Owner::this_process() })
     }
 }

@@ -2,21 +2,73 @@
 //!
 //! The supervisor runs inside, as the sandbox's first process. So its clock leaves out the sandbox's set-up,
 //! and nothing inside can signal it.
+//!
+//! After [`confine`], every command of this process is confined, unless it says that it must not be.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
 
 use optgym_proto::{Error, ErrorKind, Result};
 
-use super::{Command, Scratch};
+use super::{Command, PerProcess, Scratch};
+use crate::lock;
 
-/// What a confined command can reach beyond a read-only view of the system. It has no network.
-#[derive(Clone, Debug)]
+/// With most of `/usr`, this is the toolchain.
+const SYSTEM: &str = "/bin /sbin /lib /lib32 /lib64 /usr/local/bin /usr/local/include /usr/local/lib \
+    /usr/local/libexec /etc/alternatives /etc/ld.so.cache /etc/clang /etc/OpenCL /etc/vulkan";
+/// People keep their own things in these folders of `/usr`.
+const NOT_TOOLCHAIN: [&str; 4] = ["local", "src", "home", "etc"];
+/// The starts of the environment variables that reach a confined command. They find tools and choose devices.
+const VARIABLES: [&str; 8] =
+    ["PATH=", "LD_LIBRARY_PATH=", "CUDA_", "OCL_ICD_", "POCL_", "VK_", "LP_NUM_THREADS=", "MESA_"];
+
+static IS_CONFINING: AtomicBool = AtomicBool::new(false);
+static EXPOSED: PerProcess<Mutex<Vec<PathBuf>>> = PerProcess::new();
+
+/// From now on, compilers, workers and programs see only the toolchain, the `readable` paths and their own
+/// scratch folders. They have no network, and few of this process's environment variables.
+///
+/// It fails if there is no sandbox to be had. Call it before opening an environment.
+pub fn confine(readable: &[PathBuf]) -> Result<()> {
+    Sandbox::available()?;
+    for path in readable {
+        let absolute = path.metadata().and_then(|_| std::path::absolute(path));
+        expose(&absolute.map_err(|error| Error::io(path.display(), error))?);
+    }
+    IS_CONFINING.store(true, Ordering::SeqCst);
+    Command::new("true").run().map(drop).map_err(|error| error.context("bwrap does not work here"))
+}
+
+pub(super) fn is_confining() -> bool {
+    IS_CONFINING.load(Ordering::SeqCst)
+}
+
+fn expose(path: &Path) {
+    let mut exposed = lock(EXPOSED.get());
+    if !exposed.iter().any(|known| known == path) {
+        exposed.push(path.to_owned());
+    }
+}
+
+/// Lets confined commands read a toolchain that the operator has chosen, unless much else lies there too.
+pub(crate) fn expose_toolchain(prefix: &Path) {
+    let home = std::env::home_dir().unwrap_or_default();
+    let is_shared = home.join(".local").starts_with(prefix) || Path::new("/usr/local").starts_with(prefix);
+    if !is_shared && prefix.join("lib").is_dir() && !prefix.starts_with("/usr/lib") {
+        expose(prefix);
+    }
+}
+
+/// What a confined command can reach beyond a read-only view of the system, or after [`confine`], of the
+/// toolchain. It has no network.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Sandbox {
-    bubblewrap: PathBuf,
-    readable: Vec<PathBuf>,
-    writable: PathBuf,
+    pub(super) readable: Vec<PathBuf>,
+    pub(super) writable: Vec<PathBuf>,
+    /// Whether it can reach the GPUs.
+    pub(super) has_devices: bool,
 }
 
 impl Sandbox {
@@ -24,14 +76,8 @@ impl Sandbox {
     pub fn available() -> Result<PathBuf> {
         static FOUND: OnceLock<Result<PathBuf>> = OnceLock::new();
         let probe = || {
-            let how = "bwrap was not found. On Debian or Ubuntu: `sudo apt-get install bubblewrap`";
-            let bubblewrap = which::which("bwrap").map_err(|_| Error::new(ErrorKind::ToolMissing, how))?;
-            let scratch = Scratch::new()?;
-            let sandbox = Self {
-                bubblewrap: bubblewrap.clone(),
-                readable: Vec::new(),
-                writable: scratch.path().into(),
-            };
+            let (bubblewrap, scratch) = (bubblewrap()?, Scratch::new()?);
+            let sandbox = Self { writable: vec![scratch.path().into()], ..Self::default() };
             let tried = Command::new("true").sandboxed(Some(sandbox)).run();
             tried.map(|_| bubblewrap).map_err(|error| error.context("bwrap does not work here"))
         };
@@ -40,25 +86,77 @@ impl Sandbox {
         FOUND.get_or_init(probe).clone()
     }
 
-    /// `None` where there is no sandbox to be had. `readable` matters for folders under `/tmp`, which is empty
-    /// inside.
+    /// `None` where there is no sandbox to be had.
     pub fn new(readable: &[&Path], writable: &Path) -> Option<Self> {
         let readable = readable.iter().map(|&path| path.to_owned()).collect();
-        Some(Self { bubblewrap: Self::available().ok()?, readable, writable: writable.to_owned() })
+        Self::available().ok().map(|_| Self { readable, writable: vec![writable.into()], has_devices: false })
     }
 
-    /// The command line that runs `helper` inside.
-    pub(super) fn around(&self, helper: &Path) -> std::io::Result<Vec<OsString>> {
-        let helper = helper.canonicalize()?;
-        let mut words = vec![self.bubblewrap.clone().into_os_string()];
-        let fixed = "--unshare-all --die-with-parent --as-pid-1 --new-session --cap-drop ALL --ro-bind / / \
-            --dev /dev --proc /proc --tmpfs /tmp --tmpfs /run";
-        words.extend(fixed.split(' ').map(OsString::from));
-        let read_only = self.readable.iter().chain([&helper]).map(|path| ("--ro-bind", path));
-        for (how, path) in read_only.chain([("--bind", &self.writable)]) {
-            words.extend([how.into(), path.into(), path.into()]);
+    /// The command that runs `helper` inside.
+    pub(super) fn around(&self, helper: &Path, is_daemon: bool) -> Result<std::process::Command> {
+        let helper = helper.canonicalize().map_err(|error| Error::io("the optgym helper has gone", error))?;
+        let mut command = std::process::Command::new(bubblewrap()?);
+        command.args("--unshare-ipc --unshare-net --unshare-uts --unshare-cgroup-try".split(' '));
+        command.args(["--new-session", "--cap-drop", "ALL"]);
+        // A daemon outlives the thread that starts it. One that forks tells the service the pids of its forks,
+        // which must mean the same on both sides.
+        command.args((!is_daemon).then_some("--die-with-parent"));
+        if !is_daemon || self.has_devices {
+            command.args(["--unshare-pid", "--as-pid-1"]);
         }
-        words.push(helper.into());
-        Ok(words)
+        if is_confining() {
+            command.arg("--unshare-user").args(toolchain_mounts()).env_clear().envs(variables());
+        } else {
+            command.args(["--unshare-user-try", "--ro-bind", "/", "/"]);
+        }
+        command.args("--dev /dev --proc /proc --tmpfs /tmp --tmpfs /run".split(' '));
+
+        let exposed = if is_confining() { lock(EXPOSED.get()).clone() } else { Vec::new() };
+        let devices = if self.has_devices { devices() } else { Vec::new() };
+        let read_only = exposed.iter().chain(&self.readable).chain([&helper]).map(|path| ("--ro-bind", path));
+        let mounts = read_only.chain(self.writable.iter().map(|path| ("--bind", path)));
+        for (how, path) in mounts.chain(devices.iter().map(|path| ("--dev-bind", path))) {
+            command.arg(how).args([path, path]);
+        }
+        if self.has_devices {
+            command.args(["--ro-bind-try", "/sys", "/sys"]);
+        }
+        command.arg(helper);
+        Ok(command)
     }
+}
+
+fn bubblewrap() -> Result<PathBuf> {
+    static FOUND: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let how = "bwrap was not found. On Debian or Ubuntu: `sudo apt-get install bubblewrap`";
+    FOUND.get_or_init(|| which::which("bwrap").ok()).clone().ok_or(Error::new(ErrorKind::ToolMissing, how))
+}
+
+fn entries(folder: &str, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|entry| wanted(&entry.file_name().to_string_lossy())).map(|entry| entry.path()).collect()
+}
+
+fn toolchain_mounts() -> &'static [OsString] {
+    static MOUNTS: OnceLock<Vec<OsString>> = OnceLock::new();
+    let mount = |path: PathBuf| match path.read_link() {
+        Ok(target) => ["--symlink".into(), target.into(), path.into()],
+        Err(_) => ["--ro-bind".into(), path.clone().into(), path.into()],
+    };
+    MOUNTS.get_or_init(|| {
+        let usr = entries("/usr", |name| !NOT_TOOLCHAIN.contains(&name));
+        let paths = usr.into_iter().chain(SYSTEM.split_whitespace().map(PathBuf::from));
+        paths.filter(|path| path.exists()).flat_map(mount).collect()
+    })
+}
+
+fn devices() -> Vec<PathBuf> {
+    entries("/dev", |name| name.starts_with("nvidia") || ["dri", "kfd"].contains(&name))
+}
+
+fn variables() -> impl Iterator<Item = (OsString, OsString)> {
+    std::env::vars_os().filter(|(name, _)| {
+        let name = format!("{}=", name.display());
+        VARIABLES.iter().any(|start| name.starts_with(start))
+    })
 }

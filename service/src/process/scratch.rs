@@ -1,7 +1,8 @@
 //! Folders for temporary files that do not outlast their use, even if the process is killed.
 
 use std::fs::{self, File};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::io::Read;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once};
 
@@ -69,10 +70,13 @@ impl Scratch {
         Ok(path)
     }
 
-    /// Reads a file in the folder.
+    /// Reads a file in the folder. A link that a confined command left could lead out, so none is followed.
     pub fn read(&self, name: impl AsRef<Path>) -> Result<Vec<u8>> {
         let path = self.path.join(name);
-        fs::read(&path).map_err(|error| Error::io(format!("cannot read {}", path.display()), error))
+        let mut bytes = Vec::new();
+        let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(&path);
+        let read = file.and_then(|mut file| file.read_to_end(&mut bytes));
+        read.map(|_| bytes).map_err(|error| Error::io(format!("cannot read {}", path.display()), error))
     }
 }
 

@@ -7,7 +7,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::time::{Duration, Instant};
@@ -56,7 +56,7 @@ pub(super) fn main() -> io::Result<()> {
     let told_to_stop = signal_socket(&[SIGTERM, SIGINT, SIGHUP])?;
 
     let started = Instant::now();
-    let command = match spawn(&order) {
+    let command = match spawn(&order, lifeline.take_descriptors().pop()) {
         Ok(child) => Pid::from_child(&child),
         Err(error) => {
             eprintln!("cannot run {}: {error}", order.argv[0].display());
@@ -64,10 +64,6 @@ pub(super) fn main() -> io::Result<()> {
                 .send(&Report::NotStarted { errno: error.raw_os_error().unwrap_or(libc::EINVAL) }, &[]);
         }
     };
-    if order.is_daemon {
-        // The service learns of the daemon's death from its socket closing, so no copy may stay here.
-        rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?;
-    }
 
     let mut report = None;
     while report.is_none() && getppid() == service {
@@ -100,13 +96,16 @@ fn signal_socket(signals: &[i32]) -> io::Result<UnixStream> {
     Ok(reader)
 }
 
-fn spawn(order: &Order) -> io::Result<std::process::Child> {
+fn spawn(order: &Order, stdout: Option<OwnedFd>) -> io::Result<std::process::Child> {
     let mut command = std::process::Command::new(&order.argv[0]);
     if !order.inherits_env {
         command.env_clear();
     }
     command.args(&order.argv[1..]).envs(order.env.iter().cloned()).process_group(0);
     command.stdin(File::open(order.stdin.as_deref().unwrap_or("/dev/null".as_ref()))?);
+    if let Some(stdout) = stdout {
+        command.stdout(stdout);
+    }
     if let Some(directory) = &order.directory {
         command.current_dir(directory);
     }

@@ -6,14 +6,17 @@ use optgym_proto::wire::optgym::{call, call_result};
 use optgym_proto::wire::{compiler_gym as pb, optgym as ours};
 use optgym_proto::{Error, ErrorKind, Program, Result, Service, SessionId, Value};
 
+use super::report::{self, Call};
 use crate::catch_panic;
 
-/// Logs a call. A panic becomes an error, since it would reset the stream, which tells the client nothing.
-fn logged<T>(call: &str, session: Option<i64>, work: impl FnOnce() -> Result<T>) -> Result<T> {
+/// Logs and counts a call. A panic becomes an error, since it would reset the stream, which tells the client nothing.
+fn logged<T>(call: &Call, session: Option<i64>, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let started = Instant::now();
-    let result = catch_panic(call, work);
+    let result = catch_panic(call.name, work);
+    let elapsed = started.elapsed();
+    call.record(elapsed, result.is_err());
     let error = result.as_ref().err().map(tracing::field::display);
-    tracing::debug!(session, elapsed = ?started.elapsed(), error, "{call}");
+    tracing::debug!(session, ?elapsed, error, "{}", call.name);
     result
 }
 
@@ -35,25 +38,25 @@ fn events(observations: Vec<Value>) -> Vec<pb::Event> {
 }
 
 pub(super) fn get_version(service: &dyn Service, _: pb::GetVersionRequest) -> Result<pb::GetVersionReply> {
-    logged("GetVersion", None, || {
+    logged(&report::GET_VERSION, None, || {
         let version = service.version()?;
         Ok(pb::GetVersionReply { service_version: version.service, compiler_version: version.compiler })
     })
 }
 
 pub(super) fn get_spaces(service: &dyn Service, _: pb::GetSpacesRequest) -> Result<pb::GetSpacesReply> {
-    logged("GetSpaces", None, || Ok(service.describe()?.as_ref().into()))
+    logged(&report::GET_SPACES, None, || Ok(service.describe()?.as_ref().into()))
 }
 
 pub(super) fn describe(service: &dyn Service, _: ours::DescribeRequest) -> Result<ours::DescribeReply> {
-    logged("Describe", None, || Ok(service.describe()?.as_ref().into()))
+    logged(&report::DESCRIBE, None, || Ok(service.describe()?.as_ref().into()))
 }
 
 pub(super) fn start_session(
     service: &dyn Service,
     request: pb::StartSessionRequest,
 ) -> Result<pb::StartSessionReply> {
-    logged("StartSession", None, || {
+    logged(&report::START_SESSION, None, || {
         let started = service.start_session(
             read::<Program>(request.benchmark.unwrap_or_default())?,
             index("action", request.action_space)?,
@@ -71,7 +74,7 @@ pub(super) fn fork_session(
     service: &dyn Service,
     request: pb::ForkSessionRequest,
 ) -> Result<pb::ForkSessionReply> {
-    logged("ForkSession", Some(request.session_id), || {
+    logged(&report::FORK_SESSION, Some(request.session_id), || {
         Ok(pb::ForkSessionReply { session_id: service.fork_session(SessionId(request.session_id))?.0 })
     })
 }
@@ -80,7 +83,7 @@ pub(super) fn end_session(
     service: &dyn Service,
     request: pb::EndSessionRequest,
 ) -> Result<pb::EndSessionReply> {
-    logged("EndSession", Some(request.session_id), || {
+    logged(&report::END_SESSION, Some(request.session_id), || {
         let remaining = service.end_session(SessionId(request.session_id))?;
         Ok(pb::EndSessionReply { remaining_sessions: remaining.try_into().unwrap_or(i32::MAX) })
     })
@@ -88,10 +91,11 @@ pub(super) fn end_session(
 
 pub(super) fn step(service: &dyn Service, request: pb::StepRequest) -> Result<pb::StepReply> {
     let pb::StepRequest { session_id, action, observation_space } = request;
-    logged("Step", Some(session_id), || {
+    logged(&report::STEP, Some(session_id), || {
         let actions = action.into_iter().map(read).collect::<Result<Vec<Value>>>()?;
         let stepped =
             service.step(SessionId(session_id), &actions, &observation_indices(&observation_space)?)?;
+        report::ACTIONS.add(actions.len());
         Ok(pb::StepReply {
             end_of_session: stepped.end_of_session,
             action_had_no_effect: !stepped.had_effect,
@@ -105,7 +109,7 @@ pub(super) fn add_benchmark(
     service: &dyn Service,
     request: pb::AddBenchmarkRequest,
 ) -> Result<pb::AddBenchmarkReply> {
-    logged("AddBenchmark", None, || {
+    logged(&report::ADD_BENCHMARK, None, || {
         request.benchmark.into_iter().try_for_each(|benchmark| service.add_benchmark(read(benchmark)?))?;
         Ok(pb::AddBenchmarkReply {})
     })
@@ -116,7 +120,7 @@ pub(super) fn send_session_parameter(
     request: pb::SendSessionParameterRequest,
 ) -> Result<pb::SendSessionParameterReply> {
     let pb::SendSessionParameterRequest { session_id, parameter } = request;
-    logged("SendSessionParameter", Some(session_id), || {
+    logged(&report::SEND_SESSION_PARAMETER, Some(session_id), || {
         let parameters: Vec<_> = parameter.into_iter().map(|p| (p.key, p.value)).collect();
         Ok(pb::SendSessionParameterReply {
             reply: service.send_parameters(SessionId(session_id), &parameters)?,

@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex, mpsc};
 use optgym_proto::wire::compiler_gym::compiler_gym_service_server::CompilerGymService;
 use optgym_proto::wire::optgym::optgym_service_server::OptgymService;
 use optgym_proto::wire::{compiler_gym as pb, optgym as ours};
-use optgym_proto::{Result, Service};
+use optgym_proto::{Result, Service, SessionId};
 use tokio::sync::RwLock;
 use tokio::task::{block_in_place, spawn_blocking};
 use tonic::{Request, Response, Status};
 
 use super::answers;
-use crate::{cores, lock};
+use crate::{cores, limits, lock};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -30,6 +30,11 @@ impl Calls {
     /// Waits for the calls that are under way.
     pub(super) async fn finished(&self) {
         drop(self.running.write().await);
+    }
+
+    pub(super) fn open_sessions(&self) -> usize {
+        // No session has a negative id, so this only counts the others.
+        self.service.end_session(SessionId(-1)).unwrap_or(0)
     }
 
     async fn run<Q, A>(
@@ -109,7 +114,11 @@ impl OptgymService for Calls {
 
     async fn batch(&self, request: Request<ours::BatchRequest>) -> Reply<ours::BatchReply> {
         self.run(request, |_, batch| {
-            tracing::debug!(calls = batch.calls.len(), "Batch");
+            let calls = batch.calls.len();
+            tracing::debug!(calls, "Batch");
+            if calls > limits::get().calls_per_batch {
+                return Err(limits::exceeded("calls_per_batch", format_args!("the batch has {calls} calls")));
+            }
             Ok(ours::BatchReply { results: self.answer_all(batch.calls) })
         })
         .await

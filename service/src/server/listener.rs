@@ -9,8 +9,9 @@ use std::{fs, io};
 use optgym_proto::wire::Address;
 use tonic::codegen::tokio_stream::StreamExt;
 use tonic::codegen::tokio_stream::wrappers::UnixListenerStream;
-use tonic::transport::server::{Router, TcpIncoming};
+use tonic::transport::server::{Server, TcpIncoming};
 
+use super::gate::Gate;
 use super::peer;
 
 /// Frees the connections of machines that have vanished. The kernel answers these probes, so a client that
@@ -32,7 +33,7 @@ pub(super) enum Place {
 impl Listener {
     pub(super) fn bind(address: &Address) -> io::Result<(Listener, Place)> {
         match address {
-            Address::Tcp(host_and_port) => {
+            Address::Tcp(host_and_port) | Address::Tls(host_and_port) => {
                 let listener = TcpListener::bind(host_and_port)?;
                 listener.set_nonblocking(true)?;
                 let place = Place::Tcp(listener.local_addr()?);
@@ -53,7 +54,8 @@ impl Listener {
     /// Serves until `stop` has come and every client has hung up. With a `user`, TCP is for that one alone.
     pub(super) async fn serve(
         self,
-        router: Router,
+        server: Server,
+        gate: Gate,
         user: Option<u32>,
         stop: impl Future<Output = ()>,
     ) -> io::Result<()> {
@@ -66,11 +68,11 @@ impl Listener {
                         (Ok(stream), Some(user)) => is_from(stream, user),
                         _ => true,
                     });
-                router.serve_with_incoming_shutdown(incoming, stop).await
+                server.serve_with_incoming_shutdown(gate, incoming, stop).await
             }
             Listener::Unix(listener) => {
                 let incoming = UnixListenerStream::new(tokio::net::UnixListener::from_std(listener)?);
-                router.serve_with_incoming_shutdown(incoming, stop).await
+                server.serve_with_incoming_shutdown(gate, incoming, stop).await
             }
         };
         served.map_err(io::Error::other)

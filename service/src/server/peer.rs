@@ -38,14 +38,14 @@ fn address(text: &str) -> Option<SocketAddr> {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Read;
+    use std::io::{Read, Write};
     use std::net::{TcpListener, TcpStream};
     use std::sync::Arc;
 
     use optgym_proto::Options;
 
     use super::*;
-    use crate::server::Server;
+    use crate::server::{Access, Server};
     use crate::{Permissions, envs};
 
     fn me() -> u32 {
@@ -80,9 +80,12 @@ mod tests {
     fn a_private_server_hangs_up_on_other_users() {
         let greets_me = |owner| {
             let table = envs::find("example-v0").unwrap().open(&Options::new(), Permissions::ALL).unwrap();
-            let server = Server::start_for(Arc::new(table), "0", Some(owner)).unwrap();
-            // An HTTP/2 server sends its settings first.
-            TcpStream::connect(server.address()).unwrap().read(&mut [0]).is_ok_and(|read| read == 1)
+            let server =
+                Server::start_with(Arc::new(table), "0", Access { user: Some(owner), ..Access::default() })
+                    .unwrap();
+            let mut stream = TcpStream::connect(server.address()).unwrap();
+            let asked = stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n");
+            asked.and_then(|()| stream.read_exact(&mut [0])).is_ok()
         };
         assert!(greets_me(me()));
         assert!(!greets_me(me() + 1));

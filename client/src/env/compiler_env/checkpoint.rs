@@ -1,10 +1,10 @@
-//! Reaching an episode's state again from its log: in another process, in a forked child, or after a call to
-//! a server was given up.
+//! Reaching an episode's state again from its log: in another process, in a forked child, or after a
+//! server was lost or a call to it given up.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use optgym_proto::{Result, Service, SessionId};
+use optgym_proto::{ActionSpace, ErrorKind, Result, Service, SessionId, Value};
 use optgym_service::process::interrupt;
 
 use super::{CompilerEnv, Episode, LogEntry, Setup};
@@ -24,6 +24,11 @@ pub struct Checkpoint {
     /// The initial and baseline costs that are known, by observation. A measured one would not come out the same.
     pub initial_costs: BTreeMap<String, f64>,
 }
+
+/// How often a call is tried again after its session was lost. It may be the call that brings the server down.
+const RECOVERIES: usize = 5;
+/// The actions that a replay sends at once.
+const REPLAYED_AT_ONCE: usize = 1024;
 
 /// Marks a cost in a checkpoint as the value that its observation had at the start.
 const AT_START: &str = " at the start";
@@ -54,7 +59,6 @@ impl CompilerEnv {
 
     /// Starts an episode on `benchmark`, and replays `checkpoint` in it. If that fails, the old episode goes on.
     pub fn restore(&mut self, benchmark: Benchmark, checkpoint: Checkpoint) -> Result<()> {
-        self.adopt()?;
         let (spaces, Checkpoint { parameters, log, reported, initial_costs }) = (self.spaces(), checkpoint);
         let (mut references, mut measured_at_start) = (HashMap::new(), HashMap::new());
         for (name, cost) in initial_costs {
@@ -65,7 +69,7 @@ impl CompilerEnv {
         }
         let reported = reported.iter().map(|(name, &score)| Ok((spaces.reward_index(name)?, score)));
         let reported = reported.collect::<Result<_>>()?;
-        let session = Some(self.replay(&benchmark, &parameters, &log)?);
+        let session = Some(self.recovering(|env| env.replay(&benchmark, &parameters, &log))?);
         let _ = self.end_episode();
         self.benchmark = Some(benchmark);
         let has_moved = !log.is_empty();
@@ -74,25 +78,56 @@ impl CompilerEnv {
         Ok(())
     }
 
-    /// Makes a call that may change the session.
-    pub(super) fn in_session<T>(
-        &mut self,
-        call: impl FnOnce(&dyn Service, SessionId) -> Result<T>,
-    ) -> Result<T> {
-        let session = self.session()?;
-        let result = call(&**self.setup.service, session);
-        // A server may yet finish a call that was given up, so its session no longer matches the log.
-        if result.is_err() && interrupt::has_stopped() && self.address().is_some() {
-            self.episode()?.session = None;
-            // This is given up too, if the server does not answer at once.
-            let _ = interrupt::interruptible(|| true, || self.setup.service.end_session(session));
+    /// Does `work`, and does it again if the server or the session was lost meanwhile.
+    ///
+    /// Nobody knows whether a call that got no reply was applied. So its session is never used again, and the next
+    /// is rebuilt from the log, which holds only what was answered.
+    pub(super) fn recovering<T>(&mut self, mut work: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        self.adopt()?;
+        if self.setup.service.remote.is_none() {
+            return work(self);
         }
-        result
+        let (link, mut recoveries, mut abandoned) = (self.setup.service.clone(), 0, None);
+        let server = link.remote.as_deref().expect("it has just been checked");
+        loop {
+            server.await_return()?;
+            if let Some(session) = abandoned {
+                let _ = server.end_session(session);
+            }
+            match work(self) {
+                Err(error) if server.notice_loss(&error) => {
+                    abandoned = self.episode.as_mut().and_then(|episode| episode.session.take());
+                    recoveries += 1;
+                    if recoveries > RECOVERIES {
+                        return Err(error);
+                    }
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Makes a call that may change the session.
+    pub(super) fn in_session<T>(&mut self, call: impl Fn(&dyn Service, SessionId) -> Result<T>) -> Result<T> {
+        self.recovering(|env| {
+            let session = env.session()?;
+            let result = call(&**env.setup.service, session);
+            // A server may yet finish a call that was given up, and has finished one whose reply is unreadable.
+            // Either way its session no longer matches the log.
+            if let Err(error) = &result
+                && env.address().is_some()
+                && (interrupt::has_stopped() || error.kind() == ErrorKind::Protocol)
+            {
+                env.episode()?.session = None;
+                // This is given up too, if the server does not answer at once.
+                let _ = interrupt::interruptible(|| true, || env.setup.service.end_session(session));
+            }
+            result
+        })
     }
 
     /// The episode's session, which is rebuilt if it has been lost.
-    pub(super) fn session(&mut self) -> Result<SessionId> {
-        self.adopt()?;
+    fn session(&mut self) -> Result<SessionId> {
         if let Some(session) = self.episode()?.session {
             return Ok(session);
         }
@@ -104,7 +139,7 @@ impl CompilerEnv {
     }
 
     /// In a forked child, trades the parent's service for one of this process's own.
-    pub(super) fn adopt(&mut self) -> Result<()> {
+    fn adopt(&mut self) -> Result<()> {
         if self.setup.service.is_inherited() {
             self.setup = Arc::new(Setup {
                 service: self.setup.service.for_this_process()?,
@@ -130,8 +165,7 @@ impl CompilerEnv {
                 actions.push(action.clone());
                 return Ok(());
             }
-            space =
-                service.step(session, &std::mem::take(&mut actions), &[])?.new_action_space.or(space.take());
+            space = take_all(&***service, session, &std::mem::take(&mut actions))?.or(space.take());
             match entry {
                 Some(LogEntry::Parameter(key, value)) => {
                     service.send_parameters(session, &[(key.clone(), value.clone())]).map(drop)
@@ -142,5 +176,25 @@ impl CompilerEnv {
         replayed.inspect_err(|_| drop(service.end_session(session)))?;
         self.action_space = space.map_or_else(|| self.first_action_space.clone(), Arc::new);
         Ok(session)
+    }
+}
+
+/// Applies the actions in as many steps as the service's limit takes, and returns the last new action space.
+fn take_all(service: &dyn Service, session: SessionId, mut actions: &[Value]) -> Result<Option<ActionSpace>> {
+    let (mut at_once, mut space) = (REPLAYED_AT_ONCE, None);
+    loop {
+        let (now, later) = actions.split_at(at_once.min(actions.len()));
+        match service.step(session, now, &[]) {
+            Err(error) if error.kind() == ErrorKind::LimitExceeded && now.len() > 1 => {
+                at_once = now.len() / 2
+            }
+            stepped => {
+                let stepped = stepped?;
+                (space, actions) = (stepped.new_action_space.or(space), later);
+                if actions.is_empty() || stepped.end_of_session {
+                    return Ok(space);
+                }
+            }
+        }
     }
 }

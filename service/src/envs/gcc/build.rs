@@ -179,7 +179,7 @@ impl Build<'_> {
             Ok((Arc::new(reference), weight))
         });
         let reference = match reference {
-            Err(error) if error.kind() == ErrorKind::Unsupported => {
+            Err(error) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::PermissionDenied) => {
                 return Ok(Verdict::NotRun(brief(&error)));
             }
             other => other?,

@@ -9,12 +9,9 @@ use optgym_proto::{Digest, Error, Program, Result};
 
 use super::space::Flags;
 use super::toolchain::{Job, Toolchain};
-use crate::Permissions;
 use crate::process::{Scratch, shell_line};
 use crate::sources::{self, Language};
 
-/// The starts of flags that make the driver run or load a program of the caller's choice.
-const RUNS_CODE: [&str; 7] = ["-wrapper", "-fplugin", "-specs", "--sp", "-B", "--pref", "@"];
 /// Combines the objects of several units into one.
 const COMBINE: [&str; 2] = ["-r", "-nostdlib"];
 
@@ -68,12 +65,7 @@ impl Input {
         program.digest().then(if is_bundle { "" } else { program.name() })
     }
 
-    pub fn load(
-        gcc: &Toolchain,
-        program: &Program,
-        permissions: Permissions,
-        timeout: Duration,
-    ) -> Result<Self> {
+    pub fn load(gcc: &Toolchain, program: &Program, timeout: Duration) -> Result<Self> {
         let bundle = sources::bundle_of(program, "c")?;
         let architecture = |triple: &str| triple.split('-').next().map(str::to_owned);
         if let Some(target) = bundle.target.as_ref().filter(|t| architecture(t) != architecture(&gcc.target))
@@ -84,10 +76,6 @@ impl Input {
                 gcc.name,
                 gcc.target
             )));
-        }
-        let mut flags = bundle.units.iter().flat_map(|unit| &unit.flags).chain(&bundle.link_flags);
-        if let Some(flag) = flags.find(|flag| RUNS_CODE.iter().any(|start| flag.starts_with(start))) {
-            permissions.need_commands(&format!("the flag {flag} in a benchmark"))?;
         }
 
         let (folder, bundle) = (sources::unpack(&bundle)?, Arc::new(bundle));

@@ -55,12 +55,11 @@ struct Gcc {
     space: OptionSpace,
     timeout: Duration,
     policy: Policy,
-    permissions: Permissions,
     inputs: Cache<Digest, Arc<Input>>,
     products: Products,
 }
 
-fn open(options: &mut OptionReader, permissions: Permissions) -> Result<Box<dyn Compiler>> {
+fn open(options: &mut OptionReader, _: Permissions) -> Result<Box<dyn Compiler>> {
     let timeout = options.duration("timeout", Duration::from_secs(60))?;
     let (policy, cache_size) = (Policy::read(options)?, options.bytes("cache_size", 512 << 20)?);
     let mut toolchain = Toolchain::find(options.text("gcc"))?;
@@ -68,7 +67,7 @@ fn open(options: &mut OptionReader, permissions: Permissions) -> Result<Box<dyn 
     let space = OptionSpace::new(discovery::options(&toolchain)?, options)?;
     toolchain.memory_limit = options.bytes("memory_limit", toolchain.memory_limit)?;
     let (inputs, products) = (Cache::new(cache_size / 4), Products::new(cache_size / 4 * 3));
-    Ok(Box::new(Arc::new(Gcc { toolchain, space, timeout, policy, permissions, inputs, products })))
+    Ok(Box::new(Arc::new(Gcc { toolchain, space, timeout, policy, inputs, products })))
 }
 
 impl Gcc {
@@ -89,7 +88,7 @@ impl Compiler for Arc<Gcc> {
 
     fn start(&self, program: &Program, _: usize) -> Result<Box<dyn CompilationSession>> {
         let input = self.inputs.get_or_try(Input::key(program), || {
-            let input = Input::load(&self.toolchain, program, self.permissions, self.timeout)?;
+            let input = Input::load(&self.toolchain, program, self.timeout)?;
             let weight = input.weight();
             Ok((Arc::new(input), weight))
         })?;

@@ -62,7 +62,8 @@ impl CompilationSession for Session {
             "timeout" if value.trim().is_empty() => self.timeout = self.gcc.timeout,
             "timeout" => {
                 let wrong = || Error::invalid(format!("timeout takes a number of seconds, not {value:?}"));
-                self.timeout = parse_duration(value.trim()).ok_or_else(wrong)?;
+                self.timeout =
+                    crate::limits::requested_time(parse_duration(value.trim()).ok_or_else(wrong)?)?;
             }
             crate::reduction::REPRODUCER => return super::reproducer::script(self, value).map(Answer::read),
             "gcc_spec" => {

@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use optgym_proto::{Digest, Error, ErrorKind, Exit, Result};
 
-use crate::process::{Command, Output, Scratch, shell_line};
+use crate::process::{Command, Output, Scratch, expose_toolchain, shell_line};
 
 /// The first use of an image may have to pull it.
 const FIRST_RUN_TIMEOUT: Duration = Duration::from_secs(900);
 const INTERNAL_COMPILER_ERROR: Exit = Exit::Code(4);
-const FILE_SIZE_LIMIT: usize = 1 << 30;
 
 pub(super) struct Toolchain {
     /// As the user named it.
@@ -75,6 +74,10 @@ impl Toolchain {
                 if name.contains('/') {
                     name = path.to_string_lossy().into_owned();
                 }
+                path.canonicalize()
+                    .iter()
+                    .filter_map(|file| file.ancestors().nth(2))
+                    .for_each(expose_toolchain);
                 Launcher::Local(path)
             }
         };
@@ -137,11 +140,11 @@ impl Toolchain {
         let container = scratch.file_name().unwrap_or_default();
         let command = match &self.launcher {
             Launcher::Local(path) => Command::new(path)
+                .reading(job.sources.map_or(scratch, |(root, _)| root))
                 .within(job.scratch)
                 .current_dir(&directory)
                 .env("PWD", &directory)
-                .memory_limit(Some(self.memory_limit))
-                .file_size_limit(FILE_SIZE_LIMIT),
+                .memory_limit(Some(self.memory_limit)),
             Launcher::Docker { client, image } => {
                 let (user, group) =
                     (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
@@ -187,7 +190,7 @@ impl Toolchain {
     }
 }
 
-/// Go's runtime reserves more address space than it uses.
+/// Go's runtime reserves more address space than it uses. The container is the sandbox.
 fn docker(client: &Path) -> Command {
-    Command::new(client).memory_limit(None).timeout(Duration::from_secs(60))
+    Command::new(client).unconfined().memory_limit(None).timeout(Duration::from_secs(60))
 }

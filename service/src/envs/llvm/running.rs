@@ -55,11 +55,10 @@ pub(super) fn register(all: &mut Observations) {
         [("IsBuildable", Programs::executable as fn(&_, &mut _) -> _), ("IsRunnable", Programs::runnable)]
     {
         all.add(answer(name), move |session| {
-            let programs = &session.llvm.programs;
-            let built = programs
-                .is_permitted(&session.cursor)
-                .then(|| build(programs, &mut session.cursor.restarted()));
-            Ok(built.map(if_supported).transpose()?.flatten().is_some().into())
+            match build(&session.llvm.programs, &mut session.cursor.restarted()) {
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(false.into()),
+                built => Ok(if_supported(built)?.is_some().into()),
+            }
         });
     }
     all.add(Timing::samples_space("Buildtime"), |session| {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use optgym_proto::{Error, ErrorKind, Result};
 
-use crate::process::Command;
+use crate::process::{Command, expose_toolchain};
 
 const SUPPORTED: RangeInclusive<u32> = 18..=22;
 const HOW_TO_INSTALL: &str = "Install LLVM and clang, version 18 to 22. On Debian or Ubuntu: \
@@ -22,7 +22,7 @@ impl Toolchain {
     /// The LLVM that `choice` or else `OPTGYM_LLVM` names, by major version or prefix. Otherwise the newest.
     pub fn find(choice: Option<String>) -> Result<Self> {
         let choice = choice.or_else(|| std::env::var("OPTGYM_LLVM").ok()).filter(|choice| !choice.is_empty());
-        Self::choose(choice.as_deref(), usual_prefixes)
+        Self::choose(choice.as_deref(), usual_prefixes).inspect(|found| expose_toolchain(&found.prefix))
     }
 
     fn choose(choice: Option<&str>, prefixes: impl FnOnce() -> Vec<PathBuf>) -> Result<Self> {

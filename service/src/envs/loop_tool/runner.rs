@@ -17,6 +17,7 @@ use super::schedule::Schedule;
 use super::{c, ptx};
 use crate::cache::Cache;
 use crate::lock;
+use crate::metrics::WORKER_RESTARTS;
 use crate::options::OptionReader;
 use crate::process::channel::Channel;
 use crate::process::{Command, Owner, Scratch, Supervised, helper};
@@ -123,23 +124,21 @@ impl Runner {
         })
     }
 
-    fn ask<T: DeserializeOwned>(
-        &self,
-        target: Target,
-        request: impl FnOnce() -> Result<Request>,
-    ) -> Result<T> {
-        self.with_worker(target, |worker| worker.ask(&request()?, self.timeout))
+    fn ask<T: DeserializeOwned>(&self, target: Target, request: impl Fn() -> Result<Request>) -> Result<T> {
+        let ask = || self.with_worker(target, |worker| worker.ask(&request()?, self.timeout));
+        // A worker that died may have been killed from outside. A second death is the code's doing.
+        ask().or_else(|error| if error.kind() == ErrorKind::Crashed { ask() } else { Err(error) })
     }
 
     /// A worker is not used again after an error, since a GPU's context may not survive one.
     fn with_worker<T>(&self, target: Target, work: impl FnOnce(&mut Worker) -> Result<T>) -> Result<T> {
         let mut workers = self.wait_for_turn();
-        workers.retain(|worker| worker.owner.is_this_process() && !worker.channel.is_closed(Duration::ZERO));
+        workers.retain(|worker| worker.owner.is_this_process());
         let mut worker = match workers.iter().position(|worker| worker.target == target) {
             Some(at) => workers.swap_remove(at),
             None => Worker::start(target)?,
         };
-        work(&mut worker).inspect(|_| workers.push(worker))
+        work(&mut worker).inspect(|_| workers.push(worker)).inspect_err(|_| WORKER_RESTARTS.increment())
     }
 
     fn wait_for_turn(&self) -> MutexGuard<'_, Vec<Worker>> {
@@ -182,8 +181,10 @@ impl Worker {
         let stderr = tempfile::tempfile_in(scratch.path()).map_err(failed)?;
         // The driver's cache of compiled PTX would only fill the user's home with one-off kernels.
         let command = Command::new(program).args(args).within(&scratch).env("CUDA_CACHE_DISABLE", "1");
-        let supervisor =
-            command.memory_limit(None).start_daemon(theirs, stderr.try_clone().map_err(failed)?)?;
+        let supervisor = command
+            .with_devices()
+            .memory_limit(None)
+            .start_daemon(theirs, stderr.try_clone().map_err(failed)?)?;
         let mut worker = Self {
             target,
             device: String::new(),

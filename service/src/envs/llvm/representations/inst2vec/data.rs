@@ -121,7 +121,7 @@ fn local_wheel() -> Option<PathBuf> {
 }
 
 fn pip() -> Command {
-    Command::new("python3").args(["-m", "pip", "--disable-pip-version-check", "--no-input"])
+    Command::new("python3").unconfined().args(["-m", "pip", "--disable-pip-version-check", "--no-input"])
 }
 
 /// pip knows the user's index and proxy. It is held to a wheel, since building a source package runs its code.
