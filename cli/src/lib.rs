@@ -56,6 +56,8 @@ enum Command {
     Mine(commands::mine::Args),
     /// Serve an environment over gRPC
     Serve(serve::Args),
+    /// Run many sessions on a server whose workers are killed at random, and check that nothing is lost
+    Soak(commands::soak::Args),
     /// List the limits on sizes, numbers and times
     Limits(commands::limits::Args),
     /// Check that an environment or a service keeps optgym's contract
@@ -91,6 +93,7 @@ fn dispatch(cli: Cli) -> optgym::Result<ExitCode> {
         Command::Reduce(args) => reduce::run(args),
         Command::Mine(args) => commands::mine::run(args),
         Command::Serve(args) => serve::run(args),
+        Command::Soak(args) => commands::soak::run(args),
         Command::Limits(args) => commands::limits::run(args),
         Command::Check(args) => check::run(args),
     }

@@ -86,8 +86,7 @@ impl<'a> ProgramFile<'a> {
             Value::String(text) => text.into_bytes(),
             other => other.try_into()?,
         };
-        std::fs::write(self.path, bytes)
-            .map_err(|error| Error::io(format!("cannot write {}", self.path.display()), error))
+        optgym_service::replace_file(self.path, bytes)
     }
 }
 

@@ -1,28 +1,10 @@
 //! Writing and reading the files that optgym keeps.
 
-use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::Read;
 use std::path::Path;
 
 use optgym_proto::{Error, ErrorKind, Result};
-
-/// Replaces a file whole or not at all. A link is followed, and a file keeps its permissions.
-pub(crate) fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    let write = || {
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let old = path.metadata().ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return std::fs::write(&path, contents);
-        }
-        let mut builder = tempfile::Builder::new();
-        let mut file =
-            builder.permissions(PermissionsExt::from_mode(0o666)).tempfile_in(path.with_file_name(""))?;
-        file.write_all(contents.as_ref())?;
-        old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
-        Ok(file.persist(path).map(drop)?)
-    };
-    write().map_err(|error| Error::io(format!("cannot write {}", path.display()), error))
-}
+pub(crate) use optgym_service::replace_file as replace;
 
 /// A file's bytes, if there are at most `limit`.
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {

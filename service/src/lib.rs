@@ -31,7 +31,7 @@ mod table;
 
 pub use compiler::{Answer, CompilationSession, Compiler, Effect};
 #[doc(hidden)]
-pub use folders::{cache_folder, install_once};
+pub use folders::{cache_folder, install_once, replace_file};
 pub use optgym_proto as proto;
 #[doc(hidden)]
 pub use panics::catch_panic;

@@ -100,7 +100,7 @@ limits! {
     benchmark_cache: usize = BYTES("256M"),
     /// The caches and snapshots of an LLVM engine, where the option cache_size is not given
     memory_cache: usize = BYTES("2G"),
-    /// The cache folder, with its datasets
+    /// The datasets and models that are installed in the cache folder
     disk_cache: usize = BYTES("128G"),
     /// How long a server that is told to stop waits for the calls under way
     drain_time: Duration = TIME("5s"),

@@ -12,6 +12,7 @@ pub mod replay;
 pub mod run;
 pub mod search;
 pub mod serve;
+pub mod soak;
 pub mod spaces;
 pub mod spawned;
 

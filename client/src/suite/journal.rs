@@ -5,7 +5,7 @@ use std::fs::{File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use optgym_proto::{Error, Result};
+use optgym_proto::{Error, ErrorKind, Result};
 
 use crate::files;
 use crate::search::SearchResult;
@@ -36,6 +36,21 @@ fn read(path: &Path) -> Result<Vec<SearchResult>> {
     parse(&bytes).or_else(|error| if may_be_cut { parse(whole) } else { Err(error) })
 }
 
+/// The results on the lines that are whole, if the file has any and its fault is damage.
+fn salvage(path: &Path, fault: Error) -> Result<Vec<SearchResult>> {
+    if fault.kind() != ErrorKind::InvalidArgument {
+        return Err(fault);
+    }
+    let bytes = files::read(path, MAX_BYTES)?;
+    let lines = bytes.split(|&byte| byte == b'\n').map(SearchResult::parse_all);
+    let results: Vec<_> = lines.flatten().flatten().collect();
+    if results.is_empty() {
+        return Err(fault);
+    }
+    tracing::warn!("{fault}; {} results in it are whole", results.len());
+    Ok(results)
+}
+
 impl Journal {
     fn open(path: &Path) -> Result<Self> {
         let (file, backup, results) = Default::default();
@@ -49,7 +64,9 @@ impl Journal {
     /// A journal that will replace the file. An earlier run over several benchmarks is set aside first.
     pub fn anew(path: &Path) -> Result<Self> {
         let mut journal = Self::open(path)?;
-        if path.is_file() && read(path).is_ok_and(|results| results.len() > 1) {
+        if path.is_file()
+            && read(path).or_else(|fault| salvage(path, fault)).is_ok_and(|results| results.len() > 1)
+        {
             journal.backup = Some(files::with_suffix(path, ".old"));
         }
         Ok(journal)
@@ -58,7 +75,9 @@ impl Journal {
     /// A journal that goes on from the file, whose results must all be from the same settings.
     pub fn resumed(path: &Path, settings: &str) -> Result<Self> {
         let mut journal = Self::open(path)?;
-        let results = if path.exists() { read(path)? } else { Vec::new() };
+        let results = if path.exists() { read(path) } else { Ok(Vec::new()) };
+        journal.backup = results.is_err().then(|| files::with_suffix(path, ".old"));
+        let results = results.or_else(|fault| salvage(path, fault))?;
         if let Some(other) = results.iter().find(|result| result.settings_digest != settings) {
             return Err(Error::invalid(format!(
                 "cannot resume from {}: {} was searched with another compiler, environment, objective, strategy, \

@@ -63,7 +63,12 @@ impl Campaign {
         let open = |path| if self.resume { Journal::resumed(path, &settings) } else { Journal::anew(path) };
         let journal = self.save.as_deref().map(open).transpose()?;
         if let Some(backup) = journal.as_ref().and_then(Journal::backup) {
-            let text = format!("not resuming; the results of an earlier run go to {}", backup.display());
+            let what = if self.resume {
+                "the damaged file goes"
+            } else {
+                "not resuming; the results of an earlier run go"
+            };
+            let text = format!("{what} to {}", backup.display());
             listener(Event::Notice(&text));
         }
         let is_done = |name| journal.as_ref().and_then(|journal| journal.get(name)).is_some_and(is_finished);

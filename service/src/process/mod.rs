@@ -193,8 +193,14 @@ impl Command {
     }
 
     /// Runs it. Any end but exit status 0 is an error that carries the command, the status and stderr.
+    ///
+    /// No tool ends itself with `SIGKILL`, so after that it is run once more.
     pub fn run(&self) -> Result<Output> {
-        let output = self.output()?;
+        let mut output = self.output()?;
+        if output.exit == Exit::Signal(libc::SIGKILL) {
+            crate::metrics::WORKER_RESTARTS.increment();
+            output = self.output()?;
+        }
         if output.exit == Exit::Code(0) { Ok(output) } else { Err(self.failure(&output)) }
     }
 

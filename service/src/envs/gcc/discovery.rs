@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,8 +11,8 @@ use optgym_proto::{Digest, Error, Exit, Result};
 use super::help;
 use super::space::{GccOption, Values};
 use super::toolchain::{Job, Toolchain};
-use crate::cache_folder;
 use crate::process::Scratch;
+use crate::{cache_folder, replace_file};
 
 /// Change it whenever the same compiler would give other options.
 const FORMAT: &str = "optgym-gcc-options 1";
@@ -54,9 +54,7 @@ fn load(path: &Path) -> Option<Vec<GccOption>> {
 
 fn store(path: &Path, options: &[GccOption]) -> std::io::Result<()> {
     let (folder, json) = (path.with_file_name(""), serde_json::to_string(options)?);
-    let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-    file.write_all(format!("{}\n{json}", header(&json)).as_bytes())?;
-    file.persist(path)?;
+    replace_file(path, format!("{}\n{json}", header(&json))).map_err(std::io::Error::other)?;
 
     let dated = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()));
     let mut entries: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(dated).collect();

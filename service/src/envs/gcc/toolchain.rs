@@ -116,7 +116,11 @@ impl Toolchain {
 
     /// Runs it. Any end but success is an error.
     pub fn run(&self, job: &Job) -> Result<Output> {
-        let (command, output) = self.attempt(job)?;
+        let (mut command, mut output) = self.attempt(job)?;
+        // The driver reports a part of itself that was killed from outside as it does a crash.
+        if matches!(output.exit, INTERNAL_COMPILER_ERROR | Exit::Signal(libc::SIGKILL)) {
+            (command, output) = self.attempt(job)?;
+        }
         match output.exit {
             Exit::Code(0) => Ok(output),
             INTERNAL_COMPILER_ERROR => Err(command.failure(&output).with_kind(ErrorKind::Crashed)),
