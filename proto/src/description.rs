@@ -87,11 +87,11 @@ impl ActionSpace {
         Self { name: name.into(), space }
     }
 
-    /// The action that `name` stands for. A flag's leading dash may be left off, and where actions have no
+    /// The action that `name` stands for. A flag's leading dashes may be left off, and where actions have no
     /// names this reads what [`name_of`](Self::name_of) writes.
     pub fn action(&self, name: &str) -> Result<Value> {
         if let Some(names) = self.space.names() {
-            let dashed = || names.iter().position(|known| known.strip_prefix('-') == Some(name));
+            let dashed = || names.iter().position(|known| known.trim_start_matches('-') == name);
             let exact = names.iter().position(|known| known == name);
             if let Some((action, parts)) = name.split_once('@').filter(|_| exact.is_none()) {
                 return Ok(Value::scoped(self.action(action)?, parts.split(',').map(Into::into).collect()));

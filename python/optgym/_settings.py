@@ -25,6 +25,9 @@ DEFAULT_BENCHMARKS = {
     "loop-opt-v0": "loops-v0/saxpy",
     "unrolling-v0": "loops-v0/saxpy",
     "loop_tool-v0": "loop_tool-cpu-v0/1048576",
+    "spirv-v0": "shaders-v0/scan",
+    "opencl-v0": "opencl-kernels-v0/matmul",
+    "gpu-codegen-v0": "gpu-kernels-v0/options",
     "example-v0": "example-v0/foo",
 }
 

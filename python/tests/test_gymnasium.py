@@ -54,6 +54,8 @@ def test_observations_and_samples_are_in_their_spaces(name):
             assert spec.space.contains(spec.space.sample()), observation
             if not spec.deterministic or observation.startswith("Inst2vec"):
                 continue  # Those are slow, or fetch a vocabulary.
+            if name == "spirv-v0" and observation in ("archive", "metadata", "graphs"):
+                continue  # Only a Taichi module has those.
             env.observation_space = observation
             assert env.observation_space == spec.space
             assert spec.space.contains(env.multistep([])[0]), observation

@@ -76,7 +76,12 @@ pub struct InstallOptions {
 const OWN: &[(&str, Source)] = &[
     ("builtin-v0", Source::Embedded { summary: "self-checking C and C++ programs" }),
     ("loops-v0", Source::Embedded { summary: "self-checking loop kernels, prepared for speed" }),
+    ("shaders-v0", Source::Embedded { summary: "GLSL compute shaders, for spirv-v0" }),
     ("opencl-kernels-v0", Source::Embedded { summary: "OpenCL kernels with tunables, for opencl-v0" }),
+    (
+        "gpu-kernels-v0",
+        Source::Embedded { summary: "OpenCL kernels to compile for GPUs, for gpu-codegen-v0" },
+    ),
     (libs::NAME, Source::Libraries),
     (
         service::CSMITH,

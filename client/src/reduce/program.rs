@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use optgym_proto::bundle::{Bundle, Unit};
 use optgym_proto::{Digest, Error, ErrorKind, Options, Result, position_by_name};
+use optgym_service::kernel::STORED;
 use optgym_service::process::Scratch;
 use optgym_service::reduction::{self, Job, Reducer};
 
@@ -53,9 +54,15 @@ fn output_for(probe: &Probe, reducer: &Reducer) -> Option<(&'static str, String)
 /// The bundle with one file in the place of all that it tunes.
 fn converted(mut bundle: Bundle, extension: &str, contents: Vec<u8>) -> (Bundle, String) {
     let mut unit = Unit::new(format!("reduced.{extension}"));
+    if let Some(first) = bundle.units.first().filter(|_| bundle.files.contains_key(STORED)) {
+        // A kernel's launch can take its sizes from the macros.
+        unit.flags.clone_from(&first.flags);
+    }
     if bundle.units.iter().all(is_tuned) && bundle.link_flags.iter().all(|flag| flag.starts_with("-l")) {
         let run = bundle.run.clone().unwrap_or_default();
-        bundle.files.retain(|path, _| run.inputs.values().chain(&run.stdin).any(|used| used == path));
+        let is_launch = |path: &str| Path::new(path).parent() == Path::new(STORED).parent();
+        let is_input = |path: &String| run.inputs.values().chain(&run.stdin).any(|used| used == path);
+        bundle.files.retain(|path, _| is_input(path) || is_launch(path));
         bundle.target = None;
         bundle.units.clear();
     }

@@ -27,7 +27,9 @@ macro_rules! embed {
 
 const DATASETS: &[(&str, &[Embedded])] = &[
     // The client lists each of these in its `OWN` too.
-    ("opencl-kernels-v0", embed!("opencl": matmul.cl)),
+    ("shaders-v0", embed!("spirv": edges.comp histogram.comp matmul.comp nbody.comp scan.comp)),
+    ("opencl-kernels-v0", embed!("opencl": blur.cl mandelbrot.cl matmul.cl sum.cl transpose.cl)),
+    ("gpu-kernels-v0", embed!("codegen": chacha.cl gemm.cl median.cl nbody.cl options.cl)),
 ];
 
 fn dataset(name: &str) -> Option<&'static [Embedded]> {

@@ -2,13 +2,18 @@
 
 mod example;
 mod gcc;
+mod gpu_codegen;
 pub(crate) mod llvm;
 mod loop_tool;
 mod loops;
+mod opencl;
+mod spirv;
 
 #[doc(hidden)]
 pub use llvm::stock as building;
 use optgym_proto::{Error, Options, Result, position_by_name};
+#[doc(hidden)]
+pub use spirv::taichi;
 
 use crate::options::OptionReader;
 use crate::reduction::Reducer;
@@ -20,6 +25,9 @@ static ENVIRONMENTS: &[Environment] = &[
     loops::LOOP_OPT,
     loops::UNROLLING,
     loop_tool::ENVIRONMENT,
+    spirv::ENVIRONMENT,
+    opencl::ENVIRONMENT,
+    gpu_codegen::ENVIRONMENT,
     example::ENVIRONMENT,
 ];
 

@@ -12,7 +12,7 @@ use super::{Argument, Element, Expression, Grid, Launch, Number, Type, Variables
 
 const FORMAT_VERSION: u32 = 1;
 /// In a bundle: a manifest that has only the version and the `[kernel]` table, beside the files that it names.
-const STORED: &str = ".kernel/launch.toml";
+pub const STORED: &str = ".kernel/launch.toml";
 /// The most that one launch's arguments may add up to.
 const MAX_BYTES: usize = 1 << 30;
 /// Enough for a sum of floats that is fused or reordered.
@@ -93,6 +93,11 @@ fn refuse<T>(why: impl Into<String>) -> Result<T> {
     Err(Error::invalid_benchmark(why))
 }
 
+pub(crate) fn is_macro_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 impl Spec {
     /// The `[kernel]` table of a manifest that states its version.
     pub fn parse(manifest: &str) -> Result<Self> {
@@ -127,7 +132,8 @@ impl Spec {
         Ok(())
     }
 
-    /// The names that expressions can use: the bundle's integer `-D` flags, and each tunable at its first value.
+    /// The names that expressions can use: the bundle's integer `-D` flags, and each other tunable at its first
+    /// value.
     pub fn variables(&self, bundle: &Bundle) -> Variables {
         let flags = bundle.units.first().map_or(&[][..], |unit| &unit.flags);
         let defined = flags.iter().enumerate().filter_map(|(at, flag)| {
@@ -136,12 +142,14 @@ impl Spec {
             Some((name.to_owned(), value.parse().ok()?))
         });
         let first = self.tunables.iter().filter_map(|(name, values)| Some((name.clone(), *values.first()?)));
-        defined.chain(first).collect()
+        first.chain(defined).collect()
     }
 
     /// The time limit of one run, if it sets one.
     pub fn timeout(&self) -> Option<Duration> {
-        Duration::try_from_secs_f64(self.timeout_seconds?).ok()
+        Some(
+            Duration::try_from_secs_f64(self.timeout_seconds?).ok()?.min(crate::limits::get().requested_time),
+        )
     }
 
     /// The first condition of `require` that does not hold.
@@ -168,7 +176,7 @@ impl Spec {
     }
 
     /// Finds every fault without making any data, and returns each argument's size in bytes.
-    fn check(&self, bundle: &Bundle, variables: &Variables) -> Result<Vec<usize>> {
+    pub(crate) fn check(&self, bundle: &Bundle, variables: &Variables) -> Result<Vec<usize>> {
         let tolerances = self.args.iter().filter_map(|arg| arg.tolerance).chain(self.tolerance);
         if let Some(tolerance) = tolerances.into_iter().find(|value| !(value.is_finite() && *value >= 0.0)) {
             return refuse(format!("a tolerance must be 0 or more, not {tolerance}"));
@@ -177,10 +185,7 @@ impl Spec {
             return refuse(format!("the timeout must be from 1 ms to a day, not {seconds} s"));
         }
         for (name, values) in &self.tunables {
-            let is_name = !name.starts_with(|c: char| c.is_ascii_digit())
-                && !name.is_empty()
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            if !is_name || values.is_empty() {
+            if !is_macro_name(name) || values.is_empty() {
                 return refuse(format!("the tunable {name:?} needs a macro's name and a list of values"));
             }
         }

@@ -1,0 +1,92 @@
+//! What the service and the worker say to each other.
+//!
+//! The first message is the device that is wanted, an `Option<String>`, and its reply a `Result` with the device's
+//! name. The reply to each [`Request`] after that is a [`Reply`].
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::kernel::Outcome;
+
+/// Dispatches, one after another, and the memory that they work on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Job {
+    pub memory: Vec<Memory>,
+    pub dispatches: Vec<Dispatch>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Memory {
+    pub bytes: usize,
+    /// What it starts each run with. The rest is zero.
+    pub data: ByteBuf,
+    /// `None` for a buffer.
+    pub image: Option<Texels>,
+    /// Whether it is read back after a run.
+    pub is_fetched: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Texels {
+    pub rank: usize,
+    pub extent: [u32; 3],
+    /// A `VkFormat`.
+    pub format: i32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dispatch {
+    /// A position among the shaders.
+    pub shader: usize,
+    pub entry: String,
+    pub bindings: Vec<Bound>,
+    pub push_constants: ByteBuf,
+    pub local: [usize; 3],
+    pub groups: [u32; 3],
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Bound {
+    pub set: u32,
+    pub binding: u32,
+    pub descriptor: Descriptor,
+    /// A position in the job's memory. A sampler has none.
+    pub memory: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Descriptor {
+    Storage,
+    Uniform,
+    StorageImage,
+    SampledImage,
+    Sampler,
+    /// An image with its sampler.
+    Texture,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Request<J> {
+    /// Makes the job with this key the current one. The reply says whether it is still loaded.
+    Select(String),
+    /// Builds a job with these shaders, and makes it the current one.
+    Load { key: String, job: J, shaders: Vec<ByteBuf>, capabilities: Vec<u32> },
+    /// Runs the current job. The reply is the seconds that its dispatches took.
+    Run,
+    /// The reply is what the last run left in each memory.
+    Fetch,
+}
+
+pub type Reply<T> = Result<T, Failure>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub outcome: Outcome,
+    pub detail: String,
+}
+
+impl Failure {
+    pub fn new(outcome: Outcome, detail: impl Into<String>) -> Self {
+        Self { outcome, detail: detail.into() }
+    }
+}
