@@ -26,6 +26,11 @@ pub trait Compiler: Send + Sync {
 /// The same actions and parameters must always lead to the same state: that is how the runtime forks, rolls
 /// back and recovers a session that does not do so itself.
 pub trait CompilationSession: Send {
+    /// The actions that the episode starts with, where its benchmark has others than those described.
+    fn action_space(&self) -> Option<ActionSpace> {
+        None
+    }
+
     /// Applies an action, which the runtime has checked to be in the session's action space.
     fn apply(&mut self, action: &Value) -> Result<Effect>;
 

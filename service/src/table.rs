@@ -290,10 +290,14 @@ impl Service for SessionTable {
             ended: false,
         };
         let mut slot = Slot { history, session: None, idle_sweeps: 0 };
-        let observations = self.with_session(&mut slot, |session, _| self.observe(session, observations))?;
+        let (new_action_space, observations) = self.with_session(&mut slot, |session, history| {
+            let own = session.action_space();
+            history.action_space = own.clone().map(Arc::new);
+            Ok((own, self.observe(session, observations)?))
+        })?;
         tracing::debug!(benchmark = slot.history.program.name(), "session started");
         let mut started = Started::new(self.add(slot.history, slot.session)?);
-        started.observations = observations;
+        (started.new_action_space, started.observations) = (new_action_space, observations);
         Ok(started)
     }
 

@@ -55,6 +55,7 @@ pub(crate) struct Executable {
     policy: Policy,
     /// CompilerGym's commands, where they take the place of running [`PROGRAM`].
     shell: Option<Shell>,
+    adjust: Option<Box<dyn Fn(Command) -> Command + Send + Sync>>,
 }
 
 /// What a run did.
@@ -69,7 +70,12 @@ pub(crate) struct Behaviour {
 impl Executable {
     /// `folder` holds the linked program, as [`PROGRAM`], and whatever libraries it loads.
     pub fn new(folder: Scratch, bundle: Arc<Bundle>, policy: Policy) -> Self {
-        Self { folder, bundle, policy, shell: None }
+        Self { folder, bundle, policy, shell: None, adjust: None }
+    }
+
+    /// Gives `adjust` the last word on the command of each run.
+    pub fn adjusted(self, adjust: impl Fn(Command) -> Command + Send + Sync + 'static) -> Self {
+        Self { adjust: Some(Box::new(adjust)), ..self }
     }
 
     /// Builds in `folder` with a `dynamic_config`, whose build command gets the variables in `env`.
@@ -81,7 +87,7 @@ impl Executable {
         policy: Policy,
     ) -> Result<Self> {
         let shell = Some(Shell::build(&folder, config, env, policy)?);
-        Ok(Self { folder, bundle, policy, shell })
+        Ok(Self { folder, bundle, policy, shell, adjust: None })
     }
 
     pub fn bytes(&self) -> Result<Vec<u8>> {
@@ -96,10 +102,7 @@ impl Executable {
 
     /// Fails with `Unsupported` or `PermissionDenied` if it is not to be run.
     pub fn check_runnable(&self) -> Result<()> {
-        if !self.policy.may_run {
-            return Err(Error::unsupported("running programs is turned off by the option run=never"));
-        }
-        self.policy.permissions.need_programs("running a benchmark")?;
+        self.policy.check_may_run()?;
         self.shell.as_ref().map_or(Ok(()), Shell::check_runnable)
     }
 
@@ -107,14 +110,14 @@ impl Executable {
         &self.bundle
     }
 
-    pub(super) fn timeout(&self) -> Duration {
+    pub fn timeout(&self) -> Duration {
         let own =
             self.bundle.run.as_ref().and_then(|run| Duration::try_from_secs_f64(run.timeout_seconds?).ok());
         own.unwrap_or(self.policy.timeout)
     }
 
     /// Runs it once. How it ends is part of its behaviour, and no error.
-    pub(super) fn run(&self, timeout: Duration) -> Result<Behaviour> {
+    pub fn run(&self, timeout: Duration) -> Result<Behaviour> {
         self.check_runnable()?;
         match &self.shell {
             Some(shell) => shell.run(&self.folder),
@@ -172,6 +175,7 @@ impl Executable {
         let command = command.reading(self.folder.path()).sandboxed(sandbox);
         let command = self.policy.limit(command).timeout(timeout);
         let command = if tool.is_empty() { command } else { command.memory_limit(None) };
+        let command = self.adjust.iter().fold(command, |command, adjust| adjust(command));
 
         let mut output = command.output()?;
         let mut seconds = output.elapsed.as_secs_f64();
@@ -184,6 +188,18 @@ impl Executable {
 }
 
 impl Policy {
+    pub fn check_may_run(self) -> Result<()> {
+        if !self.may_run {
+            return Err(Error::unsupported("running programs is turned off by the option run=never"));
+        }
+        self.permissions.need_programs("running a benchmark")
+    }
+
+    /// The sandbox for a run in `scratch`, if there is to be one.
+    pub fn sandbox(self, scratch: &Scratch) -> Option<Sandbox> {
+        self.use_sandbox.then(|| Sandbox::new(&[], scratch.path())).flatten()
+    }
+
     pub(super) fn limit(self, command: Command) -> Command {
         let most = limits::get().run_output;
         command.memory_limit(Some(self.memory_limit)).output_limit(most).file_size_limit(most)

@@ -46,10 +46,15 @@ impl Reference {
         };
         // A miscompiled loop may never end, and a search should not wait the full limit for each.
         let patience = (reference.output.elapsed * 20).max(Duration::from_secs(10));
-        let run = candidate.run(patience.min(candidate.timeout()))?;
-        Ok(differs(candidate, reference, &run)
-            .or_else(|| unexpected(candidate, &run))
-            .map_or(Verdict::Passed, Verdict::Failed))
+        Ok(self.judge_run(candidate, &candidate.run(patience.min(candidate.timeout()))?))
+    }
+
+    /// As [`judge`](Self::judge), for a run that has been made.
+    pub fn judge_run(&self, candidate: &Executable, run: &Behaviour) -> Verdict {
+        self.0.as_ref().map_or_else(Verdict::clone, |reference| {
+            let difference = differs(candidate, reference, run).or_else(|| unexpected(candidate, run));
+            difference.map_or(Verdict::Passed, Verdict::Failed)
+        })
     }
 }
 

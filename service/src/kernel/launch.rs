@@ -60,13 +60,19 @@ impl Launch {
         self.arguments.iter().any(|argument| argument.expected.is_some())
     }
 
-    /// How `actual` departs from what the manifest expects, or, in a buffer that it says nothing of, from
+    /// How `actual` departs from what the manifest expects, or, in a buffer that it does not give in full, from
     /// `reference`. `None` if all is right.
     pub fn difference(&self, actual: &Buffers, reference: Option<&Buffers>) -> Option<String> {
         let mut checked = self.arguments.iter().enumerate().filter(|(_, argument)| argument.is_checked);
         checked.find_map(|(at, argument)| {
-            let expected = argument.expected.as_ref().or_else(|| reference?.get(at))?;
-            argument.difference(expected, actual.get(at).map_or(&[], |bytes| bytes))
+            let unspecified =
+                reference.and_then(|buffers| buffers.get(at)).filter(|_| !argument.is_specified());
+            let actual = actual.get(at).map_or(&[][..], |bytes| bytes);
+            argument
+                .expected
+                .iter()
+                .chain(unspecified)
+                .find_map(|expected| argument.difference(expected, actual))
         })
     }
 
@@ -77,6 +83,11 @@ impl Launch {
 }
 
 impl Argument {
+    /// Whether the manifest says what all of it must hold.
+    pub fn is_specified(&self) -> bool {
+        self.expected.as_ref().is_some_and(|expected| expected.len() >= self.data.len())
+    }
+
     /// The first wrong element of `actual`, and how many there are.
     pub fn difference(&self, expected: &[u8], actual: &[u8]) -> Option<String> {
         let (name, Type { element, lanes }, stride) = (&self.name, self.ty, self.ty.stride());

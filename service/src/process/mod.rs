@@ -173,6 +173,12 @@ impl Command {
         self
     }
 
+    /// Lets it write in a folder even if it is confined.
+    pub(crate) fn writing(mut self, path: impl Into<PathBuf>) -> Self {
+        self.sandbox.writable.push(path.into());
+        self
+    }
+
     /// Lets it reach the GPUs even if it is confined. Its pids then mean nothing outside.
     pub(crate) fn with_devices(mut self) -> Self {
         self.sandbox.has_devices = true;
@@ -212,6 +218,9 @@ impl Command {
             Exit::TimedOut => (ErrorKind::Timeout, format!("did not finish in {:?}", self.timeout)),
             Exit::TooMuchOutput => {
                 (ErrorKind::LimitExceeded, format!("wrote over {} bytes", self.output_limit))
+            }
+            Exit::Signal(libc::SIGXFSZ) => {
+                (ErrorKind::LimitExceeded, format!("wrote a file of over {} bytes", self.order.file_size))
             }
             _ => (ErrorKind::Crashed, "crashed".to_owned()),
         };

@@ -68,7 +68,7 @@ impl Action {
     }
 
     /// An action from the table: a pipeline, then any options.
-    pub(super) fn built_in(definition: &str, runner: Runner) -> Arc<Self> {
+    pub fn built_in(definition: &str, runner: Runner) -> Arc<Self> {
         let mut words = definition.split(' ').map(String::from);
         Self::passes(
             vec![Passes { pipeline: words.next().unwrap_or_default(), options: words.collect() }],
@@ -184,7 +184,7 @@ impl Action {
 }
 
 /// Each built-in action's name and definition, for the LLVM that was probed.
-pub(super) struct Catalog {
+pub(crate) struct Catalog {
     pub passes_all: Vec<(&'static str, &'static str)>,
     pub optimize: Vec<(&'static str, &'static str)>,
 }

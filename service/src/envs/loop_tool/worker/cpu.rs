@@ -47,7 +47,10 @@ impl Device for Cpu {
         };
         let _ = std::fs::remove_file(&path);
         loaded.map_err(|error| {
-            Error::new(ErrorKind::Crashed, format!("cannot load a kernel: {}", super::cause(&error)))
+            Error::new(
+                ErrorKind::Crashed,
+                format!("cannot load a kernel: {}", crate::kernel::driver::cause(&error)),
+            )
         })
     }
 

@@ -60,7 +60,7 @@ pub(super) fn main() -> Result<()> {
         rustix::stdio::dup2_stdout(io::stderr())?;
         match channel.receive()? {
             Target::Cpu => serve(channel, Ok(cpu::Cpu)),
-            Target::Cuda(number) => serve(channel, cuda::Gpu::open(number)),
+            Target::Cuda(number) => serve(channel, cuda::Cuda::open(number)),
         }
     };
     talk().map_err(|error| Error::io("the loop_tool worker failed", error))
@@ -145,9 +145,4 @@ fn seconds_per_run(mut batch: impl FnMut(usize) -> Result<Duration>) -> Result<f
         samples.push(batch(runs)?);
     }
     Ok(median(samples.iter().map(Duration::as_secs_f64)) / runs as f64)
-}
-
-/// The loader's own words, which `libloading` keeps as the error's source.
-fn cause(error: &libloading::Error) -> String {
-    std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string)
 }

@@ -1,0 +1,188 @@
+//! The worker process, which is the only one to load an OpenCL driver.
+
+mod api;
+
+use std::time::Duration;
+
+pub(super) use api::status_name;
+use optgym_proto::{Error, Result, position_by_name};
+
+use self::api::{Api, Object};
+use super::protocol::{Build, Device, Reply, Request};
+use crate::kernel::generated::Parameter;
+use crate::kernel::job::{self, Stop};
+use crate::kernel::run::{Event, Measured};
+use crate::kernel::{Argument, Grid, Kind, Launch, Outcome};
+
+pub(super) const HOW: &str = "Install your GPU's OpenCL driver, or PoCL to run kernels on the CPU. On Debian or \
+    Ubuntu: `sudo apt-get install pocl-opencl-icd`";
+
+pub(super) fn main() -> Result<()> {
+    job::serve(|request| {
+        let (api, mut reply) = (&Api::load()?, Reply::default());
+        match request {
+            Request::Devices => reply.devices = devices(api).into_iter().map(|(device, _)| device).collect(),
+            Request::Parameters(build, name) => {
+                let kernel = Kernel::build(api, &build, name.as_deref())?;
+                reply.parameters = kernel.parameters().map_err(as_outcome(Outcome::LaunchFailure))?;
+            }
+            Request::Run(build, launch, grid, limit) => {
+                reply.measured =
+                    Kernel::build(api, &build, launch.name.as_deref())?.run(&launch, grid, limit)?;
+            }
+        }
+        Ok(reply)
+    })
+}
+
+fn as_outcome(outcome: Outcome) -> impl Fn(String) -> Stop {
+    move |detail| Stop::Kernel(outcome, detail)
+}
+
+/// Every device that answers. One faulty driver must not hide the others.
+fn devices(api: &Api) -> Vec<(Device, Object)> {
+    let describe = |position, platform, device| -> api::Result<Device> {
+        Ok(Device {
+            position,
+            platform: api.platform_info(platform, api::PLATFORM_NAME)?.text(),
+            name: api.device_info(device, api::DEVICE_NAME)?.text(),
+            driver: api.device_info(device, api::DRIVER_VERSION)?.text(),
+            is_gpu: api.device_info(device, api::DEVICE_TYPE)?.number() & api::TYPE_GPU != 0,
+            largest_group: api.device_info(device, api::DEVICE_MAX_WORK_GROUP_SIZE)?.number(),
+        })
+    };
+    let mut found = Vec::new();
+    for (p, platform) in api.platforms().into_iter().enumerate() {
+        for (d, device) in api.devices(platform).into_iter().enumerate() {
+            found.extend(describe([p, d], platform, device).map(|described| (described, device)));
+        }
+    }
+    found
+}
+
+struct Kernel<'a> {
+    api: &'a Api,
+    name: String,
+    device: Object,
+    context: Object,
+    kernel: Object,
+}
+
+impl<'a> Kernel<'a> {
+    fn build(api: &'a Api, build: &Build, name: Option<&str>) -> Result<Self, Stop> {
+        let unusable = |why: String| Error::unsupported(format!("{} cannot be used: {why}", build.device));
+        let (_, device) =
+            devices(api).into_iter().find(|(device, _)| *device == build.device).ok_or_else(|| {
+                unusable("it is no longer listed; if the sandbox hides it, set the option run=direct".into())
+            })?;
+        let context = api.context(device).map_err(unusable)?;
+
+        let failed = as_outcome(Outcome::BuildFailure);
+        let program = api.program(context, &build.source).map_err(&failed)?;
+        let built = api.build(program, device, &build.options);
+        let log = api.build_log(program, device).map(|log| log.text()).unwrap_or_default();
+        eprintln!("{log}");
+        built.map_err(|why| failed(super::with_first_error(&why, &log)))?;
+
+        let names = api.program_info(program, api::PROGRAM_KERNEL_NAMES).map(|names| names.text());
+        let names = names.unwrap_or_default();
+        let names: Vec<_> = names.split(';').filter(|name| !name.is_empty()).collect();
+        let name = match (name, &names[..]) {
+            (_, []) => Err("the source has no kernel".to_owned()),
+            (None, [only]) => Ok(*only),
+            (None, _) => Err(format!(
+                "the source has the kernels {}; name one with the option kernel",
+                names.join(", ")
+            )),
+            (Some(name), _) => {
+                position_by_name("kernel", name, names.iter()).map(|_| name).map_err(|e| e.to_string())
+            }
+        };
+        let name = name.map_err(|why| Stop::Error(Error::invalid_benchmark(why)))?.to_owned();
+        Ok(Self { api, kernel: api.kernel(program, &name).map_err(failed)?, name, device, context })
+    }
+
+    fn parameters(&self) -> api::Result<Vec<Parameter>> {
+        let parameter = |index| {
+            let info = |key| self.api.parameter_info(self.kernel, index, key);
+            let kind = match info(api::ARG_ADDRESS_QUALIFIER)?.number() {
+                api::ADDRESS_GLOBAL => Kind::Buffer,
+                api::ADDRESS_CONSTANT => Kind::Uniform,
+                api::ADDRESS_LOCAL => Kind::Local,
+                _ => Kind::Scalar,
+            };
+            Ok(Parameter {
+                name: info(api::ARG_NAME)?.text(),
+                kind,
+                type_name: info(api::ARG_TYPE_NAME)?.text(),
+            })
+        };
+        (0..self.api.kernel_info(self.kernel, api::KERNEL_NUM_ARGS)?.number()).map(parameter).collect()
+    }
+
+    /// Sets every argument, and returns the buffer of each that has one.
+    fn bind(&self, arguments: &[Argument]) -> api::Result<Vec<Option<Object>>> {
+        let Self { api, kernel, name, context, .. } = self;
+        let wanted = api.kernel_info(*kernel, api::KERNEL_NUM_ARGS)?.number();
+        if wanted != arguments.len() {
+            return Err(format!(
+                "{name} has {wanted} parameters, and the manifest {} arguments",
+                arguments.len()
+            ));
+        }
+        let bind = |index, Argument { kind, data, .. }: &Argument| match kind {
+            Kind::Scalar => api.set_scalar(*kernel, index, data).map(|()| None),
+            Kind::Local => api.set_local(*kernel, index, data.len()).map(|()| None),
+            Kind::Buffer | Kind::Uniform => {
+                let buffer = api.buffer(*context, data.len())?;
+                api.set_buffer(*kernel, index, buffer).map(|()| Some(buffer))
+            }
+        };
+        let named =
+            |(index, argument)| bind(index, argument).map_err(|why| format!("{}: {why}", argument.name));
+        arguments.iter().enumerate().map(named).collect()
+    }
+
+    /// Every launch starts from the same data, so the last leaves what the first would.
+    fn run(&self, launch: &Launch, grid: Grid, limit: Duration) -> Result<Measured, Stop> {
+        let (api, refused, faulted) =
+            (self.api, &as_outcome(Outcome::LaunchFailure), &as_outcome(Outcome::Crash));
+        let queue = api.queue(self.context, self.device).map_err(refused)?;
+        let buffers = self.bind(&launch.arguments).map_err(refused)?;
+        let local = grid.local.or(api.required_size(self.kernel, self.device).map_err(refused)?);
+        let event = |kind: &str, name: &str, seconds| Event { kind: kind.into(), name: name.into(), seconds };
+
+        let mut events = Vec::new();
+        let seconds = job::time(limit, || {
+            events.clear();
+            for (argument, buffer) in launch.arguments.iter().zip(&buffers) {
+                let Some(buffer) = buffer else { continue };
+                events.push(event(
+                    "write",
+                    &argument.name,
+                    api.write(queue, *buffer, &argument.data).map_err(refused)?,
+                ));
+            }
+            let launched =
+                api.enqueue(queue, self.kernel, &grid.global, local.as_deref()).map_err(refused)?;
+            let seconds = api.finish(launched).map_err(faulted)?;
+            events.push(event("kernel", &self.name, seconds));
+            Ok(seconds)
+        })?;
+
+        let mut contents = Vec::new();
+        for (argument, buffer) in launch.arguments.iter().zip(&buffers) {
+            let mut bytes = Vec::new();
+            if let Some(buffer) = buffer.filter(|_| argument.is_checked) {
+                bytes.resize(argument.data.len(), 0);
+                events.push(event(
+                    "read",
+                    &argument.name,
+                    api.read(queue, buffer, &mut bytes).map_err(faulted)?,
+                ));
+            }
+            contents.push(bytes.into());
+        }
+        Ok(Measured { buffers: contents, events, seconds })
+    }
+}

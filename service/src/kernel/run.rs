@@ -1,0 +1,130 @@
+//! What one run of a kernel leaves, the verdict on it, and the observations that show it.
+
+use std::sync::Arc;
+
+use optgym_proto::ErrorKind::{PermissionDenied, Unsupported};
+use optgym_proto::{ObservationSpace, Range, Result, Space, Value, Verdict};
+use serde::{Deserialize, Serialize};
+
+use super::job::Answer;
+use super::{Buffers, Launch, Outcome};
+
+/// A kernel or a transfer, as the device timed it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Event {
+    /// `kernel`, `write`, `read`, `copy`, `fill` or `map`.
+    pub kind: String,
+    /// The kernel or the buffer.
+    pub name: String,
+    pub seconds: f64,
+}
+
+/// What a worker brings back from a launch that ended.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Measured {
+    pub buffers: Buffers,
+    pub events: Vec<Event>,
+    /// The time in kernels.
+    pub seconds: f64,
+}
+
+pub(crate) struct Run {
+    pub outcome: Outcome,
+    /// What went wrong, unless it passed.
+    pub detail: String,
+    pub log: String,
+    pub measured: Measured,
+    /// For a pass, why nothing could be compared with its output, if that is so.
+    pub unchecked: Option<String>,
+}
+
+impl Run {
+    pub fn new((answer, log): (Answer<Measured>, String)) -> Self {
+        let (measured, (outcome, detail)) = match answer {
+            Ok(measured) => (measured, (Outcome::Pass, String::new())),
+            Err(fault) => (Measured::default(), fault),
+        };
+        Self { outcome, detail, log, measured, unchecked: None }
+    }
+
+    pub fn weight(&self) -> usize {
+        self.log.len() + self.measured.buffers.iter().map(|buffer| buffer.len()).sum::<usize>()
+    }
+
+    /// Compares the buffers with what the manifest expects and with the unoptimised build's, then drops them.
+    /// `reference(n)` is that build's nth run. It is run a second time only to see whether it differs from itself.
+    pub fn judged(mut self, launch: &Launch, reference: impl Fn(u8) -> Result<Arc<Run>>) -> Result<Self> {
+        let actual = std::mem::take(&mut self.measured.buffers);
+        if self.outcome != Outcome::Pass {
+            return Ok(self);
+        }
+        let (mut wrong, mut unchecked) = (launch.difference(&actual, None), None);
+        let checked = || launch.arguments.iter().filter(|argument| argument.is_checked);
+        if checked().next().is_none() {
+            unchecked = Some("the kernel has no buffer to compare".to_owned());
+        } else if wrong.is_none() && checked().any(|argument| !argument.is_specified()) {
+            let first = reference(0)?;
+            let from_first = |buffers: &Buffers| launch.difference(buffers, Some(&first.measured.buffers));
+            if first.outcome != Outcome::Pass {
+                unchecked = Some(format!("the unoptimised build gave no output: {}", first.fault()));
+            } else if let Some(difference) = from_first(&actual) {
+                match from_first(&reference(1)?.measured.buffers) {
+                    Some(how) => unchecked = Some(format!("two runs of the unoptimised build differ: {how}")),
+                    None => wrong = Some(difference),
+                }
+            }
+        }
+        if let Some(difference) = wrong {
+            (self.outcome, self.detail) = (Outcome::WrongOutput, difference);
+        }
+        self.unchecked = unchecked.filter(|_| !launch.has_expectations());
+        Ok(self)
+    }
+
+    fn fault(&self) -> String {
+        format!("{}: {}", self.outcome, self.detail)
+    }
+
+    pub fn observation_spaces() -> Vec<ObservationSpace> {
+        let seconds = || Space::Double(Range::at_least(0.0));
+        let fields = [("kind", Space::TEXT), ("name", Space::TEXT), ("seconds", seconds())];
+        let item = Box::new(Space::Dict(fields.map(|(key, space)| (key.to_owned(), space)).into()));
+        let events = Space::SpaceSequence { length: Range::at_least(0), item };
+        let measured = |space: ObservationSpace| space.nondeterministic().platform_dependent();
+        vec![
+            measured(ObservationSpace::new("runtime", seconds(), 0.0)),
+            Outcome::observation_space(),
+            measured(ObservationSpace::new("log", Space::TEXT, "")),
+            measured(ObservationSpace::new("events", events, Value::List(Vec::new()))),
+            Verdict::observation_space("validation"),
+        ]
+    }
+
+    /// The observation `name` of a run that may not have been made. That it could not be is a verdict too.
+    pub fn or_not_run(name: &str, observed: Result<Result<Value>>) -> Result<Value> {
+        match observed {
+            Err(error) if name == "validation" && matches!(error.kind(), Unsupported | PermissionDenied) => {
+                Ok(Verdict::NotRun(error.message().into()).into())
+            }
+            other => other?,
+        }
+    }
+
+    pub fn observe(&self, name: &str) -> Result<Value> {
+        let event = |Event { kind, name, seconds }: &Event| {
+            Value::dict([
+                ("kind", (&**kind).into()),
+                ("name", (&**name).into()),
+                ("seconds", (*seconds).into()),
+            ])
+        };
+        Ok(match (name, &self.unchecked) {
+            ("runtime", _) => self.outcome.require_pass(&self.detail).map(|()| self.measured.seconds)?.into(),
+            ("outcome", _) => self.outcome.into(),
+            ("log", _) => self.log.as_str().into(),
+            ("events", _) => Value::List(self.measured.events.iter().map(event).collect()),
+            (_, Some(why)) if self.outcome == Outcome::Pass => Verdict::NotRun(why.clone()).into(),
+            _ => self.outcome.verdict(&self.detail).into(),
+        })
+    }
+}
