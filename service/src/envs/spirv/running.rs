@@ -109,8 +109,8 @@ impl Candidate<'_> {
             return Err(fault.with_kind(ErrorKind::Unsupported).context("its loops cannot be counted"));
         }
         let memory = Candidate { spirv, input, shaders: &shaders }.on_device(&job, |job| job.fetch())?;
-        Ok(memory.and_then(|memory| match memory.last().and_then(|count| words(count).next()) {
-            Some(count) if count <= MOST => Ok(()),
+        Ok(memory.and_then(|memory| match memory.last().and_then(|report| words(report).next()) {
+            Some(0) => Ok(()),
             _ => Err(Failure::new(
                 Outcome::Timeout,
                 format!("a work item loops over {MOST} times, and lavapipe cuts such loops short"),
