@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 pub struct Hints {
     /// Whether measuring the objective costs about as little as an action.
     pub is_cheap: bool,
+    /// An observation that should equal the objective and is quicker. Trials measure it, and results do not.
+    pub stand_in: Option<String>,
     /// A number that is cheap to observe and grows with the program. States where it has run away are dropped.
     pub size: Option<String>,
     /// Actions that every result must begin with, if they have any effect.

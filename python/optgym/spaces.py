@@ -6,6 +6,7 @@ Tensors of a fixed shape and numbers are `Box`es, and `Dict`, `Tuple` and `Seque
 from __future__ import annotations
 
 import difflib
+import gc
 import json
 import string
 from collections.abc import Callable, Iterable
@@ -298,6 +299,17 @@ def _decode(format: str, data: bytes) -> Any:
     """The native module calls this for an opaque value."""
     if not format.startswith("json://"):
         return data
+    # A graph is a great many small containers, which the collector would scan over and over as they are made.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _parse(format, data)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _parse(format: str, data: bytes) -> Any:
     value = json.loads(data or b"{}")
     if format != _GRAPH:
         return value

@@ -4,6 +4,7 @@ mod client;
 mod faults;
 mod features;
 mod inputs;
+mod pieces;
 mod reproducibility;
 mod rewards;
 mod scopes;

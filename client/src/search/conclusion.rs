@@ -52,8 +52,7 @@ fn trim(search: &Search, judge: &mut Judge<'_>, started: Instant) -> Result<Vec<
         let (mut actions, end) = (best.actions.clone(), best.actions.len().min(at + stride));
         actions.drain(at..end);
         work += if task.hints.is_cheap { (best.actions.len() - at) as u64 } else { 1 };
-        let cost = match judge.go_to(&actions).and_then(|()| measure(judge.env, &task.objective.observation))
-        {
+        let cost = match judge.go_to(&actions).and_then(|()| measure(judge.env, task.measured())) {
             Err(error) if is_bad_luck(&error) => None,
             figure => Some(task.cost(figure?)),
         };

@@ -87,6 +87,11 @@ impl Task {
         Ok(task)
     }
 
+    /// The observation that trials measure.
+    pub fn measured(&self) -> &str {
+        self.hints.stand_in.as_ref().unwrap_or(&self.objective.observation)
+    }
+
     /// The objective's figure as a cost to make small, or a cost as the figure again.
     pub fn cost(&self, figure: f64) -> f64 {
         self.objective.goal.gain(figure, 0.0)

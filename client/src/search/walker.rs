@@ -155,7 +155,7 @@ impl Walker {
     pub fn step(&mut self, action: &Value) -> Result<Option<f64>, Halt> {
         self.count_step()?;
         let task = self.task.clone();
-        let step = self.act(action, Some(&task.objective.observation))?;
+        let step = self.act(action, Some(task.measured()))?;
         step.map(|step| self.record(&step)).transpose()
     }
 
@@ -163,7 +163,7 @@ impl Walker {
     pub fn measure(&mut self) -> Result<f64, Halt> {
         self.count_step()?;
         let task = self.task.clone();
-        let step = self.apply(&[], Some(&task.objective.observation))?.ok_or(Halt::Over)?;
+        let step = self.apply(&[], Some(task.measured()))?.ok_or(Halt::Over)?;
         self.record(&step)
     }
 

@@ -16,8 +16,9 @@ use super::engine::{Engine, SMALL_MODULE, Snapshot, process_bytes};
 use super::input::Input;
 use super::protocol::{Request, Summary};
 use super::remote::Worker;
-use crate::lock;
+use crate::metrics::{CACHE_HITS, CACHE_MISSES};
 use crate::process::Scratch;
+use crate::{limits, lock};
 
 /// With these, `opt` reads and writes a module in the form that the worker keeps it in.
 pub(super) const CANONICAL_OPT_ARGS: [&str; 2] = ["-discard-value-names", "-preserve-bc-uselistorder=false"];
@@ -86,9 +87,15 @@ impl Cursor {
     pub fn apply(&mut self, action: &Arc<Action>) -> Result<bool> {
         let (engine, key) = (self.engine.clone(), self.key().then(action.key));
         let summary = match engine.summaries.get(&key) {
-            Some(summary) => summary,
+            Some(summary) => {
+                CACHE_HITS.increment();
+                summary
+            }
             None => {
-                let summary = Arc::new(self.with_seat(|seat| seat.advance(&engine, action))?);
+                CACHE_MISSES.increment();
+                let initial = self.input.summary.features.instructions();
+                let advance = |seat: &mut Seat| check_growth(seat.advance(&engine, action)?, initial);
+                let summary = Arc::new(self.with_seat(advance)?);
                 engine.summaries.insert(key, summary.clone(), SUMMARY_BYTES);
                 summary
             }
@@ -116,6 +123,12 @@ impl Cursor {
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request<'_>) -> Result<T> {
         let timeout = self.engine.settings.timeout;
         self.with_seat(|seat| seat.worker.ask(request, timeout))
+    }
+
+    /// As [`ask`](Self::ask), for a request that uses up the module.
+    pub(super) fn ask_a_copy<T: DeserializeOwned>(&mut self, request: &Request<'_>) -> Result<T> {
+        let timeout = self.engine.settings.timeout;
+        self.with_seat(|seat| seat.worker.fork()?.ask(request, timeout))
     }
 
     /// The verified module as bitcode.
@@ -251,6 +264,23 @@ impl Cursor {
             self.engine.release(seat.worker);
         }
     }
+}
+
+/// Passes that inline or unroll can double a module at every step.
+fn check_growth(summary: Summary, initial: usize) -> Result<Summary> {
+    let (instructions, limits) = (summary.features.instructions(), limits::get());
+    if instructions <= limits.max_instructions(initial) {
+        return Ok(summary);
+    }
+    let limit = if limits.max_instructions(initial) > limits.ir_instructions {
+        "ir_growth"
+    } else {
+        "ir_instructions"
+    };
+    Err(limits::exceeded(
+        limit,
+        format!("the module would grow from {initial} to {instructions} instructions"),
+    ))
 }
 
 impl Drop for Cursor {

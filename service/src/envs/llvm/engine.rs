@@ -14,9 +14,9 @@ use super::protocol::{Hello, Request, Summary};
 use super::remote::Worker;
 use super::toolchain::Toolchain;
 use crate::cache::Cache;
-use crate::lock;
 use crate::options::OptionReader;
 use crate::process::Owner;
+use crate::{limits, lock};
 
 /// Up to this many instructions, reading bitcode into a warm worker beats `fork(2)` and its page faults.
 pub(super) const SMALL_MODULE: usize = 2500;
@@ -31,6 +31,8 @@ pub(crate) struct Settings {
     pub memory_limit: usize,
     pub cache_size: usize,
     pub verify_each: bool,
+    /// Whether sizes may come from the cached assembly of functions.
+    pub emits_pieces: bool,
 }
 
 impl Settings {
@@ -38,9 +40,10 @@ impl Settings {
         Ok(Self {
             toolchain: Toolchain::find(options.text("llvm"))?,
             timeout: options.duration("timeout", Duration::from_secs(120))?,
-            memory_limit: options.bytes("memory_limit", 16 << 30)?,
-            cache_size: options.bytes("cache_size", 2 << 30)?,
+            memory_limit: options.bytes("memory_limit", limits::get().child_memory)?,
+            cache_size: options.bytes("cache_size", limits::get().memory_cache)?,
             verify_each: options.flag("verify_each")?,
+            emits_pieces: options.choice("emit", &[("changed", true), ("all", false)])?,
         })
     }
 }
@@ -110,7 +113,7 @@ impl Engine {
     }
 
     /// The built-in actions that this LLVM has.
-    pub(super) fn catalog(&self) -> Result<&Catalog> {
+    pub fn catalog(&self) -> Result<&Catalog> {
         if let Some(catalog) = self.catalog.get() {
             return Ok(catalog);
         }

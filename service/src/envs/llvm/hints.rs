@@ -36,6 +36,7 @@ pub(super) fn hints(objective: &str, input: &Input, actions: &[(String, std::syn
     };
     (hints.is_cheap, hints.parts, hints.prior) =
         (objective == "IrInstructionCount", Some(parts.into()), prior(mined));
+    hints.stand_in = (objective == "ObjectTextSizeBytes").then(|| super::size::QUICK.into());
     hints.local =
         actions.iter().filter(|(_, action)| action.is_local()).map(|(name, _)| name.clone()).collect();
     if hints.is_cheap {

@@ -12,11 +12,12 @@ mod graph;
 mod hints;
 pub(super) mod input;
 mod observations;
+mod pieces;
 pub(super) mod programs;
-mod protocol;
+pub(crate) mod protocol;
 mod reducer;
 mod remote;
-pub(super) mod representations;
+pub(crate) mod representations;
 mod reproducer;
 mod running;
 mod script;
@@ -56,6 +57,10 @@ pub(super) const ENVIRONMENT: Environment = Environment {
         ("timeout", "the time limit of one pass or tool (default 120s)"),
         ("memory_limit", "the address space of one worker (default 16G)"),
         ("cache_size", "memory for caches and snapshots; 0 turns them off (default 2G)"),
+        (
+            "emit",
+            "changed (default) has a size search compile only the functions that changed; all, every one",
+        ),
         ("verify_each", "true runs the verifier after every action"),
         Policy::OPTIONS[0],
         Policy::OPTIONS[1],
@@ -110,7 +115,7 @@ impl Llvm {
     fn define_action(&self, definition: &str, permissions: Permissions) -> Result<Arc<Action>> {
         let definition = definition.trim();
         if definition.starts_with('-') {
-            permissions.need_commands("actions with opt arguments")?;
+            permissions.check_arguments("opt", definition)?;
             return Action::opt(definition);
         }
         match self.engine.check_pipeline(definition) {

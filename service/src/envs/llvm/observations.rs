@@ -123,6 +123,8 @@ impl Observations {
                 session.cursor.by_function(name, |cursor| cursor.ask(&request))
             });
         }
+        let quick = ObservationSpace::new(size::QUICK, Space::COUNT, 0).platform_dependent();
+        self.add(quick, |session| size::quick_text_size(&mut session.cursor));
         self.add(space("FunctionTextSizes").platform_dependent(), |session| {
             session.cursor.by_function("FunctionTextSizes", size::function_sizes)
         });

@@ -31,6 +31,10 @@ pub(crate) enum Request<'a> {
     FramePointerCandidates,
     /// `ByteBuf`, the verified module as text.
     Ir,
+    /// `ByteBuf`, the same without verifying it.
+    UnverifiedIr,
+    /// `ByteBuf`, bitcode with this much of each function that has code. The worker is left with no module.
+    Abridge(Vec<Keep>),
     /// `ByteBuf`, the verified module as bitcode.
     Bitcode,
     /// `ByteBuf`, the module as bitcode, unverified.
@@ -39,6 +43,15 @@ pub(crate) enum Request<'a> {
     Graph,
     /// The graph of the verified module, and its [`Listing`](super::graph::Listing).
     GraphWithListing,
+}
+
+/// How much of a function an abridged module keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Keep {
+    Body,
+    /// A definition that does nothing. Code that refers to a declaration can differ.
+    Stub,
+    Name,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -126,7 +126,9 @@ impl Worker {
             Err(error) if matches!(error.kind(), Io::WouldBlock | Io::TimedOut) => Exit::TimedOut,
             Err(_) => Exit::Signal(libc::SIGKILL),
         };
-        self.is_lost = true;
+        if !std::mem::replace(&mut self.is_lost, true) {
+            crate::metrics::WORKER_RESTARTS.increment();
+        }
         let mut command = vec!["optgym-llvm".to_owned()];
         let doing = match request {
             Request::Run { runs, .. } => {

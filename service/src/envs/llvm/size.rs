@@ -6,20 +6,26 @@ use object::{Endian, Object, ObjectSection, ObjectSymbol, RelocationTarget, Symb
 use optgym_proto::{Digest, Error, ErrorKind, Result, Value};
 
 use super::actions::is_plain_name;
-use super::backend;
 use super::cursor::Cursor;
 use super::engine::Engine;
 use super::toolchain::Toolchain;
+use super::{backend, pieces};
 use crate::execution::elf_text_size;
 use crate::process::Scratch;
 
+pub(super) const QUICK: &str = "ObjectTextSizeQuick";
 pub(super) const LLC_ARGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-filetype=obj"];
 
 /// Compiles bitcode with stock `llc`. The C API can emit objects too, but its code generator knows nothing of
 /// the C library, so it gives other code for calls such as `sqrt` and `memcmp`.
 pub(super) fn compile(engine: &Engine, bitcode: &[u8]) -> Result<Vec<u8>> {
+    llc(engine, bitcode, LLC_ARGS[2])
+}
+
+/// `filetype` is the flag that says what to write.
+pub(super) fn llc(engine: &Engine, bitcode: &[u8], filetype: &str) -> Result<Vec<u8>> {
     let scratch = Scratch::new()?;
-    let llc = engine.toolchain().command("llc")?.args(LLC_ARGS).args(["-o", "out.o"]);
+    let llc = engine.toolchain().command("llc")?.args(&LLC_ARGS[..2]).args([filetype, "-o", "out.o"]);
     llc.stdin(scratch.write("in.bc", bitcode)?).within(&scratch).timeout(engine.settings.timeout).run()?;
     scratch.read("out.o")
 }
@@ -38,9 +44,16 @@ pub(super) fn object_text_size(cursor: &mut Cursor) -> Result<Value> {
     })
 }
 
+/// The same figure, for which only the functions that have changed are compiled.
+pub(super) fn quick_text_size(cursor: &mut Cursor) -> Result<Value> {
+    cursor.cached("quick text size", |cursor| {
+        text_size(&cursor.engine.clone(), &pieces::object(cursor)?).map(Value::from)
+    })
+}
+
 /// The bytes of each function's code, unwind table and, roughly, jump tables. Its other constants are not counted.
 pub(super) fn function_sizes(cursor: &mut Cursor) -> Result<Vec<(String, i64)>> {
-    let file = backend::object(cursor)?;
+    let file = pieces::object(cursor)?;
     let Ok(file) = ::object::File::parse(&*file) else { return Ok(Vec::new()) };
     let mut functions = BTreeMap::new();
     for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition())

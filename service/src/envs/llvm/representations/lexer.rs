@@ -19,7 +19,7 @@ pub(super) fn columns(cursor: &mut Cursor) -> Result<Value> {
     Ok(columns_of(&cursor.ir()?))
 }
 
-fn columns_of(ir: &str) -> Value {
+pub(crate) fn columns_of(ir: &str) -> Value {
     let (ids, kinds, categories, values): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = lex(ir).collect();
     Value::dict(KEYS.into_iter().zip([ids.into(), kinds.into(), categories.into(), values.into()]))
 }

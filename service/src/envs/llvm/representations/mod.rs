@@ -7,7 +7,7 @@ mod bitcode_file;
 pub(crate) mod counts;
 mod cpu;
 pub(crate) mod inst2vec;
-mod lexer;
+pub(crate) mod lexer;
 pub(crate) mod programl;
 mod tokens;
 
@@ -29,6 +29,7 @@ pub(super) fn register(observations: &mut Observations) {
         (counts::autophase_dict_space(), counts::autophase_dict),
         (programl::graph_space(), programl::graph),
         (programl::json_space(), programl::json),
+        (programl::text_space(), programl::text),
         (programl::tensors_space(), programl::tensors),
         (programl::vocabulary_space(), programl::vocabulary),
         (lexer::columns_space(), lexer::columns),

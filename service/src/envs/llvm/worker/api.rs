@@ -170,6 +170,21 @@ c_api! {
     fn LLVMGetStringAttributeAtIndex(Ref, c_uint, Text, c_uint) -> Ref;
     fn LLVMRemoveEnumAttributeAtIndex(Ref, c_uint, c_uint);
 
+    fn LLVMGetUser(Ref) -> Ref;
+    fn LLVMIsABlockAddress(Ref) -> Ref;
+    fn LLVMReplaceAllUsesWith(Ref, Ref);
+    fn LLVMRemoveBasicBlockFromParent(Ref);
+    fn LLVMGetModuleContext(Ref) -> Ref;
+    fn LLVMAppendBasicBlockInContext(Ref, Ref, Text) -> Ref;
+    fn LLVMCreateBuilderInContext(Ref) -> Ref;
+    fn LLVMPositionBuilderAtEnd(Ref, Ref);
+    fn LLVMBuildUnreachable(Ref) -> Ref;
+    fn LLVMDisposeBuilder(Ref);
+    fn LLVMSetLinkage(Ref, c_int);
+    fn LLVMSetComdat(Ref, Ref);
+    fn LLVMSetPersonalityFn(Ref, Ref);
+    fn LLVMGlobalClearMetadata(Ref);
+
     newer:
     fn LLVMGEPGetNoWrapFlags(Ref) -> c_uint;
     fn LLVMGetICmpSameSign(Ref) -> Bool;

@@ -3,8 +3,10 @@
 //! It has one thread, so that `fork(2)` gives an exact copy. The first worker holds no module and is only
 //! ever forked.
 
+mod abridge;
 mod api;
 mod functions;
+mod idle;
 mod ir;
 mod module;
 mod process;
@@ -25,6 +27,7 @@ use serde_bytes::{ByteBuf, Bytes};
 use self::module::{Module, Targets};
 use self::walk::{Survey, Walker};
 use super::actions::{LIST_ON_INPUT, Passes, split_input};
+use super::features::Features;
 use super::protocol::{Hello, Imported, Reply, Request, Summary};
 use crate::process::channel::Channel;
 
@@ -51,7 +54,7 @@ fn send<T: Serialize>(channel: &mut Channel, result: Result<T>) -> std::io::Resu
 
 #[derive(Default)]
 struct Worker {
-    held: Option<(Module, Survey)>,
+    held: Option<(Module, Survey, Features)>,
     walker: Walker,
     targets: Targets,
 }
@@ -74,6 +77,12 @@ impl Worker {
                 send(channel, self.module().map(functions::frame_pointer_candidates))
             }
             Request::Ir => send(channel, self.verified().map(|module| ByteBuf::from(module.print()))),
+            Request::UnverifiedIr => send(channel, self.module().map(|module| ByteBuf::from(module.print()))),
+            Request::Abridge(plan) => {
+                let abridged =
+                    self.held.take().map(|(module, ..)| module.abridge(&plan)).ok_or_else(no_module);
+                send(channel, abridged.map(|module| ByteBuf::from(&*module.bitcode())))
+            }
             Request::Bitcode => match self.verified().map(Module::bitcode) {
                 Ok(bitcode) => send(channel, Ok(Bytes::new(&bitcode))),
                 Err(error) => send::<()>(channel, Err(error)),
@@ -85,7 +94,7 @@ impl Worker {
     }
 
     fn module(&self) -> Result<&Module> {
-        self.held.as_ref().map(|(module, _)| module).ok_or_else(no_module)
+        self.held.as_ref().map(|(module, ..)| module).ok_or_else(no_module)
     }
 
     fn verified(&self) -> Result<&Module> {
@@ -121,12 +130,15 @@ impl Worker {
         self.held = None;
         let mut module = Module::from_bitcode(bitcode)?;
         let (survey, features) = self.walker.walk(&mut module);
-        self.held = Some((module, survey));
+        self.held = Some((module, survey, features.clone()));
         Ok(Summary { had_effect: false, features })
     }
 
     fn run(&mut self, runs: &[Passes], verify: bool) -> Result<Summary> {
-        let (module, before) = self.held.as_mut().ok_or_else(no_module)?;
+        let (module, before, known) = self.held.as_mut().ok_or_else(no_module)?;
+        if runs.iter().all(|run| idle::is_idle(run, module)) {
+            return Ok(Summary { had_effect: false, features: known.clone() });
+        }
         for Passes { pipeline, options } in runs {
             let (options, _list) = with_input_in_file(options)?;
             api::with_options(&options, || module.run(pipeline, &mut self.targets))?;
@@ -136,8 +148,12 @@ impl Worker {
         }
         let (after, features) = self.walker.walk(module);
         let had_effect = after.fingerprint != before.fingerprint;
-        let needs_reload = after.may_have_renamed_since(before) || may_drift_unseen(&runs[0].pipeline);
+        let pipeline = &runs[0].pipeline;
+        // This pass numbers its names by itself.
+        let may_have_renamed = pipeline != "name-anon-globals" && after.may_have_renamed_since(before);
+        let needs_reload = may_have_renamed || may_drift_unseen(pipeline);
         *before = after;
+        known.clone_from(&features);
         if needs_reload {
             let bitcode = module.bitcode();
             self.load(&bitcode)?;

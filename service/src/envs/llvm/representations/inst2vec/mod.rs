@@ -2,7 +2,7 @@
 
 mod data;
 mod pickle;
-mod statements;
+pub(crate) mod statements;
 mod structs;
 
 use ndarray::Array2;

@@ -6,7 +6,7 @@
 use super::structs::Structs;
 
 /// What `each` makes of every statement, in order.
-pub(super) fn map<T>(ir: &str, mut each: impl FnMut(&str) -> T) -> Vec<T> {
+pub(crate) fn map<T>(ir: &str, mut each: impl FnMut(&str) -> T) -> Vec<T> {
     let (mut structs, mut expanded, mut statement) = (Structs::of(ir), String::new(), Statement::default());
     let mut results = Vec::new();
     for line in ir.lines().filter(|line| !line.starts_with('!')) {

@@ -31,13 +31,26 @@ pub(crate) fn json(cursor: &mut Cursor) -> Result<Value> {
     node_link(cursor, JSON_FORMAT)
 }
 
+pub(crate) fn text_space() -> ObservationSpace {
+    ObservationSpace::new("ProgramlText", Space::TEXT, node_link::EMPTY)
+}
+
+/// The JSON, for a client to keep as text. Python takes longer to parse it than this takes to write it.
+pub(crate) fn text(cursor: &mut Cursor) -> Result<Value> {
+    Ok(String::from_utf8(written(cursor)?).expect("JSON is UTF-8").into())
+}
+
 fn node_link_space(name: &str, format: &str) -> ObservationSpace {
     ObservationSpace::new(name, Space::Opaque(format.into()), Opaque::new(format, node_link::EMPTY))
 }
 
 fn node_link(cursor: &mut Cursor, format: &str) -> Result<Value> {
+    Ok(Opaque::new(format, written(cursor)?).into())
+}
+
+fn written(cursor: &mut Cursor) -> Result<Vec<u8>> {
     let (graph, listing): (Graph, Listing) = cursor.ask(&Request::GraphWithListing)?;
-    Ok(Opaque::new(format, node_link::write(&graph, &listing)?).into())
+    node_link::write(&graph, &listing)
 }
 
 pub(crate) fn tensors_space() -> ObservationSpace {

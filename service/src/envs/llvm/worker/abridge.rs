@@ -1,0 +1,64 @@
+//! Taking the bodies out of functions. What is left can be written, and is of no other use.
+
+use std::ptr::null_mut;
+
+use super::super::protocol::Keep;
+use super::api::{Ref, llvm};
+use super::module::Module;
+
+const EXTERNAL_LINKAGE: i32 = 0;
+
+impl Module {
+    /// `plan` has an entry for each function that has code. The blocks are only detached, as that is quicker
+    /// than deleting them, so the module must never be dropped.
+    pub fn abridge(self, plan: &[Keep]) -> &'static Self {
+        let module = Box::leak(Box::new(self));
+        let emitted =
+            module.functions().filter(|function| function.has_body() && !function.is_never_emitted());
+        for (function, &keep) in emitted.zip(plan).filter(|(_, keep)| **keep != Keep::Body) {
+            let blocks: Vec<_> = function.blocks().map(|block| block.value().raw()).collect();
+            let function = function.value().raw();
+            // SAFETY: the handles are a live function and its blocks, and nothing is deleted.
+            unsafe {
+                for block in blocks {
+                    // A table of labels needs relocating just as one of functions does.
+                    if let Some(address) = address_of(block) {
+                        llvm!(LLVMReplaceAllUsesWith(address, function));
+                    }
+                    llvm!(LLVMRemoveBasicBlockFromParent(block));
+                }
+                if keep == Keep::Stub {
+                    let context = llvm!(LLVMGetModuleContext(module.raw()));
+                    let builder = llvm!(LLVMCreateBuilderInContext(context));
+                    let block = llvm!(LLVMAppendBasicBlockInContext(context, function, c"".as_ptr()));
+                    llvm!(LLVMPositionBuilderAtEnd(builder, block));
+                    llvm!(LLVMBuildUnreachable(builder));
+                    llvm!(LLVMDisposeBuilder(builder));
+                } else {
+                    llvm!(LLVMSetLinkage(function, EXTERNAL_LINKAGE));
+                    llvm!(LLVMSetComdat(function, null_mut()));
+                    if llvm!(LLVMHasPersonalityFn(function)) != 0 {
+                        llvm!(LLVMSetPersonalityFn(function, null_mut()));
+                    }
+                    llvm!(LLVMGlobalClearMetadata(function));
+                }
+            }
+        }
+        module
+    }
+}
+
+/// The `blockaddress` constant of a block, if it has one.
+///
+/// # Safety
+/// `block` is a live block.
+unsafe fn address_of(block: Ref) -> Option<Ref> {
+    // SAFETY: a use list ends in null, and each use has a user.
+    unsafe {
+        let present = |handle: Ref| (!handle.is_null()).then_some(handle);
+        let uses = std::iter::successors(present(llvm!(LLVMGetFirstUse(block))), |&each| {
+            present(llvm!(LLVMGetNextUse(each)))
+        });
+        uses.map(|each| llvm!(LLVMGetUser(each))).find(|&user| !llvm!(LLVMIsABlockAddress(user)).is_null())
+    }
+}
