@@ -1,0 +1,181 @@
+"""optgym beside CompilerGym 0.2.5: both from Python, in turns, on one core. `make bench` runs it.
+
+docs/performance.md says what each row times.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import random
+import statistics
+import sys
+from pathlib import Path
+
+from report import Row, chart, table
+from sides import SIZES, Player, Sides
+
+LENGTH = 45
+EPISODES = {"small": 120, "medium": 22, "large": 11}
+SAMPLES = {"small": 21, "medium": 5, "large": 3}
+SEARCH_SECONDS = 60
+
+STEP = Row("Random step", (2, 1, 1))
+BARE = Row("The same, as a multiple of a bare loop", (None, 1.25, 1.25), is_overhead=True)
+ATTRIBUTOR = Row("Random step, with `-attributor`")
+SEEN = Row("An episode that was seen before", (20, 20, 20))
+FIRST_RESET = Row("Make and first reset", (10, 10, 10))
+FIRST_REWARD = Row("The same, and the first reward")
+RESET = Row("Later reset, ready to step", (3, 3, 3))
+FORK = Row("Fork, ready to step", (4, 4, 4))
+JSON = Row("ProGraML as JSON", (None, 20, 20))
+PARSED = Row("The same, parsed into dicts")
+TENSORS = Row("ProGraML as tensors", (None, 100, 100))
+INST2VEC = Row("Inst2vec", (None, 10, 10))
+SEARCH = Row("Search to the same saving", (30, 30, 30))
+ROWS = [STEP, BARE, ATTRIBUTOR, SEEN, FIRST_RESET, FIRST_REWARD, RESET, FORK, JSON, PARSED, TENSORS, INST2VEC, SEARCH]
+
+
+def episodes(actions: list[int], count: int, seed: int) -> list[list[int]]:
+    """Every action comes equally often, since a few cost most of the time. No two episodes begin alike."""
+    rng = random.Random(seed)
+    rounds = [rng.sample(actions, len(actions)) for _ in range(2 + count * LENGTH // len(actions))]
+    rest = (action for each in rounds[1:] for action in each)
+    return [[first, *(next(rest) for _ in range(LENGTH - 1))] for first in rounds[0][:count]]
+
+
+def medians(pairs: list[tuple[float, float]]) -> tuple[float, float]:
+    theirs, ours = zip(*pairs, strict=True)
+    return statistics.median(theirs), statistics.median(ours)
+
+
+def play(pair: list[Player], actions: list[int]) -> tuple[list[float], list[float]] | None:
+    """Each side's time for the reset and for the steps, unless a compiler crashed."""
+    resets, steps = zip(*((side("reset"), side("steps", actions)) for side in pair), strict=True)
+    if None in steps:
+        print(f"  an episode is left out, for a crash in LLVM {'of theirs' if steps[1] else 'of ours'}")
+        return None
+    return list(resets), list(steps)
+
+
+def per_step(totals: list[list[float]], theirs: int) -> tuple[float, float]:
+    return statistics.mean(each[theirs] for each in totals) / LENGTH, statistics.mean(
+        each[1] for each in totals
+    ) / LENGTH
+
+
+def starting(sides: Sides, size: str) -> None:
+    pairs = []
+    for _ in range(3):
+        with sides.theirs() as theirs:
+            before = theirs("start", sides.module(size))
+        with sides.ours() as ours:
+            pairs.append((before, ours("start", sides.module(size))))
+    FIRST_RESET.seconds[size] = medians([(theirs[0], ours[0]) for theirs, ours in pairs])
+    FIRST_REWARD.seconds[size] = medians([(sum(theirs), sum(ours)) for theirs, ours in pairs])
+
+
+def stepping(sides: Sides, size: str) -> None:
+    module = sides.module(size)
+    with sides.ours() as probe, sides.bare() as bare, sides.theirs() as theirs, sides.ours() as ours:
+        probe("start", sides.module("small"))
+        bare("load", *probe("llvm"))
+        pair = [theirs, ours]
+        for side in pair:
+            side("start", module)
+        names = ours("names")
+        assert names == theirs("names")
+        usual = [action for action, name in enumerate(names) if name != "-attributor"]
+        resets, steps, played = [], [], []
+        for actions in episodes(usual, EPISODES[size], 0):
+            if times := play(pair, actions):
+                resets.append((times[0][0], times[0][1]))
+                steps.append([*times[1], bare("steps", module, actions)])
+                played.append(actions)
+        STEP.seconds[size], BARE.seconds[size] = per_step(steps, 0), per_step(steps, 2)
+        RESET.seconds[size] = medians(resets)
+        again = played[: SAMPLES[size]]
+        SEEN.seconds[size] = medians([(theirs("episode", each), ours("episode", each)) for each in again])
+
+
+def with_attributor(sides: Sides, size: str) -> None:
+    with sides.theirs() as theirs, sides.ours() as ours:
+        for side in (theirs, ours):
+            side("start", sides.module(size))
+        every = list(range(len(ours("names"))))
+        played = (play([theirs, ours], each) for each in episodes(every, (EPISODES[size] + 1) // 2, 1))
+        ATTRIBUTOR.seconds[size] = per_step([times[1] for times in played if times], 0)
+
+
+def forking(sides: Sides, size: str) -> None:
+    with sides.theirs() as theirs, sides.ours() as ours:
+        pair, times = [theirs, ours], []
+        for side in pair:
+            side("start", sides.module(size))
+        usual = [action for action, name in enumerate(ours("names")) if name != "-attributor"]
+        for actions in episodes(usual, 3 * SAMPLES[size], 2):
+            if play(pair, actions[:5]):
+                times.append((theirs("fork"), ours("fork")))
+        FORK.seconds[size] = medians(times)
+
+
+def observing(sides: Sides, size: str) -> None:
+    if size == "small":
+        return
+    with sides.theirs() as theirs, sides.ours() as ours:
+        for side in (theirs, ours):
+            # Each reads the embeddings when they are first used.
+            side("start", sides.module("small"))
+            side("observe", "Inst2vec")
+            side("close")
+            side("start", sides.module(size))
+        json, parsed, tensors, inst2vec = [], [], [], []
+        for _ in range(3):
+            json.append((theirs("json_text"), ours("json_text")))
+            parsed.append((theirs("observe", "ProgramlJson"), ours("observe", "ProgramlJson")))
+            # CompilerGym has no tensors, and unparsed JSON is its quickest form.
+            tensors.append((json[-1][0], ours("observe", "ProgramlTensors")))
+            inst2vec.append((theirs("observe", "Inst2vec"), ours("observe", "Inst2vec")))
+        for row, pairs in ((JSON, json), (PARSED, parsed), (TENSORS, tensors), (INST2VEC, inst2vec)):
+            row.seconds[size] = medians(pairs)
+
+
+def searching(sides: Sides, size: str) -> None:
+    with sides.theirs() as theirs:
+        saving = theirs("search", sides.module(size), SEARCH_SECONDS)
+    print(f"  CompilerGym's random search saves {saving:.2%} of its -Oz in {SEARCH_SECONDS} s")
+    with sides.ours() as ours:
+        SEARCH.seconds[size] = (SEARCH_SECONDS, ours("search", sides.module(size), saving))
+
+
+PARTS = {part.__name__: part for part in (starting, stepping, with_attributor, forking, observing, searching)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("compilergym", "optgym", "folder"):
+        parser.add_argument(name, type=lambda path: Path(path).resolve())
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    args = parser.parse_args()
+    sides = Sides(args.compilergym, args.optgym, args.folder)
+    sides.folder.mkdir(parents=True, exist_ok=True)
+
+    instructions = {}
+    for size in args.sizes:
+        with sides.ours() as ours:
+            ours("start", sides.module(size))
+            instructions[size], version = ours("count"), ours("version")
+    with sides.theirs() as theirs:
+        print(f"{theirs('version')}; {version}")
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    for size in args.sizes:
+        for name in args.only:
+            print(f"{size}: {name.replace('_', ' ')}", file=sys.stderr)
+            PARTS[name](sides, size)
+    print(table(ROWS, instructions))
+    (sides.folder / "versus.svg").write_text(chart(ROWS))
+
+
+if __name__ == "__main__":
+    main()
