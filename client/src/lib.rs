@@ -32,6 +32,8 @@ mod text;
 pub mod vector;
 pub mod wrappers;
 
+#[doc(hidden)]
+pub use benchmark::fuzzing;
 pub use benchmark::{Benchmark, IntoBenchmark, LoadOptions, RunOptions};
 pub use datasets::{Dataset, InstallOptions, Split};
 pub use env::{
@@ -50,3 +52,7 @@ pub use vector::VecEnv;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

@@ -17,6 +17,8 @@ pub mod envs;
 pub mod execution;
 mod folders;
 #[doc(hidden)]
+pub mod fuzzing;
+#[doc(hidden)]
 pub mod kernel;
 pub mod limits;
 mod metrics;
@@ -40,7 +42,8 @@ pub use process::helper::run_helper_if_asked;
 pub use table::SessionTable;
 
 /// Locks a mutex even if a panic poisoned it. Whatever a panic can leave half done is rebuilt from a log.
-pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+#[doc(hidden)]
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 

@@ -59,7 +59,7 @@ fn text_of(path: &Path) -> Result<String> {
     Ok(paths::read_text(path, MAX_BYTES)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-fn parse(text: &str) -> Result<(LoadOptions, Option<Spec>)> {
+pub(super) fn parse(text: &str) -> Result<(LoadOptions, Option<Spec>)> {
     let located = |error: toml::de::Error| {
         let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start).min(text.len())];
         let number = before.iter().filter(|&&byte| byte == b'\n').count();

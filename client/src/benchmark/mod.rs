@@ -4,6 +4,7 @@ mod command;
 mod database;
 pub(crate) mod flags;
 pub(crate) mod folder;
+pub mod fuzzing;
 pub(crate) mod gather;
 mod includes;
 mod kernel;

@@ -1,13 +1,13 @@
 //! The environments that come with optgym. Each is a folder here and a line in `ENVIRONMENTS`.
 
 mod example;
-mod gcc;
+pub(crate) mod gcc;
 mod gpu_codegen;
 pub(crate) mod llvm;
 mod loop_tool;
 mod loops;
 mod opencl;
-mod spirv;
+pub(crate) mod spirv;
 
 #[doc(hidden)]
 pub use llvm::stock as building;

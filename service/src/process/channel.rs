@@ -21,6 +21,8 @@ const HEADER: usize = 4;
 const MAX_MESSAGE: usize = 1 << 31;
 /// The size of the read buffer between messages: enough for most in one system call.
 const SMALL: usize = 4096;
+/// The buffer grows by this much before any of a message has come, since its length may be a damaged worker's.
+const ON_TRUST: usize = 16 << 20;
 const CONTROL_BYTES: usize = rustix::cmsg_space!(ScmRights(2));
 
 pub(crate) struct Channel {
@@ -94,11 +96,11 @@ impl Channel {
     }
 
     fn fill(&mut self, wanted: usize) -> io::Result<()> {
-        if self.buffer.len() < wanted {
-            self.buffer.resize(wanted, 0);
-        }
         let mut heard = Instant::now();
         while self.filled < wanted {
+            if self.filled == self.buffer.len() {
+                self.buffer.resize(wanted.min(ON_TRUST.max(2 * self.filled)), 0);
+            }
             if self.timeout.is_some() && interrupt::is_asked() {
                 return Err(io::ErrorKind::WouldBlock.into());
             }
@@ -143,5 +145,26 @@ impl Channel {
 impl AsFd for Channel {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.socket.as_fd()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use serde_bytes::ByteBuf;
+
+    use super::*;
+
+    #[test]
+    fn a_large_message_arrives_whole_and_a_false_length_costs_little() {
+        let (mut theirs, ours) = UnixStream::pair().unwrap();
+        let (mut channel, large) = (Channel::new(ours), ByteBuf::from(b"0123456".repeat(ON_TRUST / 5)));
+        let sent = [frame(&large).unwrap(), frame(&7_u8).unwrap(), vec![0x7f; 2 * SMALL]].concat();
+        std::thread::spawn(move || theirs.write_all(&sent));
+        assert!(channel.receive::<ByteBuf>().unwrap() == large);
+        assert_eq!(channel.receive::<u8>().unwrap(), 7);
+        assert_eq!(channel.receive::<u8>().unwrap_err().kind(), io::ErrorKind::UnexpectedEof);
+        assert_eq!(channel.buffer.len(), ON_TRUST);
     }
 }

@@ -99,6 +99,15 @@ fn with_values(name: &str, values: &str, offered: Option<&Vec<&str>>) -> GccOpti
     GccOption { name: name.into(), values: Values::Range { min: min.max(least), max: max.min(most) } }
 }
 
+/// For the fuzzer: the help, a zero byte, and the complaints. Each option's ends must be flags of its own.
+pub(crate) fn fuzz(text: &str) {
+    let (help, complaints) = text.split_once('\0').unwrap_or((text, ""));
+    unexplained(help).for_each(|name| assert!(name.ends_with('=')));
+    for option in parse(help, complaints).iter().filter(|option| option.count() > 0) {
+        assert!(option.flag(0).starts_with('-') && option.flag(option.count() - 1).starts_with('-'));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,7 @@
 
 mod build;
 mod discovery;
-mod help;
+pub(crate) mod help;
 mod input;
 mod observations;
 mod reproducer;
@@ -61,7 +61,8 @@ struct Gcc {
 
 fn open(options: &mut OptionReader, _: Permissions) -> Result<Box<dyn Compiler>> {
     let timeout = options.duration("timeout", Duration::from_secs(60))?;
-    let (policy, cache_size) = (Policy::read(options)?, options.bytes("cache_size", 512 << 20)?);
+    let policy = Policy::read(options)?;
+    let cache_size = options.bytes("cache_size", crate::limits::get().memory_cache / 4)?;
     let mut toolchain = Toolchain::find(options.text("gcc"))?;
     // The options are cached for every user of this compiler, so they are found under the default limit.
     let space = OptionSpace::new(discovery::options(&toolchain)?, options)?;

@@ -5,6 +5,7 @@
 //! the buffers. The plan is a [`launch`] of what [`reflect`] finds in the shader.
 
 mod binary;
+pub(crate) mod fuzzing;
 mod input;
 mod iterations;
 mod launch;
@@ -52,6 +53,7 @@ pub(super) const ENVIRONMENT: Environment = Environment {
         ("keep_invalid", "true lets a pass leave a module that spirv-val refuses"),
         ("timeout", "the time limit of one pass, or of the driver's compiler (default 60s)"),
         ("run_timeout", "the time limit of one run, unless the manifest sets one (default 10s)"),
+        ("max_iterations", "the loop iterations of one work item, past which it counts as endless (default 1000000)"),
         ("cache_size", "room for modules and their data; 0 keeps none (default 1G)"),
     ],
     open,
@@ -72,6 +74,7 @@ struct Spirv {
     permissions: Permissions,
     device: Device,
     run_timeout: Duration,
+    max_iterations: u32,
     inputs: Cache<Digest, Arc<Input>>,
     /// By shader and flags.
     optimised: Cache<Digest, Shader>,
