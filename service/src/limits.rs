@@ -98,7 +98,7 @@ limits! {
     archive_growth: usize = COUNT("200"),
     /// The benchmarks that a service keeps by name
     benchmark_cache: usize = BYTES("256M"),
-    /// The caches and snapshots of an LLVM engine, where the option cache_size is not given
+    /// The caches and snapshots of an environment, where the option cache_size is not given
     memory_cache: usize = BYTES("2G"),
     /// The datasets and models that are installed in the cache folder
     disk_cache: usize = BYTES("128G"),

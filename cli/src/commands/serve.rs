@@ -82,9 +82,9 @@ impl Trust {
         Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
-    fn access(&self) -> Result<Access> {
+    fn access(&self, token: Option<String>) -> Result<Access> {
         let mut access = Access::default();
-        if let Some(token) = self.token()? {
+        if let Some(token) = token {
             let source = self.token_file.as_deref().unwrap_or(TOKEN_VARIABLE.as_ref());
             access = access.with_token(&token).map_err(|error| error.context(source.display()))?;
         }
@@ -106,7 +106,8 @@ impl Trust {
 
 pub fn run(Args { env, listen, options, trust }: Args) -> Result<ExitCode> {
     let termination = Termination::catch()?;
-    let access = trust.access()?;
+    let token = trust.token()?;
+    let (has_token, access) = (token.is_some(), trust.access(token)?);
     access.check(&listen)?;
     if !trust.no_sandbox {
         process::confine(&trust.sandbox_path)
@@ -121,6 +122,9 @@ pub fn run(Args { env, listen, options, trust }: Args) -> Result<ExitCode> {
     let server = Server::start_with(table, &listen, access)?;
     if !server.is_loopback() && trust.tls_cert.is_none() {
         eprintln!("warning: without --tls-cert, the token and all programs cross the network in the clear");
+    }
+    if server.port().is_some() && trust.permissions() != Permissions::default() && !has_token {
+        eprintln!("warning: without a token, every user of this machine may do what the --allow flags allow");
     }
     eprintln!("serving {env} until Ctrl-C, at");
     print(server.address())?;

@@ -63,8 +63,8 @@ pub struct Args {
     #[arg(long, value_name = "TIMES", default_value_t = 0)]
     restart_server: u64,
 
-    /// Replay one in this many episodes on an undisturbed compiler
-    #[arg(long, value_name = "EPISODES", default_value_t = 50, value_parser = positive)]
+    /// Replay one in this many episodes on an undisturbed compiler; 0 replays none
+    #[arg(long, value_name = "EPISODES", default_value_t = 50)]
     replay_every: u64,
 
     /// What to observe at each step

@@ -112,7 +112,7 @@ impl Pool {
         match reply.map(Response::into_inner).map_err(Error::from) {
             Err(error) if error.kind() == ErrorKind::Transport => {
                 // The others lead to the same server, and would each fail once too.
-                self.free().clear();
+                self.hang_up();
                 Err(error.context(format_args!("cannot reach the service at {}", self.address)))
             }
             reply => {
@@ -121,6 +121,11 @@ impl Pool {
                 reply
             }
         }
+    }
+
+    /// Closes the connections that are not in use.
+    pub(super) fn hang_up(&self) {
+        self.free().clear();
     }
 
     fn free(&self) -> MutexGuard<'_, Vec<Connection>> {

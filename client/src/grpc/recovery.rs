@@ -34,6 +34,7 @@ impl Grpc {
     pub(crate) fn await_return(&self) -> Result<()> {
         let mut pause = FIRST_PAUSE;
         while self.is_in_doubt.load(Relaxed) {
+            self.pool.hang_up();
             let outcome = self.check_unchanged();
             let mut since = self.lost_since();
             let error = match outcome {

@@ -111,7 +111,7 @@ impl Store {
             return Err(exceeded("program_files", format_args!("it has {files} files")));
         }
         if let Some(seconds) = bundle.run.as_ref().and_then(|run| run.timeout_seconds) {
-            limits::requested_time(Duration::try_from_secs_f64(seconds).unwrap_or_default())?;
+            limits::requested_time(Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX))?;
         }
         self.permissions.check_bundle(&bundle)
     }

@@ -199,14 +199,8 @@ impl Command {
     }
 
     /// Runs it. Any end but exit status 0 is an error that carries the command, the status and stderr.
-    ///
-    /// No tool ends itself with `SIGKILL`, so after that it is run once more.
     pub fn run(&self) -> Result<Output> {
-        let mut output = self.output()?;
-        if output.exit == Exit::Signal(libc::SIGKILL) {
-            crate::metrics::WORKER_RESTARTS.increment();
-            output = self.output()?;
-        }
+        let output = self.output()?;
         if output.exit == Exit::Code(0) { Ok(output) } else { Err(self.failure(&output)) }
     }
 
@@ -233,7 +227,18 @@ impl Command {
     }
 
     /// Runs it, and reports how it ended. Only a failure to start it is an error.
+    ///
+    /// `SIGKILL` comes from outside and says nothing of the command, so after that it is run once more.
     pub fn output(&self) -> Result<Output> {
+        let output = self.attempt()?;
+        if output.exit != Exit::Signal(libc::SIGKILL) {
+            return Ok(output);
+        }
+        crate::metrics::WORKER_RESTARTS.increment();
+        self.attempt()
+    }
+
+    fn attempt(&self) -> Result<Output> {
         let _permit = Permit::acquire();
         let failed = |error| Error::io(format!("cannot run {}", self.order.argv[0].display()), error);
         let started = Instant::now();

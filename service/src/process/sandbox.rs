@@ -6,11 +6,15 @@
 //! After [`confine`], every command of this process is confined, unless it says that it must not be.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use optgym_proto::{Error, ErrorKind, Result};
+use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::{Command, PerProcess, Scratch};
 use crate::lock;
@@ -94,7 +98,7 @@ impl Sandbox {
 
     /// The command that runs `helper` inside.
     pub(super) fn around(&self, helper: &Path, is_daemon: bool) -> Result<std::process::Command> {
-        let helper = helper.canonicalize().map_err(|error| Error::io("the optgym helper has gone", error))?;
+        let on_disk = helper.canonicalize().ok();
         let mut command = std::process::Command::new(bubblewrap()?);
         command.args("--unshare-ipc --unshare-net --unshare-uts --unshare-cgroup-try".split(' '));
         command.args(["--new-session", "--cap-drop", "ALL"]);
@@ -113,7 +117,7 @@ impl Sandbox {
 
         let exposed = if is_confining() { lock(EXPOSED.get()).clone() } else { Vec::new() };
         let devices = if self.has_devices { devices() } else { Vec::new() };
-        let read_only = exposed.iter().chain(&self.readable).chain([&helper]).map(|path| ("--ro-bind", path));
+        let read_only = exposed.iter().chain(&self.readable).chain(&on_disk).map(|path| ("--ro-bind", path));
         let mounts = read_only.chain(self.writable.iter().map(|path| ("--bind", path)));
         for (how, path) in mounts.chain(devices.iter().map(|path| ("--dev-bind", path))) {
             command.arg(how).args([path, path]);
@@ -121,9 +125,19 @@ impl Sandbox {
         if self.has_devices {
             command.args(["--ro-bind-try", "/sys", "/sys"]);
         }
-        command.arg(helper);
+        let inside = on_disk.map_or_else(|| hand_down(helper, &mut command), Ok)?;
+        command.arg(inside);
         Ok(command)
     }
+}
+
+/// Gives `command` a program that has no path, as after an upgrade, and returns what to call it there.
+fn hand_down(program: &Path, command: &mut std::process::Command) -> Result<PathBuf> {
+    let file = File::open(program).map_err(|error| Error::io("the optgym helper has gone", error))?;
+    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+    // SAFETY: the closure makes one system call.
+    unsafe { command.pre_exec(move || Ok(fcntl_setfd(&file, FdFlags::empty())?)) };
+    Ok(path.into())
 }
 
 fn bubblewrap() -> Result<PathBuf> {

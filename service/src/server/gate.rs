@@ -1,4 +1,4 @@
-//! What every request passes first: the check of its token.
+//! What every request passes first: the check of its token, and that it is a call at all.
 
 use std::convert::Infallible;
 use std::future::ready;
@@ -8,7 +8,7 @@ use optgym_proto::wire::TOKEN_VARIABLE;
 use optgym_proto::{Error, ErrorKind};
 use tonic::body::Body;
 use tonic::codegen::http::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
-use tonic::codegen::http::{Method, Request, Response, StatusCode};
+use tonic::codegen::http::{Method, Request, Response, StatusCode, Version};
 use tonic::codegen::{BoxFuture, Service};
 use tonic::service::Routes;
 use tonic::{Code, Status};
@@ -33,6 +33,14 @@ impl Gate {
         let given = || request.headers().get(AUTHORIZATION).map(|value| blake3::hash(value.as_bytes()));
         self.token.is_none() || given() == self.token || request.uri().path() == HEALTH_CHECK
     }
+}
+
+/// A web page can have a browser post any bytes to loopback, but never over plain HTTP/2, and not with this type.
+fn is_call(request: &Request<Body>) -> bool {
+    let is_grpc = |value: &HeaderValue| value.as_bytes().starts_with(b"application/grpc");
+    request.method() == Method::POST
+        && request.version() == Version::HTTP_2
+        && request.headers().get(CONTENT_TYPE).is_some_and(is_grpc)
 }
 
 fn text(status: StatusCode, text: String) -> Response<Body> {
@@ -65,7 +73,7 @@ impl Service<Request<Body>> for Gate {
     }
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let response = match (self.admits(&request), request.method() == Method::POST) {
+        let response = match (self.admits(&request), is_call(&request)) {
             (true, true) => {
                 let response = self.routes.call(request);
                 return Box::pin(async { response.await.map(typed) });

@@ -63,7 +63,9 @@ impl Run<'_> {
                 Ok(episode) => {
                     let mut tally = self.tally();
                     tally.finished += 1;
-                    tally.kept.extend(number.is_multiple_of(self.args.replay_every).then_some(episode));
+                    tally
+                        .kept
+                        .extend((number.checked_rem(self.args.replay_every) == Some(0)).then_some(episode));
                 }
                 Err(error) => {
                     eprintln!("episode {number} was lost: {error}");
@@ -75,7 +77,7 @@ impl Run<'_> {
 
     fn benchmark(&self, episode: u64) -> &Benchmark {
         // Episodes are kept at a fixed interval, which must not always meet the same benchmark.
-        let turn = episode + episode / self.args.replay_every;
+        let turn = episode + episode.checked_div(self.args.replay_every).unwrap_or(0);
         &self.benchmarks[turn as usize % self.benchmarks.len()]
     }
 

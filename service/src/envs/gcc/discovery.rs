@@ -29,6 +29,13 @@ pub(super) fn options(gcc: &Toolchain) -> Result<Vec<GccOption>> {
     if let Some(options) = path.as_deref().and_then(load) {
         return Ok(options);
     }
+    // Of many processes that start at once, one asks the compiler.
+    let folder = path.as_deref().and_then(|path| fs::File::open(path.parent()?).ok());
+    if let Some(options) =
+        folder.as_ref().and_then(|folder| folder.lock().ok()).and(path.as_deref()).and_then(load)
+    {
+        return Ok(options);
+    }
     let mut probe = Probe { gcc, scratch: Scratch::new()?, was_cut_short: false };
     let options = probe
         .discover()

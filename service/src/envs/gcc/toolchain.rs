@@ -118,7 +118,7 @@ impl Toolchain {
     pub fn run(&self, job: &Job) -> Result<Output> {
         let (mut command, mut output) = self.attempt(job)?;
         // The driver reports a part of itself that was killed from outside as it does a crash.
-        if matches!(output.exit, INTERNAL_COMPILER_ERROR | Exit::Signal(libc::SIGKILL)) {
+        if output.exit == INTERNAL_COMPILER_ERROR {
             (command, output) = self.attempt(job)?;
         }
         match output.exit {
