@@ -20,7 +20,6 @@ use crate::process::Scratch;
 
 /// For a driver to start, and to compile PTX.
 const START_LIMIT: Duration = Duration::from_secs(120);
-const DATA_BYTES: usize = 512 << 20;
 
 pub(super) struct Device {
     vendor: Vendor,
@@ -35,7 +34,8 @@ pub(super) struct Device {
 
 impl Device {
     pub fn new(vendor: Vendor, number: i32, policy: Policy) -> Self {
-        let (name, launches, references) = (Cache::new(4096), Cache::new(DATA_BYTES), Cache::new(DATA_BYTES));
+        let quarter = crate::limits::get().memory_cache / 4;
+        let (name, launches, references) = (Cache::new(4096), Cache::new(quarter), Cache::new(quarter));
         Self { vendor, number, policy, turns: Turns::default(), name, launches, references }
     }
 

@@ -20,7 +20,7 @@ use crate::sources;
 
 const RECORDER: &str = include_str!("recorder.c");
 const MARK: u8 = 0o36;
-const CACHE_BYTES: usize = 256 << 20;
+const RECORDER_BYTES: usize = 4 << 20;
 /// A program gets few of the user's environment variables, but these find drivers and choose devices.
 const DRIVER_VARIABLES: [&str; 7] =
     ["OCL_ICD_", "OPENCL_", "POCL_", "CUDA_", "ROCR_", "GPU_DEVICE_", "RUSTICL_"];
@@ -43,7 +43,8 @@ pub(super) fn compiler(name: Option<&str>) -> Result<PathBuf> {
 
 impl Hosts {
     pub fn new(cc: Option<String>, forces_device: bool) -> Self {
-        Self { cc, forces_device, recorder: Cache::new(CACHE_BYTES), references: Cache::new(CACHE_BYTES) }
+        let references = Cache::new(crate::limits::get().memory_cache / 8);
+        Self { cc, forces_device, recorder: Cache::new(RECORDER_BYTES), references }
     }
 
     /// Also returns the source of each program that it created.

@@ -35,7 +35,6 @@ use crate::options::OptionReader;
 use crate::{CompilationSession, Compiler, Permissions};
 
 const ID: &str = "opencl-v0";
-const INPUT_BYTES: usize = 256 << 20;
 
 pub(super) const ENVIRONMENT: Environment = Environment {
     id: ID,
@@ -91,7 +90,7 @@ fn open(reader: &mut OptionReader, _: Permissions) -> Result<Box<dyn Compiler>> 
     let devices = devices::list()?;
     let runner =
         Runner::new(devices::choose(&devices, platform.as_deref(), device.as_deref())?, policy, build_limit);
-    let inputs = Cache::new(INPUT_BYTES);
+    let inputs = Cache::new(crate::limits::get().memory_cache / 8);
     Ok(Box::new(Arc::new(OpenCl { devices, options, additions, inputs, runner, hosts })))
 }
 

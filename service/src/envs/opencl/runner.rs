@@ -14,14 +14,12 @@ use crate::execution::Policy;
 use crate::kernel::generated::Parameter;
 use crate::kernel::job::{self, Answer, Turns};
 use crate::kernel::run::Run;
-use crate::kernel::{Grid, Launch, Variables, source};
+use crate::kernel::{Grid, Launch, Outcome, Variables, source};
 use crate::process::Scratch;
 use crate::sources;
 
-/// What a folder of a driver's compiled code is taken to weigh, and how many are kept.
+/// What a folder of a driver's compiled code is taken to weigh.
 const FOLDER_BYTES: usize = 4 << 20;
-const FOLDERS: usize = 128;
-const DATA_BYTES: usize = 1 << 30;
 
 pub(super) struct Runner {
     pub device: Device,
@@ -38,15 +36,16 @@ pub(super) struct Runner {
 
 impl Runner {
     pub fn new(device: Device, policy: Policy, build_limit: Duration) -> Self {
+        let quarter = crate::limits::get().memory_cache / 4;
         Self {
             device,
             policy,
             build_limit,
             turns: Turns::default(),
-            folders: Cache::new(FOLDERS * FOLDER_BYTES),
+            folders: Cache::new(quarter),
             parameters: Cache::new(FOLDER_BYTES),
-            launches: Cache::new(DATA_BYTES / 2),
-            references: Cache::new(DATA_BYTES / 2),
+            launches: Cache::new(quarter),
+            references: Cache::new(quarter),
         }
     }
 
@@ -100,12 +99,17 @@ impl Job<'_> {
     }
 
     fn parameters(&self) -> Result<(Answer<Vec<Parameter>>, String)> {
-        self.runner.parameters.get_or_try(self.input.key, || {
+        let found = self.runner.parameters.get_or_try(self.input.key, || {
             let request = |build| Request::Parameters(build, self.input.spec.name.clone());
             let (reply, log) = self.ask(&self.unoptimised(&self.start), request)?;
             let weight = 4096 + log.len();
             Ok(((reply.map(|reply| reply.parameters), log), weight))
-        })
+        })?;
+        // A worker that was frozen or killed says nothing of the next.
+        if let (Err((Outcome::Timeout | Outcome::Crash, _)), _) = found {
+            self.runner.parameters.remove(&self.input.key);
+        }
+        Ok(found)
     }
 
     fn launch(&self, parameters: &[Parameter], values: &Variables) -> Result<Arc<Launch>> {

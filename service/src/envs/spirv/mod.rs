@@ -93,7 +93,7 @@ fn open(options: &mut OptionReader, permissions: Permissions) -> Result<Box<dyn 
     };
     let installed = tools.find("spirv-opt")?.canonicalize().unwrap_or_default();
     installed.ancestors().nth(2).into_iter().for_each(expose_toolchain);
-    let share = options.bytes("cache_size", 1 << 30)? / 32;
+    let share = options.bytes("cache_size", crate::limits::get().memory_cache / 2)? / 32;
     let spirv = Spirv {
         target: options.choice("target_env", &TARGETS.map(|name| (name, name)))?,
         keeps_invalid: options.flag("keep_invalid")?,

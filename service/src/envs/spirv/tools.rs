@@ -51,7 +51,8 @@ impl Tools {
     }
 
     pub fn command(&self, program: PathBuf) -> Command {
-        Command::new(program).timeout(self.timeout).memory_limit(Some(MEMORY_LIMIT))
+        let memory = MEMORY_LIMIT.min(crate::limits::get().child_memory);
+        Command::new(program).timeout(self.timeout).memory_limit(Some(memory))
     }
 
     /// What `spirv-opt` prints for a flag such as `--help`.

@@ -94,9 +94,11 @@ impl Device {
             let _next = lock(&self.queue);
             lock(&self.worker)
         };
-        let is_alive =
-            |worker: &Worker| worker.owner.is_this_process() && !worker.channel.is_closed(Duration::ZERO);
-        let mut worker = slot.take().filter(is_alive).map_or_else(|| Worker::start(&self.wanted), Ok)?;
+        slot.take_if(|worker| !worker.owner.is_this_process());
+        if slot.take_if(|worker| worker.channel.is_closed(Duration::ZERO)).is_some() {
+            WORKER_RESTARTS.increment();
+        }
+        let mut worker = slot.take().map_or_else(|| Worker::start(&self.wanted), Ok)?;
         let (value, is_sound) = act(&mut worker);
         *slot = is_sound.then_some(worker);
         Ok(value)
