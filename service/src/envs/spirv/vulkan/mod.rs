@@ -152,7 +152,7 @@ impl Worker {
 
     fn load(&mut self, work: &Work<'_>) -> Reply<Ready<'_>> {
         let (key, job, building) = (work.key.to_string(), work.job, "building the shader");
-        let is_loaded: bool = self.ask(Request::Select(key.clone()), building, START_TIMEOUT)?;
+        let is_loaded: bool = self.ask(Request::Select(key.clone()), building, work.build_timeout)?;
         let mut ready = Ready { worker: self, timeout: work.run_timeout };
         if !is_loaded {
             let shaders = work.shaders.iter().map(|shader| shader.bytes.to_vec().into()).collect();
