@@ -67,7 +67,7 @@ fn growth(resets: usize, programs: usize, mebibytes: usize) -> usize {
     for at in 0..resets {
         let (len, text) = (128 << 10, format!("{:08}", at % programs).repeat(16 << 10));
         let module = format!("@text = constant [{len} x i8] c\"{text}\"\ndefine void @f() {{\nret void\n}}");
-        env.reset_to(Benchmark::from_bytes(format!("{}.ll", at % programs), module)).unwrap();
+        env.reset_to(Benchmark::from_bytes(&format!("{}.ll", at % programs), module)).unwrap();
         env.step("-globaldce").unwrap();
         if at == programs / 5 {
             early = memory(&server);

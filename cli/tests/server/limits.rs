@@ -139,6 +139,44 @@ fn children_have_limits_of_time_memory_output_and_file_size() {
 }
 
 #[test]
+fn a_session_parameter_may_ask_for_only_so_much_time() {
+    let mut env = started(optgym::make("gcc-v0"), source("int x;", |_| {}));
+    env.send_parameter("timeout", "3600").unwrap();
+    assert_over(env.send_parameter("timeout", "3601"), "requested_time=1h");
+}
+
+#[test]
+fn memory_cache_bounds_the_caches_of_every_environment() {
+    let folder = Folder::new();
+    for (id, benchmark, observation) in [
+        ("gcc-v0", "builtin-v0/base64", "asm"),
+        ("spirv-v0", "shaders-v0/scan", "binary"),
+        ("opencl-v0", "opencl-kernels-v0/sum", "source"),
+        ("gpu-codegen-v0", "gpu-kernels-v0/median", "ir"),
+    ] {
+        let [none, some] = ["--limit=memory_cache=0", "--limit=memory_cache=64M"].map(|limit| {
+            let server = Served::new(&folder, &["--env", id, limit, "--limit=benchmark_cache=0"]);
+            server.start(benchmark).observe(observation).unwrap();
+            server.metric("optgym_cache_bytes")
+        });
+        assert!(none == 0.0 && some > 0.0, "{id}: {none} and {some}");
+    }
+}
+
+#[test]
+fn a_client_waits_for_its_server_for_as_long_as_the_limit_says() {
+    let folder = Folder::new();
+    let server = Served::new(&folder, &["--env=example-v0"]);
+    let mut search =
+        folder.optgym(&["search", "example-v0/foo", "--time=10m", "--limit=reconnect_time=70ms"]);
+    let search = search.args(["--address", &server.address]).stderr(Stdio::piped()).spawn().unwrap();
+    eventually("it has begun", || server.metric("optgym_steps_total") > 0.0);
+    drop(server);
+    let output = search.wait_with_output().unwrap();
+    assert!(output.status.code() == Some(1) && stderr(&output).contains("gave up after 70ms"), "{output:?}");
+}
+
+#[test]
 fn a_program_may_print_only_so_much() {
     let folder = Folder::new();
     folder.write("a.c", "int printf(const char *, ...); int main() { printf(\"%1024d\", 0); }");

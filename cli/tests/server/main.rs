@@ -9,6 +9,8 @@ mod limits;
 mod policy;
 mod processes;
 mod recovery;
+mod sandbox;
+mod soak;
 mod storage;
 
 use std::io::{BufRead, BufReader};

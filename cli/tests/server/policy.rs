@@ -1,12 +1,10 @@
-//! What a client may have a server do, and what its compilers can see.
+//! What a client may have a server do.
 
 use optgym::proto::{Program, Service};
 use optgym::{Env, Verdict};
 use optgym_service::{Permissions, envs};
 
 use crate::*;
-
-const SECRET: &str = "a_secret_of_the_operator";
 
 fn table(id: &str, permissions: Permissions) -> optgym_service::SessionTable {
     envs::find(id).unwrap().open(&Default::default(), permissions).unwrap()
@@ -107,6 +105,16 @@ fn what_runs(id: &str) -> Option<(Benchmark, &'static [&'static str])> {
 }
 
 #[test]
+fn a_host_program_needs_the_same_permission_as_a_kernel() {
+    let table = std::sync::Arc::new(table("opencl-v0", Permissions::default()));
+    let host = Benchmark::from_bundle("a", &Bundle::of_file("host", std::fs::read("/bin/true").unwrap()));
+    let mut env = started(EnvBuilder::from_service(table), host);
+    for name in ["runtime", "outcome", "log", "events", "sources"] {
+        assert_refused(env.observe(name), ErrorKind::PermissionDenied, "--allow-programs");
+    }
+}
+
+#[test]
 fn no_environment_runs_a_clients_program_unless_that_is_allowed() {
     for (id, (benchmark, observations)) in
         envs::all().iter().filter_map(|env| Some((env.id(), what_runs(env.id())?)))
@@ -122,94 +130,5 @@ fn no_environment_runs_a_clients_program_unless_that_is_allowed() {
             matches!(&verdict, Verdict::NotRun(why) if why.contains("--allow-programs")),
             "{id}: {verdict:?}"
         );
-    }
-}
-
-#[test]
-fn a_server_does_not_start_without_a_sandbox_unless_told_to() {
-    let folder = Folder::new();
-    let serve = || {
-        let mut command = folder.optgym(&["serve", "--env=example-v0", "--listen=0"]);
-        command.env("PATH", folder.path());
-        command
-    };
-    assert_fails(
-        &mut serve(),
-        "a server needs a sandbox, unless it is given --no-sandbox: bwrap was not found",
-    );
-    assert!(Served::from(serve().arg("--no-sandbox")).terminate());
-}
-
-/// Whether the secret is in what `observation` gives for `benchmark`, or in the error.
-fn leaks(server: &Served, benchmark: &Benchmark, observation: &str) -> bool {
-    let seen = server.client().observation(observation).build().unwrap().reset_to(benchmark);
-    let bytes = match seen {
-        Ok(optgym::Value::String(text)) => text.into_bytes(),
-        Ok(other) => other.try_into().unwrap(),
-        Err(error) => error.to_string().into_bytes(),
-    };
-    String::from_utf8_lossy(&bytes).contains(SECRET)
-}
-
-#[test]
-fn include_and_incbin_reach_only_the_toolchain_and_the_bundle() {
-    // The sandbox has a /tmp of its own in any case, so the secret lies elsewhere.
-    let (folder, private) = (Folder::new(), tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
-    let secret = private.path().join("secret.h");
-    std::fs::write(&secret, format!("int {SECRET} = 1;\n")).unwrap();
-    let included = source(&format!("#include {secret:?}\n"), |_| {});
-    let embedded = source(&format!("__asm__({:?});", format!(".incbin {secret:?}")), |_| {});
-    let honest = source("#include <stdio.h>\n#include \"own.h\"", |bundle| {
-        bundle.files.insert("own.h".into(), format!("int {SECRET} = 1;").into());
-    });
-    let exposed = format!("--sandbox-path={}", private.path().display());
-    for (id, object) in [("llvm-v0", "Object"), ("gcc-v0", "obj")] {
-        for (switch, can_read) in [("--allow-programs", false), (&exposed, true), ("--no-sandbox", true)] {
-            let server = Served::new(&folder, &["--env", id, switch]);
-            let seen = [&included, &embedded, &honest].map(|benchmark| leaks(&server, benchmark, object));
-            assert_eq!(seen, [can_read, can_read, true], "{id} {switch}");
-        }
-    }
-}
-
-#[test]
-fn a_kernel_can_include_no_more_than_a_program_can() {
-    let (folder, private) = (Folder::new(), tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
-    let secret = private.path().join("secret.h");
-    std::fs::write(&secret, format!("#error {SECRET}\n")).unwrap();
-    let kernel = format!("#include {secret:?}\nkernel void k(global int *a) {{ a[0] = 1; }}\n");
-    // glslang takes every path to be relative.
-    let up = format!("{}{}", "../".repeat(20), secret.display());
-    let shader = format!("#version 450\n#extension GL_GOOGLE_include_directive : require\n#include {up:?}\n");
-    let cases = [
-        ("opencl-v0", "a.cl", &kernel, "log"),
-        ("gpu-codegen-v0", "a.cl", &kernel, "ir"),
-        ("spirv-v0", "a.comp", &shader, "valid"),
-    ];
-    for (id, file, text, observation) in cases {
-        let benchmark = Benchmark::from_bundle("a", &Bundle::of_file(file, text.clone()));
-        for extra in [None, Some("--no-sandbox")] {
-            let args: Vec<_> = ["--env", id, "--allow-programs"].into_iter().chain(extra).collect();
-            assert_eq!(leaks(&Served::new(&folder, &args), &benchmark, observation), extra.is_some(), "{id}");
-        }
-    }
-}
-
-#[test]
-fn workers_and_programs_see_neither_the_operators_files_nor_variables() {
-    let (folder, file) = (Folder::new(), data("formats/identity.ll").canonicalize().unwrap());
-    let mut command = folder.optgym(&["serve", "--listen=0", "--allow-programs", "--option=run=direct"]);
-    let server = Served::from(command.env("PRIVATE", SECRET));
-    let program = format!("int access(const char *, int); int main() {{ return access({file:?}, 0) == 0; }}");
-    let mut env = server.start(source(&program, |_| {}));
-    env.step("-sroa").and_then(|_| env.observe("Runtime")).unwrap();
-
-    let worker = format!("/proc/{}", env.send_parameter("llvm.get_worker_pid", "").unwrap());
-    let exists =
-        |path: &std::path::Path| std::fs::exists(format!("{worker}/root{}", path.display())).unwrap();
-    assert!(exists("/usr/bin".as_ref()) && !exists(&file));
-    for (pid, name) in descendants(server.child.id()) {
-        let variables = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-        assert!(!String::from_utf8_lossy(&variables).contains(SECRET), "{name}");
     }
 }

@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, Instant};
 
 use optgym::{Env, Verdict};
+use rustix::process::{Pid, kill_process};
 
 use crate::*;
 
@@ -67,24 +68,29 @@ fn last_worker(server: &Served) -> Option<u32> {
 fn a_kernel_is_not_blamed_when_its_worker_is_killed() {
     let check = |id: &str, benchmark: &str| {
         let folder = Folder::new();
-        let limits = ["--option=timeout=10s", "--option=run_timeout=2s"];
+        let limits = ["--option=timeout=12s", "--option=run_timeout=4s"];
         let server = Served::new(&folder, &["--env", id, "--allow-programs", limits[0], limits[1]]);
         let mut env = server.start(benchmark);
         env.observe("runtime").unwrap();
+        // A run may end before the signal comes, and then another is tried.
         let mut disturbed = |which| {
-            let kept = last_worker(&server).inspect(|&pid| signal(pid, which));
+            let send = || kill_process(Pid::from_raw(last_worker(&server)? as i32)?, which).ok();
+            let mut is_sent = send().is_some();
             std::thread::scope(|scope| {
                 let call = scope.spawn(|| env.observe("runtime"));
-                if kept.is_none() {
-                    let mut looks =
-                        std::iter::repeat_with(|| last_worker(&server)).take_while(|_| !call.is_finished());
-                    signal(looks.find_map(|pid| pid).expect("the run has ended unseen"), which);
+                while !is_sent && !call.is_finished() {
+                    is_sent = send().is_some();
                 }
                 call.join().unwrap()
             })
         };
-        disturbed(Signal::KILL).unwrap();
-        assert_eq!(disturbed(Signal::STOP).unwrap_err().kind(), ErrorKind::Timeout, "{id}");
+        eventually("a worker has been killed", || {
+            disturbed(Signal::KILL).unwrap();
+            server.metric("optgym_worker_restarts_total") > 0.0
+        });
+        eventually("a worker has been frozen", || {
+            disturbed(Signal::STOP).inspect_err(|e| assert_eq!(e.kind(), ErrorKind::Timeout, "{id}")).is_err()
+        });
         env.observe("runtime").unwrap();
         assert_eq!(env.observe_as::<Verdict>("validation").unwrap(), Verdict::Passed, "{id}");
     };

@@ -198,34 +198,3 @@ fn metrics_count_sessions_steps_restarts_cache_use_and_latency() {
         assert!(server.metric(name) > 0.0, "{name}");
     }
 }
-
-fn soak(args: &str) -> serde_json::Value {
-    let folder = Folder::new();
-    let output = folder.optgym(&["soak", "--json"]).args(args.split_whitespace()).output().unwrap();
-    let report: serde_json::Value = serde_json::from_slice(&output.stdout).expect(&stderr(&output));
-    assert_eq!(report["passed"], output.status.success());
-    assert_eq!((entries(&folder, "tmp"), processes_of(&folder)), (vec![], vec![]));
-    report
-}
-
-#[test]
-fn a_short_soak_loses_nothing() {
-    let report = soak(
-        "builtin-v0/base64 builtin-v0/fft --steps=2000 --sessions=16 --episode-length=20 --fault-every=100 \
-         --restart-server=1 --replay-every=10 --option=timeout=2s --option=cache_size=4M",
-    );
-    let counts =
-        ["steps", "episodes", "episodes_replayed", "server_restarts"].map(|name| report[name].clone());
-    assert_eq!(counts, [2000, 100, 10, 1], "{report}");
-    assert!(
-        report["passed"] == true && report["workers_killed"] != 0 && report["workers_stopped"] != 0,
-        "{report}"
-    );
-}
-
-#[test]
-fn a_soak_fails_if_a_replay_differs() {
-    // No two measurements are the same.
-    let report = soak("builtin-v0/base64 --steps=2 --episode-length=2 --sessions=1 --observe-last=Buildtime");
-    assert!(report["passed"] == false && report["replays_that_differ"] == 1, "{report}");
-}
