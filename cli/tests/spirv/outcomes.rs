@@ -5,6 +5,10 @@ use optgym_service::Permissions;
 
 use super::*;
 
+const ADDRESSES: &str = "#extension GL_EXT_buffer_reference : require\n\
+    #extension GL_EXT_buffer_reference_uvec2 : require\nlayout(buffer_reference) buffer Word { uint word; };";
+const WILD_STORE: &str = "Word nowhere = Word(uvec2(v[i] & 16, 0)); nowhere.word = v[i];";
+
 #[track_caller]
 fn outcome(env: &mut CompilerEnv) -> String {
     env.observe_as("outcome").unwrap()
@@ -27,15 +31,41 @@ fn a_valid_miscompile_is_wrong_output_and_has_no_run_time() {
 }
 
 #[test]
+fn what_the_manifest_does_not_expect_is_compared_with_the_original() {
+    // The first work item never enters the loop, so it is right even after the miscompile.
+    let folder = Folder::new();
+    let source =
+        folder.write("a.comp", shader("", "uint x = 1; for (uint k = 0; k < i; k++) x *= 3; v[i] = x;"));
+    let kernel = "global = [64]\nargs = [{ name = 'v', type = 'uint', count = 64, expected = [1] }]";
+    let mut env = started(spirv(), manifest(&folder, &source, kernel));
+    assert_eq!(outcome(&mut env), "pass");
+    take(&mut env, MISCOMPILING);
+    assert!(matches!(env.validate().unwrap(), Verdict::Failed(why) if why.contains("v[2] is 3, not 9")));
+}
+
+#[test]
+fn the_known_miscompile_fails_even_in_a_shader_that_cannot_be_run() {
+    let folder = Folder::new();
+    let source = "#version 450\nlayout(location = 0) in float n;\nlayout(location = 0) out vec4 colour;\n\
+        void main() { float x = 1; for (int k = 0; k < 9; k++) x += x * sqrt(n); colour = vec4(x); }\n";
+    folder.write("a.frag", source);
+    stock(&folder, "glslangValidator -V a.frag -o a.spv");
+    let mut env = started(spirv(), folder.join("a.spv"));
+    assert!(take(&mut env, MISCOMPILING) && take(&mut env, "-Os"));
+    assert!(matches!(env.validate().unwrap(), Verdict::Failed(why) if why.contains("out of a loop")));
+    // With the variables in registers, it moves only the load of `n`.
+    env.reset().unwrap();
+    assert!(take(&mut env, "--ssa-rewrite") && take(&mut env, "--eliminate-dead-code-aggressive"));
+    assert!(take(&mut env, MISCOMPILING));
+    assert_not_run(&mut env, "not a compute shader");
+}
+
+#[test]
 fn a_shader_that_hangs_or_crashes_takes_only_the_worker() {
     let folder = Folder::new();
     let spin = shader("", "uint x = i; for (uint k = 0; k < 40000; k++) x = x * x + k; v[i % 64] = x;");
     let slow = "global = [4000000]\ntimeout_seconds = 0.3\nargs = [{ type = 'uint', count = 64 }]";
-    let wild = shader(
-        "#extension GL_EXT_buffer_reference : require\n#extension GL_EXT_buffer_reference_uvec2 : require\n\
-         layout(buffer_reference) buffer Word { uint word; };",
-        "Word nowhere = Word(uvec2(v[i] & 16, 0)); nowhere.word = v[i];",
-    );
+    let wild = shader(ADDRESSES, WILD_STORE);
     let cases = [
         (manifest(&folder, &folder.write("spin.comp", spin), slow), "timeout", ErrorKind::Timeout),
         (folder.write("wild.comp", wild), "crash", ErrorKind::Crashed),
@@ -72,6 +102,36 @@ fn a_loop_that_only_lavapipe_would_end_is_a_timeout() {
         .unwrap();
     assert_eq!(outcome(&mut env), "timeout");
     assert_not_run(&mut env, "cuts such loops short");
+}
+
+#[test]
+fn a_work_item_that_loops_too_often_is_stopped_before_it_goes_further() {
+    // With a limit this low, lavapipe is treated as a GPU is. Whatever gets past the loops kills the driver.
+    let folder = Folder::new();
+    let declarations = format!(
+        "{ADDRESSES}\nvec2 turn(uint n) {{ vec2 x = vec2(1); do {{ x = x.yx * 0.5; }} while (--n > 0); return x; }}"
+    );
+    let body =
+        "for (uint k = 0; k < 40; k++) { if (v[i] == 1000) continue; v[i] += uint(turn(v[i] + 9).x); }";
+    let wild = folder.write("wild.comp", shader(&declarations, &format!("{body}\n{WILD_STORE}")));
+    let mut env = started(spirv().option("max_iterations", "200"), &wild);
+    // Next the loops have phis and lie one within the other, and the inner one is a single block.
+    for action in ["--strip-debug", "-O"] {
+        take(&mut env, action);
+        assert_eq!(outcome(&mut env), "timeout", "{action}");
+    }
+    assert_not_run(&mut env, "loops over 200 times, the most that the option max_iterations allows");
+    assert_eq!(outcome(&mut started(spirv().option("max_iterations", "9000"), &wild)), "crash");
+
+    // Inlined, `next` is a loop in a continue construct, from which SPIR-V allows no return.
+    let next = "uint next(uint k) { for (uint n = v[0] + 2; n > 0; n--) k++; return k; }\nvoid main";
+    let nested =
+        shader("", "for (uint k = 0; k < 900; k = next(k)) v[i + 1] += k;").replace("void main", next);
+    for (most, expected) in [("500", "timeout"), ("5000", "pass")] {
+        let mut env = started(spirv().option("max_iterations", most), folder.write("nested.comp", &nested));
+        assert!(take(&mut env, "--inline-entry-points-exhaustive"));
+        assert_eq!(outcome(&mut env), expected);
+    }
 }
 
 #[test]
@@ -168,13 +228,18 @@ fn without_a_device_or_leave_to_run_sizes_still_work() {
     assert!(error.kind() == ErrorKind::InvalidArgument && error.message().contains("llvmpipe"), "{error}");
 
     let folder = Folder::new();
-    let mut command = folder.optgym(&["search", "shaders-v0/scan", "--env", ID, "--steps=5", "--json"]);
+    compile_hash(&folder);
+    let search =
+        ["search", "hash.comp", "--env", ID, "--steps=150", "--seed=0", "--output=best.spv", "--json"];
+    let mut command = folder.optgym(&search);
     let result: Json = serde_json::from_str(&stdout(command.env("VK_ICD_FILENAMES", "none.json"))).unwrap();
     assert!(
         result["validated"] == false && result["best"].as_f64() < result["baseline"].as_f64(),
         "{result}"
     );
     assert!(result["not_validated_because"].as_str().unwrap().contains("no Vulkan device"), "{result}");
+    assert!(result["rejected"].as_u64() > Some(0), "{result}");
+    assert!(results::hashes_rightly(spirv(), &folder.join("best.spv")), "{result}");
 
     let server = serve(ID, &[], Permissions::default());
     let mut env = started(optgym::connect(server.address()), "shaders-v0/scan");

@@ -220,6 +220,10 @@ fn a_real_gpu_gives_the_right_results() {
         env.observe_as::<Vec<f64>>("runtime").unwrap().iter().all(|&seconds| 0.0 < seconds && seconds < 1.0)
     );
     assert!(hashes_rightly(builder.clone(), &fixture("hash.comp")));
+    // Its loops would never end, and must not get the chance to hang the device.
+    env.reset_to(fixture("hash.comp")).unwrap();
+    take(&mut env, MISCOMPILING);
+    assert!(matches!(env.validate().unwrap(), Verdict::Failed(why) if why.contains("loops over")));
     check_the_dataset(&builder);
     check_generated_data(&builder);
     taichi::check_saxpy_and_total(&builder, &fixture("saxpy-and-total.tcm"));

@@ -155,6 +155,25 @@ fn a_tuned_archive_has_smaller_kernels_with_the_same_results_and_is_otherwise_un
 }
 
 #[test]
+#[ignore = "long"]
+fn taichis_own_runtime_loads_a_tuned_archive_and_gets_the_right_results() {
+    let (folder, original) = (Folder::new(), fixture("saxpy-and-total.tcm"));
+    let tools = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("tools");
+    let mut compile = Command::new("c++");
+    compile.arg(fixture("taichi-host.cpp")).arg("-I").arg(tools.join("taichi/include"));
+    stdout(compile.arg(tools.join("taichi/lib/libtaichi_c_api.so")).arg("-o").arg(folder.join("host")));
+    for module in [original.clone(), unzipped(&folder, &original, "folder")] {
+        let search = ["search", module.to_str().unwrap(), "--steps=100", "--output=tuned.tcm"];
+        let result = folder.json(&[&search[..], &ON_CPU].concat());
+        assert!(result["best"].as_u64() < result["baseline"].as_u64(), "{result}");
+        let mut host = Command::new(folder.join("host"));
+        host.arg("tuned.tcm").current_dir(folder.path()).env("LD_LIBRARY_PATH", tools.join("taichi/lib"));
+        let printed = stdout(host.env("MESA_SHADER_CACHE_DISABLE", "true"));
+        assert!(printed.ends_with("3.5 7 10.5 14\n"), "{printed}");
+    }
+}
+
+#[test]
 fn an_action_can_be_limited_to_one_task_and_stock_tools_reach_the_same_module() {
     let folder = Folder::new();
     let original = unzipped(&folder, &fixture("taichi-1.6.tcm"), "a module");

@@ -6,6 +6,7 @@
 
 mod binary;
 pub(crate) mod fuzzing;
+mod hoisting;
 mod input;
 mod iterations;
 mod launch;
@@ -53,7 +54,7 @@ pub(super) const ENVIRONMENT: Environment = Environment {
         ("keep_invalid", "true lets a pass leave a module that spirv-val refuses"),
         ("timeout", "the time limit of one pass, or of the driver's compiler (default 60s)"),
         ("run_timeout", "the time limit of one run, unless the manifest sets one (default 10s)"),
-        ("max_iterations", "the loop iterations of one work item, past which it counts as endless (default 1000000)"),
+        ("max_iterations", "how often a work item may loop before it counts as endless (default 1000000)"),
         ("cache_size", "room for modules and their data; 0 keeps none (default 1G)"),
     ],
     open,
@@ -99,6 +100,11 @@ fn open(options: &mut OptionReader, permissions: Permissions) -> Result<Box<dyn 
         keeps_invalid: options.flag("keep_invalid")?,
         device: Device::new(options.text("device")),
         run_timeout: options.duration("run_timeout", Duration::from_secs(10))?,
+        max_iterations: options
+            .parsed("max_iterations", "a number from 1 to 1000000000", |text| {
+                text.parse().ok().filter(|most| (1..=1_000_000_000).contains(most))
+            })?
+            .unwrap_or(iterations::DEFAULT_MOST),
         version: tools.version()?,
         actions: passes::spaces(&tools.ask("--help")?),
         tools,

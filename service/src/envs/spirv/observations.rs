@@ -7,9 +7,9 @@ use optgym_proto::{
 use serde_json::json;
 
 use super::binary::{Shader, histogram, opcode_name};
-use super::reproducer;
 use super::running::Candidate;
 use super::session::Session;
+use super::{hoisting, reproducer};
 use crate::execution::Timing;
 use crate::kernel::Outcome;
 use crate::reduction::Request;
@@ -109,7 +109,14 @@ pub(super) fn observe(session: &Session, name: &str) -> Result<Value> {
         "size" => shaders.iter().map(|shader| shader.bytes.len()).sum::<usize>().into(),
         "instructions" => shaders.iter().map(Shader::instructions_in_functions).sum::<usize>().into(),
         "valid" => spirv.first_fault(input, shaders)?.is_none().into(),
-        "validation" => candidate.validate()?.into(),
+        "validation" => match candidate.validate()? {
+            Verdict::NotRun(why) => match hoisting::find(session)? {
+                Some(how) => Verdict::Failed(format!("{how}, and no run can clear it: {why}")),
+                None => Verdict::NotRun(why),
+            },
+            verdict => verdict,
+        }
+        .into(),
         "outcome" => candidate.check()?.map_or_else(|failure| failure.outcome, |()| Outcome::Pass).into(),
         "outputs" => json(candidate.outputs()?),
         "runtime" => candidate.time(timing)?.into(),

@@ -8,7 +8,7 @@ use optgym_proto::{Digest, Error, ErrorKind, Result, Verdict};
 use super::Spirv;
 use super::binary::{Shader, words};
 use super::input::Input;
-use super::iterations::{self, MOST};
+use super::iterations::{self, MOST_ON_LAVAPIPE, Then};
 use super::launch::label;
 use super::plan::Plan;
 use super::reflect::Interface;
@@ -40,10 +40,12 @@ fn require<T>(reply: Reply<T>) -> Result<T> {
     })
 }
 
-/// How `actual` departs from what the manifest expects, or else from what the original gave.
+/// How `actual` departs from what the manifest expects, or, unless that is all of it, from what the original gave.
 fn difference(argument: &Argument, original: Option<&[u8]>, actual: &[u8]) -> Option<String> {
     let Some(expected) = &argument.expected else { return argument.difference(original?, actual) };
-    let difference = argument.difference(expected, actual)?;
+    let Some(difference) = argument.difference(expected, actual) else {
+        return argument.difference(original.filter(|_| !argument.is_specified())?, actual);
+    };
     let is_inherited = original.is_some_and(|original| argument.difference(expected, original).is_some());
     Some(if is_inherited { format!("the original is wrong too: {difference}") } else { difference })
 }
@@ -97,31 +99,54 @@ impl Candidate<'_> {
         spirv.device.with(&Work { key: self.key(), job, shaders, build_timeout, run_timeout }, act)
     }
 
-    /// Fails if a loop may have ended only because the device cut it short.
+    /// Whether the device itself ends loops, so that a shader can be run before they are counted.
+    fn cuts_loops_short(self) -> Result<bool> {
+        Ok(self.spirv.max_iterations >= MOST_ON_LAVAPIPE
+            && iterations::is_lavapipe(&self.spirv.device.name()?))
+    }
+
+    /// Runs copies of the shaders that count their loops' iterations. Fails if a work item has too many.
     fn loops_end(self, plan: &Plan) -> Result<Reply<()>> {
         let Self { spirv, input, shaders } = self;
-        if !shaders.iter().any(iterations::has_loops) || !iterations::cuts_loops_short(&spirv.device.name()?)
-        {
+        if !shaders.iter().any(iterations::has_loops) {
             return Ok(Ok(()));
         }
-        let (job, shaders) = iterations::counting(&plan.job, shaders)?;
-        if let Some(fault) = spirv.first_fault(input, &shaders)? {
-            return Err(fault.with_kind(ErrorKind::Unsupported).context("its loops cannot be counted"));
-        }
+        let (most, why) = match self.cuts_loops_short()? {
+            true => (MOST_ON_LAVAPIPE, "and lavapipe cuts such loops short"),
+            false => (spirv.max_iterations, "the most that the option max_iterations allows"),
+        };
+        let (job, binding) = iterations::with_report(&plan.job);
+        let counting = |shader: &Shader| {
+            let returning = iterations::with_counter(shader, binding, most, Then::Return)?;
+            if spirv.fault(input, &returning)?.is_none() {
+                return Ok(returning);
+            }
+            let counted = iterations::with_counter(shader, binding, most, Then::GoOn)?;
+            spirv.fault(input, &counted)?.map_or(Ok(counted), |fault| {
+                Err(fault.with_kind(ErrorKind::Unsupported).context("its loops cannot be counted"))
+            })
+        };
+        let shaders = shaders.iter().map(counting).collect::<Result<Vec<_>>>()?;
         let memory = Candidate { spirv, input, shaders: &shaders }.on_device(&job, |job| job.fetch())?;
         Ok(memory.and_then(|memory| match memory.last().and_then(|report| words(report).next()) {
             Some(0) => Ok(()),
-            _ => Err(Failure::new(
-                Outcome::Timeout,
-                format!("a work item loops over {MOST} times, and lavapipe cuts such loops short"),
-            )),
+            _ => Err(Failure::new(Outcome::Timeout, format!("a work item loops over {most} times, {why}"))),
         }))
+    }
+
+    /// Fails if the loops of a run that has ended did so only because the device cut them short.
+    fn loops_ended(self, plan: &Plan) -> Result<Reply<()>> {
+        if self.cuts_loops_short()? { self.loops_end(plan) } else { Ok(Ok(())) }
     }
 
     /// What a run leaves in each view.
     fn results(self, plan: &Plan) -> Result<Reply<Vec<Vec<u8>>>> {
         if let Some(misfit) = self.misfit(plan)? {
             return Ok(Err(misfit));
+        } else if !self.cuts_loops_short()?
+            && let Err(endless) = self.loops_end(plan)?
+        {
+            return Ok(Err(endless));
         }
         let memory = self.on_device(&plan.job, |job| job.run().and_then(|_| job.fetch()))?;
         Ok(memory.map(|memory| plan.views.iter().map(|view| view.read(&memory)).collect()))
@@ -135,7 +160,7 @@ impl Candidate<'_> {
             };
             let run = || original.results(plan)?.map_err(unrunnable);
             let (first, second) = (run()?, run()?);
-            original.loops_end(plan)?.map_err(unrunnable)?;
+            original.loops_ended(plan)?.map_err(unrunnable)?;
             let mut reference = Reference { results: Vec::new(), doubt: None };
             let mut idle: BTreeSet<_> = plan.owners.iter().collect();
             for ((view, first), second) in plan.views.iter().zip(first).zip(second) {
@@ -145,7 +170,7 @@ impl Candidate<'_> {
                 }
                 let varies = argument.difference(&first, &second);
                 reference.results.push(varies.is_none().then_some(first));
-                if let Some(how) = varies.filter(|_| argument.expected.is_none()) {
+                if let Some(how) = varies.filter(|_| !argument.is_specified()) {
                     reference.doubt = Some(format!("the original's results vary from run to run: {how}"));
                 }
             }
@@ -166,7 +191,7 @@ impl Candidate<'_> {
         };
         let reference = match self.reference(&plan) {
             Ok(reference) => reference,
-            Err(error) => return self.loops_end(&plan)?.map_or_else(|own| Ok(Err(own)), |()| Err(error)),
+            Err(error) => return self.loops_ended(&plan)?.map_or_else(|own| Ok(Err(own)), |()| Err(error)),
         };
         let mut views = plan.views.iter().zip(&reference.results).zip(results);
         let wrong = views
@@ -174,7 +199,7 @@ impl Candidate<'_> {
         if let Some(detail) = wrong {
             return Ok(Err(Failure::new(Outcome::WrongOutput, detail)));
         }
-        Ok(self.loops_end(&plan)?.inspect(|()| self.spirv.passed.insert(self.key(), (), 0)))
+        Ok(self.loops_ended(&plan)?.inspect(|()| self.spirv.passed.insert(self.key(), (), 0)))
     }
 
     pub fn validate(self) -> Result<Verdict> {
