@@ -3,6 +3,7 @@
 mod client;
 mod faults;
 mod features;
+mod idle;
 mod inputs;
 mod pieces;
 mod reproducibility;
