@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use optgym_proto::{Error, Options, Result, Service};
 use optgym_service::process::{Owner, PerProcess};
-use optgym_service::{Permissions, envs};
+use optgym_service::{Permissions, envs, lock};
 
 use crate::grpc::{Dial, Grpc};
 
@@ -61,7 +61,7 @@ impl Link {
         if let Source::Given(_) = self.source {
             return Err(Error::unsupported("a service of your own cannot be used in a forked process"));
         }
-        let mut known = REOPENED.get().lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut known = lock(REOPENED.get());
         let inherited = Arc::downgrade(self);
         if let Some(link) =
             known.iter().filter(|(old, _)| old.ptr_eq(&inherited)).find_map(|(_, new)| new.upgrade())

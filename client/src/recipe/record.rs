@@ -2,11 +2,12 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use optgym_proto::bundle::{Bundle, Profile, Unit};
 use optgym_proto::{Error, Result};
 use optgym_service::envs::building::{self, Compilation};
+use optgym_service::lock;
 use optgym_service::process::shell_line;
 
 use super::arguments::Arguments;
@@ -160,7 +161,7 @@ impl Recorder {
             return Err(Error::invalid("its files changed during the search, so it was not recorded"));
         }
 
-        let mut recorded = self.recorded.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recorded = lock(&self.recorded);
         let _turn = files::lock(recipe.folder())?;
         recipe = Recipe::read_or_empty(&self.path)?;
         let is_same =

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use optgym_proto::{Digest, Error, ErrorKind, Result};
+use optgym_service::lock;
 
 use super::episode::RECORD;
 use super::output::write_folder;
@@ -151,7 +152,7 @@ impl Collector {
             (Some(symptom), actions.to_vec(), detail.to_owned());
         // One of optgym's own environments can be made again without its server.
         episode.address.take_if(|_| !episode.env.is_empty());
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = lock(&self.state);
         if state.names.len() < FOR_EACH_SEARCH && state.names.insert(name_of(&episode)) {
             state.outcomes.push(self.failures.save(&episode));
         }
@@ -159,6 +160,6 @@ impl Collector {
 
     /// For each failure so far, where it is saved or why it is not.
     pub fn outcomes(&self) -> Vec<Result<PathBuf>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner).outcomes.clone()
+        lock(&self.state).outcomes.clone()
     }
 }

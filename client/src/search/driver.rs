@@ -6,11 +6,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, Result, Value};
-use optgym_service::catch_panic;
+use optgym_service::{catch_panic, lock};
 use rand::SeedableRng;
 
 use super::conclusion::trimming_steps;
@@ -56,7 +56,7 @@ impl Pool {
             let (queue, sender) = (queue.clone(), sender.clone());
             let mut walker = Walker::new(judge.fork()?, judge.task.clone(), signals.clone());
             let work = move || {
-                let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).recv();
+                let next = || lock(&queue).recv();
                 while let Ok((number, trial, banned)) = next() {
                     let _ =
                         sender.send((number, catch_panic("a search thread", || walker.run(trial, banned))));

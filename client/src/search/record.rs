@@ -158,15 +158,7 @@ impl SearchResult {
     /// Reads the results in a file: JSON objects one after another, or an array of them.
     pub fn load_all(path: impl AsRef<Path>) -> Result<Vec<Self>> {
         let path = path.as_ref();
-        let mut bytes = Vec::new();
-        let file = std::fs::File::open(path).map(|file| std::io::Read::take(file, MAX_FILE_BYTES + 1));
-        let read = file.and_then(|mut file| std::io::Read::read_to_end(&mut file, &mut bytes));
-        if read.map_err(|error| Error::io(path.display(), error))? as u64 > MAX_FILE_BYTES {
-            return Err(Error::invalid(format!(
-                "{}: a file of results may hold at most 256 MiB",
-                path.display()
-            )));
-        }
+        let bytes = crate::files::read(path, MAX_FILE_BYTES)?;
         Self::parse_all(&bytes).map_err(|error| error.context(path.display()))
     }
 

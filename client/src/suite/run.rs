@@ -5,19 +5,16 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use optgym_proto::Result;
+use optgym_service::lock;
 
 use super::journal::Journal;
 use super::{Campaign, Event, Member, Outcome};
 use crate::reduce::Episode;
 use crate::search::{Budget, SearchResult, StopReason};
 use crate::{Benchmark, Env};
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The jobs for a search that starts while `waiting` benchmarks, itself included, have yet to start, in a run
 /// of `total`. Cores that would have nothing to do go to the last searches.

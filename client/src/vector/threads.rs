@@ -8,6 +8,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{io, process, thread};
 
+use optgym_service::lock;
+
 use super::slot::{Order, Outcome, Slot};
 use crate::grpc::Member;
 use crate::{Error, Result};
@@ -99,7 +101,7 @@ impl Threads {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     fn serve(&self) {

@@ -8,6 +8,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use optgym::Result;
 use optgym::search::Progress;
 use optgym::suite::{Event, Outcome};
+use optgym_service::lock;
 
 use crate::output::{figure, print, saving};
 
@@ -34,7 +35,7 @@ impl Display {
     }
 
     pub fn show(&self, event: Event<'_>) {
-        let state = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let state = &mut *lock(&self.state);
         match event {
             Event::Notice(text) => self.screen.suspend(|| eprintln!("notice: {text}")),
             Event::Progress(name, progress) => self.advance(state, name, progress),

@@ -4,8 +4,9 @@ mod store;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use optgym_service::lock;
 use optgym_service::process::Owner;
 pub use store::{EpisodeInfo, LoggedStep, Trajectory, TrajectoryReader};
 
@@ -61,7 +62,7 @@ impl Recorder {
         let Some(episode) = &mut self.episode else { return Ok(()) };
         // A reset alone is not worth an episode.
         if episode.waiting.len() > usize::from(episode.place.next == 0) {
-            let mut store = self.shared.store.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut store = lock(&self.shared.store);
             episode.place = store.append(episode.place, &episode.info, &episode.waiting)?;
             episode.waiting.clear();
         }

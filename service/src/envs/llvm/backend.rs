@@ -77,11 +77,10 @@ pub(super) fn command_line(cursor: &Cursor) -> String {
 pub(super) fn object(cursor: &mut Cursor) -> Result<Vec<u8>> {
     let (bitcode, engine) = (&cursor.bitcode()?, &cursor.engine);
     let Some(args) = &cursor.input.backend else { return size::object(engine, bitcode) };
-    let object = engine.values.get_or_try(Digest::of(args).then(bitcode), || {
+    engine.file(Digest::of(args).then(bitcode), || {
         let scratch = Scratch::new()?;
         let clang = engine.toolchain().command("clang")?.args(args).arg(scratch.write("in.bc", bitcode)?);
         clang.args(["-o", "out.o"]).within(&scratch).timeout(engine.settings.timeout).run()?;
-        scratch.read("out.o").map(|object| (object.clone().into(), object.len()))
-    });
-    object?.try_into()
+        scratch.read("out.o")
+    })
 }

@@ -130,6 +130,11 @@ impl Engine {
         result
     }
 
+    /// The file under `key`, which is made if it is not in the cache.
+    pub(super) fn file(&self, key: Digest, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+        self.values.get_or_try(key, || make().map(|file| (file.clone().into(), file.len())))?.try_into()
+    }
+
     /// A worker to load a module into.
     pub(super) fn worker(&self) -> Result<Worker> {
         if let Some(worker) = std::iter::from_fn(|| lock(&self.idle).pop()).find(Worker::is_alive) {

@@ -32,10 +32,7 @@ pub(super) fn llc(engine: &Engine, bitcode: &[u8], filetype: &str) -> Result<Vec
 
 /// As [`compile`], but cached by the hash of the bitcode, since many action lists lead to one module.
 pub(crate) fn object(engine: &Engine, bitcode: &[u8]) -> Result<Vec<u8>> {
-    let object = engine.values.get_or_try(Digest::of([b"object", bitcode]), || {
-        compile(engine, bitcode).map(|object| (object.clone().into(), object.len()))
-    });
-    object?.try_into()
+    engine.file(Digest::of([b"object", bitcode]), || compile(engine, bitcode))
 }
 
 pub(super) fn object_text_size(cursor: &mut Cursor) -> Result<Value> {

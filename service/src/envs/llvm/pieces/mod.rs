@@ -25,20 +25,14 @@ pub(super) fn object(cursor: &mut Cursor) -> Result<Vec<u8>> {
         return backend::object(cursor);
     }
     let engine = cursor.engine.clone();
-    let object = engine.values.get_or_try(cursor.key().then("object from pieces"), || {
-        let object = match from_pieces(cursor) {
-            Ok(Some(object)) => object,
-            // If the fault is the module's, `llc` will find it again.
-            Err(error) if matches!(error.kind(), ErrorKind::CommandFailed | ErrorKind::ToolMissing) => {
-                tracing::debug!(%error, "compiling the whole module instead of its pieces");
-                backend::object(cursor)?
-            }
-            Ok(None) => backend::object(cursor)?,
-            Err(error) => return Err(error),
-        };
-        Ok((object.clone().into(), object.len()))
-    });
-    object?.try_into()
+    engine.file(cursor.key().then("object from pieces"), || match from_pieces(cursor) {
+        // If the fault is the module's, `llc` will find it again.
+        Err(error) if matches!(error.kind(), ErrorKind::CommandFailed | ErrorKind::ToolMissing) => {
+            tracing::debug!(%error, "compiling the whole module instead of its pieces");
+            backend::object(cursor)
+        }
+        object => object?.map_or_else(|| backend::object(cursor), Ok),
+    })
 }
 
 /// On other targets, the code generator outlines across functions and merges their globals.
