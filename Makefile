@@ -3,13 +3,13 @@ LLVM ?= 19
 OTHER_LLVM ?= 22
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TOOLS := $(TARGET)/tools
-PYTHON_SOURCE := python/optgym $(wildcard scripts/*.py examples/*.py benchmarks/speed/*.py)
-LLVM_TESTS := $(filter-out data support spirv gcc loop_tool example runtime server,$(basename $(notdir $(wildcard cli/tests/*))))
+PYTHON_SOURCE := python/optgym $(wildcard scripts/*.py examples/*.py benchmarks/speed/*.py benchmarks/speed/*/*.py)
+LLVM_TESTS := $(filter-out data support opencl spirv gcc loop_tool example runtime server,$(basename $(notdir $(wildcard cli/tests/*))))
 # Slow tests that show little more on a second LLVM.
 ONE_LLVM_ONLY := live_timing five_hundred on_every_builtin_program on_more_programs every_library_file \
 	without_caches search_finds_a_speed_up its_client
 
-.PHONY: run test test-long lint bench
+.PHONY: run test test-long lint bench bench-all
 
 # Installs what is missing, builds, and searches a JSON parser for a pass order that beats -Oz.
 run:
@@ -35,13 +35,21 @@ test-long:
 	OPTGYM_LLVM=$(LLVM) OPTGYM_TEST_NEW_GCC=$(abspath $(TOOLS))/gcc/gcc \
 		cargo test --workspace --locked --no-fail-fast --tests -- --ignored --skip gpu
 	OPTGYM_LLVM=$(OTHER_LLVM) cargo test --workspace --locked --no-fail-fast $(addprefix --test ,$(LLVM_TESTS)) \
-		-- --include-ignored $(addprefix --skip ,$(ONE_LLVM_ONLY))
+		-- --include-ignored --skip on_a_gpu $(addprefix --skip ,$(ONE_LLVM_ONLY))
 	OPTGYM_LLVM=$(LLVM) scripts/test-wheel
 
+BENCH_PYTHON := OPTGYM_LLVM=$(LLVM) PYTHONPATH=$(TARGET)/release/python $(TOOLS)/python/bin/python
+
+# optgym beside CompilerGym, and then beside itself. It wants a machine that is otherwise idle.
 bench:
-	@LLVM=$(LLVM) TOOLS=$(TOOLS) scripts/setup test
-	OPTGYM_LLVM=$(LLVM) cargo bench --workspace --locked --bench '*'
+	@LLVM=$(LLVM) TOOLS=$(TOOLS) scripts/setup bench
 	cargo build --release --workspace --locked --lib --bins --example rust_step
 	scripts/stage-python $(TARGET)/release
-	OPTGYM_LLVM=$(LLVM) PYTHONPATH=$(TARGET)/release/python \
-		$(TOOLS)/python/bin/python benchmarks/speed/python_step.py $(TARGET)/release/examples/rust_step
+	$(BENCH_PYTHON) benchmarks/speed/versus/compare.py $(TOOLS)/compilergym $(TARGET)/release/optgym $(TARGET)/versus
+	$(BENCH_PYTHON) benchmarks/speed/python_vector.py $(TARGET)/release/optgym
+	$(BENCH_PYTHON) benchmarks/speed/size_search.py
+
+# The same, and the smaller benchmarks that the manual quotes.
+bench-all: bench
+	OPTGYM_LLVM=$(LLVM) cargo bench --workspace --locked --bench '*'
+	$(BENCH_PYTHON) benchmarks/speed/python_step.py $(TARGET)/release/examples/rust_step

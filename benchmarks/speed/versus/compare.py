@@ -33,7 +33,21 @@ PARSED = Row("The same, parsed into dicts")
 TENSORS = Row("ProGraML as tensors", (None, 100, 100))
 INST2VEC = Row("Inst2vec", (None, 10, 10))
 SEARCH = Row("Search to the same saving", (30, 30, 30))
-ROWS = [STEP, BARE, ATTRIBUTOR, SEEN, FIRST_RESET, FIRST_REWARD, RESET, FORK, JSON, PARSED, TENSORS, INST2VEC, SEARCH]
+ROWS = [
+    STEP,
+    BARE,
+    ATTRIBUTOR,
+    SEEN,
+    FIRST_RESET,
+    FIRST_REWARD,
+    RESET,
+    FORK,
+    JSON,
+    PARSED,
+    TENSORS,
+    INST2VEC,
+    SEARCH,
+]
 
 
 def episodes(actions: list[int], count: int, seed: int) -> list[list[int]]:

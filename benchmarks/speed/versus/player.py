@@ -2,8 +2,8 @@
 
     python player.py compilergym|optgym|bare
 
-Each line of input is a JSON list of a method's name and its arguments. Each line of output is the result. Times
-are in seconds, and both libraries are timed by the same code.
+Each line of input is a JSON list of a method's name and its arguments. Each line of output is the result.
+Times are in seconds, and both libraries are timed by the same code.
 """
 
 from __future__ import annotations
@@ -54,7 +54,7 @@ class Gym:
         return int(self.env.observation["IrInstructionCount"])
 
     def reset(self) -> float:
-        return timed(lambda: (self.env.reset(), self.ready(self.env)))[0]
+        return timed(self.env.reset)[0] + timed(lambda: self.ready(self.env))[0]
 
     def steps(self, actions: list[int]) -> float | None:
         """`None` if the compiler crashed."""

@@ -27,7 +27,9 @@ class Row:
     def misses(self) -> list[str]:
         sign = -1 if self.is_overhead else 1
         goals = {size: goal for size, goal in zip(SIZES, self.goals, strict=True) if goal}
-        return [size for size in self.seconds if size in goals and sign * (self.ratio(size) - goals[size]) < 0]
+        return [
+            size for size in self.seconds if size in goals and sign * (self.ratio(size) - goals[size]) < 0
+        ]
 
     def cell(self, size: str) -> str:
         if size not in self.seconds:

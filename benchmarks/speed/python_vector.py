@@ -1,0 +1,140 @@
+"""The vector environment from Python: all cores against one, and batched gRPC against embedded.
+
+    python benchmarks/speed/python_vector.py PATH-TO-optgym [BENCHMARK...]
+
+Each contender is a process with caches of its own. All play the same seeded `PassesAll` episodes with
+Autophase and reward, without `-attributor`, in turns so that drift cancels. No episode repeats, and resets
+are timed too.
+"""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import optgym
+
+BENCHMARKS = ["loops-v0/saxpy", "builtin-v0/json"]
+CORES = len(os.sched_getaffinity(0))
+SLOTS, LENGTH, ACTIONS = 8 * CORES, 45, 123
+# The one core goes on for about this long, and plays at most this many episodes in each round.
+SECONDS, ALONE = 6, 16
+
+# A row of actions for each slot.
+Episodes = NDArray[np.int64]
+
+
+def alone(arguments: dict[str, Any]) -> Callable[[Episodes], int]:
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    env = optgym.make(**arguments)
+
+    def play(episodes: Episodes) -> int:
+        for actions in episodes[:ALONE].tolist():
+            env.reset()
+            for action in actions:
+                env.step(action)
+        return episodes[:ALONE].size
+
+    return play
+
+
+def in_step(arguments: dict[str, Any]) -> Callable[[Episodes], int]:
+    envs = optgym.VectorEnv(num_envs=SLOTS, **arguments)
+
+    def play(episodes: Episodes) -> int:
+        envs.reset()
+        for actions in episodes.T:
+            assert "error" not in envs.step(actions)[-1]
+        return episodes.size
+
+    return play
+
+
+def first_ready(arguments: dict[str, Any]) -> Callable[[Episodes], int]:
+    envs = optgym.VectorEnv(num_envs=SLOTS, **arguments)
+
+    def play(episodes: Episodes) -> int:
+        taken = np.zeros(SLOTS, np.int64)
+        envs.async_reset()
+        while envs.pending:
+            info = envs.recv(-(-envs.pending // 4))[-1]
+            assert "error" not in info
+            slots = info["env_id"][taken[info["env_id"]] < episodes.shape[1]]
+            envs.send(episodes[slots, taken[slots]], slots)
+            taken[slots] += 1
+        return episodes.size
+
+    return play
+
+
+def contend(make: Any, arguments: dict[str, Any], pipe: Connection) -> None:
+    play = make(arguments)
+    while (episodes := pipe.recv()) is not None:
+        started = time.perf_counter()
+        pipe.send((play(episodes), time.perf_counter() - started))
+
+
+def rates(benchmark: str, address: str) -> list[float]:
+    usual = {"benchmark": benchmark, "action_space": "PassesAll", "without_actions": ["-attributor"]}
+    contenders = [
+        (alone, usual),
+        (in_step, usual),
+        (first_ready, usual),
+        (in_step, usual | {"address": address}),
+    ]
+    pipes = []
+    for make, arguments in contenders:
+        ours, theirs = multiprocessing.Pipe()
+        multiprocessing.Process(target=contend, args=(make, arguments, theirs), daemon=True).start()
+        theirs.close()
+        pipes.append(ours)
+
+    rng = np.random.default_rng(0)
+
+    def round_of(length: int) -> NDArray[np.float64]:
+        # Every action comes equally often in each block of episodes, since a few cost most of the time.
+        blocks = [rng.permutation(np.arange(ALONE * length) % ACTIONS) for _ in range(0, SLOTS, ALONE)]
+        episodes, results = np.concatenate(blocks).reshape(-1, length)[:SLOTS], []
+        for pipe in pipes:
+            pipe.send(episodes)
+            results.append(pipe.recv())
+        return np.array(results)
+
+    round_of(1)
+    totals = round_of(LENGTH)
+    while totals[0, 1] < SECONDS:
+        totals += round_of(LENGTH)
+    for pipe in pipes:
+        pipe.send(None)
+    return [steps / seconds for steps, seconds in totals]
+
+
+def main() -> None:
+    title = f"Steps a second, {SLOTS} slots on {CORES} cores"
+    print(f"| {title} | One core | `step` | `send` and `recv` | `step` over gRPC |")
+    print("|---|---|---|---|---|")
+    with subprocess.Popen([sys.argv[1], "serve", "--listen=0"], stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout
+        try:
+            address = server.stdout.readline().strip()
+            for benchmark in sys.argv[2:] or BENCHMARKS:
+                one, stepped, ready, remote = rates(benchmark, address)
+                cells = [f"{rate:,.0f} (**{rate / one:.2f}\u00d7**)" for rate in (stepped, ready)]
+                cells.append(f"{remote:,.0f} (**{remote / stepped:.0%}** of embedded)")
+                print(f"| `{benchmark}` | {one:,.0f} | {' | '.join(cells)} |", flush=True)
+        finally:
+            server.terminate()
+
+
+if __name__ == "__main__":
+    multiprocessing.set_start_method("spawn")
+    main()
