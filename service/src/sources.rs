@@ -46,6 +46,8 @@ impl Language {
             Some("c++") => Some(Language::Cxx),
             _ => Self::by_extension(&unit.source),
         };
+        let extension = Path::new(&unit.source).extension().unwrap_or_default();
+        let is_kernel = crate::kernel::EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known));
         match named {
             // Projects do keep empty source files, so one is an error only where it is the whole program.
             _ if bundle.units.len() == 1 && without_bom(bytes).trim_ascii().is_empty() => {
@@ -63,6 +65,9 @@ impl Language {
                 refuse("the file is not LLVM bitcode; textual IR takes the extension .ll")
             }
             Some(language) => Ok(language),
+            None if is_kernel => {
+                refuse("it is a GPU kernel; pick the environment spirv-v0, opencl-v0 or gpu-codegen-v0")
+            }
             None => refuse("unknown kind of file; the known extensions are .c, .cc, .cpp, .cxx, .ll and .bc"),
         }
     }

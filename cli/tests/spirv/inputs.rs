@@ -17,6 +17,7 @@ fn every_form_of_a_shader_is_the_same_module() {
         ("-windows.COMP", windows(&source)),
         ("latin.comp", [source.as_bytes(), b"// caf\xe9\n"].concat()),
         ("windows.spvasm", windows(&assembly)),
+        ("old-mac.spvasm", assembly.replace('\n', "\r").into()),
     ];
     // The assembly says which version it is.
     let mut env = spirv().build().unwrap();
@@ -73,6 +74,8 @@ fn a_bad_file_is_refused_by_name_and_cause() {
         );
     }
     env.reset_to(folder.join("hash.spv")).unwrap();
+    let said = stderr(&folder.optgym(&["run", "hash.comp"]).output().unwrap());
+    assert!(said.contains("pick the environment spirv-v0"), "{said}");
 }
 
 #[test]

@@ -55,6 +55,16 @@ fn a_search_for_speed_validates_its_best() {
     assert!(result["validated"] == true && result["baseline_name"] == "-O", "{result}");
 }
 
+#[test]
+fn an_endless_loop_and_the_wrong_output_that_it_becomes_are_one_failure() {
+    // With this limit, as on a GPU, the loop is found before there is any output to compare.
+    let (folder, hash) = (Folder::new(), fixture("hash.comp"));
+    let reduce = ["reduce", hash.to_str().unwrap(), "--time=0", "--option=max_iterations=1000"];
+    let report =
+        folder.json(&[&reduce[..], &[&format!("--action={MISCOMPILING}"), "--action=-Os"], &ON_CPU].concat());
+    assert_eq!(report["actions"], json!([MISCOMPILING]));
+}
+
 /// Reduces a miscompile among other actions, and returns the shader's size before and after.
 fn reduce_hash(benchmark: &Path, limit: &str) -> [usize; 2] {
     let folder = Folder::new();

@@ -228,6 +228,7 @@ fn a_damaged_module_is_refused_with_the_cause() {
     let cases = [
         ("metadata.json", "\"kernels\"", "\"colonels\"", "missing field `kernels`"),
         ("metadata.json", "total_c82_0_1_t01", "../elsewhere", "lacks the shader ../elsewhere.spv"),
+        ("metadata.json", "\"is_array\"", "\"array\"", "missing field `is_array`"),
         ("graphs.json", "saxpy_c80_0", "daxpy", "needs the kernel daxpy"),
     ];
     for (at, (file, old, new, cause)) in cases.into_iter().enumerate() {

@@ -97,11 +97,16 @@ impl Input {
                 (Origin::Binary, vec![Shader::new(bytes.clone())?], vec![stem])
             }
             "spvasm" | "comp" => {
+                let mut source = text(bytes)?.to_vec();
+                // `spirv-as` would take a file with CR line ends for one long comment.
+                if !source.contains(&b'\n') {
+                    source.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+                }
                 let words = match &*extension {
-                    "spvasm" => assembler(spirv, unit, text(bytes)?)?,
+                    "spvasm" => assembler(spirv, unit, &source)?,
                     _ => compiler(spirv, unit, spec.as_ref())?,
                 };
-                let shader = build(spirv, &bundle, &words, text(bytes)?)?;
+                let shader = build(spirv, &bundle, &words, &source)?;
                 (Origin::Source(words), vec![shader], vec![stem])
             }
             _ => {

@@ -215,6 +215,13 @@ impl Candidate<'_> {
         };
         Ok(match self.check()? {
             Ok(()) => doubt.map_or(Verdict::Passed, Verdict::NotRun),
+            // Here an endless loop hides the wrong output, until a later pass folds it away. `reduce` takes two
+            // failures that start alike for one, and so can drop that pass.
+            Err(Failure { outcome: outcome @ (Outcome::WrongOutput | Outcome::Timeout), detail })
+                if !self.cuts_loops_short()? =>
+            {
+                Verdict::Failed(format!("the run is not right ({outcome}): {detail}"))
+            }
             Err(Failure { outcome, detail }) => outcome.verdict(&detail),
         })
     }

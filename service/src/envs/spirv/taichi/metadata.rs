@@ -3,7 +3,7 @@
 
 use optgym_proto::{Error, Result};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 type Others = serde_json::Map<String, serde_json::Value>;
 
@@ -24,8 +24,8 @@ pub struct Pair<K, V> {
 }
 
 /// A value for each argument: in order up to Taichi 1.6, and from 1.7 in any order, under its path.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected a list with an entry for each argument, or one of keys and values")]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
 pub enum ByArgument<T> {
     Keyed(Vec<Pair<Vec<i64>, T>>),
     Plain(Vec<T>),
@@ -246,6 +246,18 @@ impl<T> ByArgument<T> {
             Self::Keyed(pairs) => pairs.iter().find(|pair| pair.key == [at as i64]).map(|pair| &pair.value),
             Self::Plain(values) => values.get(at),
         }
+    }
+}
+
+/// A derived one would say only that neither layout fits, and not which key is at fault.
+impl<'de, T: DeserializeOwned> Deserialize<'de> for ByArgument<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let list = serde_json::Value::deserialize(deserializer)?;
+        match list[0].get("key") {
+            Some(_) => serde_json::from_value(list).map(Self::Keyed),
+            None => serde_json::from_value(list).map(Self::Plain),
+        }
+        .map_err(serde::de::Error::custom)
     }
 }
 
