@@ -32,6 +32,8 @@ const NAMES: [(&str, Element); 10] = [
     ("double", Element::F64),
 ];
 
+const LANES: [usize; 5] = [2, 3, 4, 8, 16];
+
 impl Element {
     pub fn bytes(self) -> usize {
         match self {
@@ -97,6 +99,11 @@ pub struct Type {
 }
 
 impl Type {
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        let shapes = |(_, element)| [1].into_iter().chain(LANES).map(move |lanes| Self { element, lanes });
+        NAMES.into_iter().flat_map(shapes)
+    }
+
     /// How many elements one value takes up. A vector of three is padded to four.
     pub fn stride(self) -> usize {
         self.lanes.next_power_of_two()
@@ -120,7 +127,7 @@ impl TryFrom<String> for Type {
         let name = text.trim_end_matches(|c: char| c.is_ascii_digit());
         let lanes = match &text[name.len()..] {
             "" => Some(1),
-            digits => digits.parse().ok().filter(|lanes| [2, 3, 4, 8, 16].contains(lanes)),
+            digits => digits.parse().ok().filter(|lanes| LANES.contains(lanes)),
         };
         let element = NAMES.iter().find(|(known, _)| *known == name).map(|(_, element)| *element);
         element.zip(lanes).map(|(element, lanes)| Self { element, lanes }).ok_or_else(|| {

@@ -22,6 +22,17 @@ pub(crate) struct Parameter {
     pub type_name: String,
 }
 
+impl Parameter {
+    /// The name of its type, or of what it points to.
+    pub fn base_name(&self) -> &str {
+        self.type_name.trim_end_matches(['*', ' '])
+    }
+
+    pub fn base_type(&self) -> Option<Type> {
+        Type::try_from(self.base_name().replace("unsigned ", "u")).ok()
+    }
+}
+
 pub(crate) fn grid(dimensions: usize) -> Vec<usize> {
     vec![SIDES[dimensions - 1]; dimensions]
 }
@@ -29,9 +40,8 @@ pub(crate) fn grid(dimensions: usize) -> Vec<usize> {
 /// Random buffers. Each integer scalar is the grid's first size, since most are a length or a width.
 pub(crate) fn arguments(parameters: &[Parameter], global: &[usize]) -> Result<Vec<ArgumentSpec>> {
     let items = global.iter().fold(1, |items: usize, &size| items.saturating_mul(size));
-    let argument = |Parameter { name, kind, type_name }: &Parameter| {
-        let plain = type_name.trim_end_matches(['*', ' ']).replace("unsigned ", "u");
-        let ty = Type::try_from(plain).map_err(|_| {
+    let argument = |parameter @ Parameter { name, kind, type_name }: &Parameter| {
+        let ty = parameter.base_type().ok_or_else(|| {
             Error::unsupported(format!(
                 "no data can be made for {name}, of the type {type_name}; describe the arguments in a manifest"
             ))

@@ -123,6 +123,14 @@ pub(crate) fn time(limit: Duration, mut launch: impl FnMut() -> Result<f64, Stop
     Ok(median(samples))
 }
 
+/// Within a launch of [`time`]: does `work` that is no part of the launch, and then starts its `limit` afresh.
+pub(crate) fn off_the_clock<T>(limit: Duration, work: impl FnOnce() -> T) -> T {
+    set_alarm(Duration::ZERO);
+    let result = work();
+    set_alarm(limit);
+    result
+}
+
 /// Zero turns it off.
 fn set_alarm(after: Duration) {
     let time =

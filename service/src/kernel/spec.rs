@@ -1,6 +1,6 @@
 //! A manifest's `[kernel]` table, how it travels in a bundle, and the launch that it stands for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,6 +15,8 @@ const FORMAT_VERSION: u32 = 1;
 pub const STORED: &str = ".kernel/launch.toml";
 /// The most that one launch's arguments may add up to.
 const MAX_BYTES: usize = 1 << 30;
+/// Of one tunable.
+const MAX_VALUES: usize = 4096;
 /// Enough for a sum of floats that is fused or reordered.
 const TOLERANCE: f64 = 1e-4;
 
@@ -93,9 +95,12 @@ fn refuse<T>(why: impl Into<String>) -> Result<T> {
     Err(Error::invalid_benchmark(why))
 }
 
-pub(crate) fn is_macro_name(name: &str) -> bool {
+/// Whether `name` can be a macro's, and there are 1 to [`MAX_VALUES`] different `values`.
+pub(crate) fn is_tunable(name: &str, values: &[i64]) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && (1..=MAX_VALUES).contains(&values.len())
+        && BTreeSet::from_iter(values).len() == values.len()
 }
 
 impl Spec {
@@ -185,8 +190,10 @@ impl Spec {
             return refuse(format!("the timeout must be from 1 ms to a day, not {seconds} s"));
         }
         for (name, values) in &self.tunables {
-            if !is_macro_name(name) || values.is_empty() {
-                return refuse(format!("the tunable {name:?} needs a macro's name and a list of values"));
+            if !is_tunable(name, values) {
+                return refuse(format!(
+                    "the tunable {name:?} needs a macro's name and 1 to {MAX_VALUES} different values"
+                ));
             }
         }
         if let Some(condition) = self.unmet(variables)? {

@@ -80,10 +80,9 @@ impl Codegen {
         let scratch = Scratch::new()?;
         let args = ["-filetype=obj", "-pass-remarks-analysis=kernel-resource-usage"];
         let remarks = self.llc(bitcode, target, &args, &scratch)?;
-        self.run(
-            Command::new(self.tools.lld()?).args(["--no-undefined", "-shared", "out", "-o", "linked"]),
-            &scratch,
-        )?;
+        // Calls are always direct, and a function from SPIR-V is not marked as hidden.
+        let args = ["--no-undefined", "-shared", "-Bsymbolic", "out", "-o", "linked"];
+        self.run(Command::new(self.tools.lld()?).args(args), &scratch)?;
         let object = scratch.read("linked")?;
         let file = object::File::parse(&*object).map_err(|error| unreadable("ld.lld", &error.to_string()))?;
         let functions = || file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);

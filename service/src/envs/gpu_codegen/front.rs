@@ -25,9 +25,9 @@ impl Codegen {
         let bytes = sources::contents(bundle, unit);
         let module = match &*source::extension(unit) {
             _ if bytes.starts_with(&SPIRV_MAGIC) => {
-                self.read_spirv(bytes).and_then(|bc| self.adopt("in.bc", &bc, target))
+                self.read_spirv(bytes).and_then(|bc| self.adopt(self.load("in.bc", &bc)?, target))
             }
-            "bc" | "ll" => return self.adopt(&unit.source, bytes, target),
+            "bc" | "ll" => self.adopt(self.load(&unit.source, bytes)?, target),
             "cl" => source::text(bundle, unit).map(|_| self.compile(bundle, unit, target, values))?,
             "spv" => Err(Error::invalid_benchmark("the file is not SPIR-V")),
             _ => Err(Error::invalid_benchmark(
@@ -94,13 +94,13 @@ impl Codegen {
         let (scratch, translator) = (Scratch::new()?, self.tools.llvm_spirv()?);
         scratch.write("in.spv", bytes)?;
         let command = Command::new(&translator).args(["-r", "in.spv", "-o", "out.bc"]);
-        self.run_on_input(command.within(&scratch).reading(translator))?;
+        self.run_on_input(command.within(&scratch).reading(translator))
+            .map_err(|error| error.context("the SPIR-V is damaged, or too new for the translator"))?;
         scratch.read("out.bc")
     }
 
     /// IR for SPIR or for the target.
-    fn adopt(&self, name: &str, bytes: &[u8], target: &Target) -> Result<Arc<Input>> {
-        let given = self.load(name, bytes)?;
+    fn adopt(&self, given: Arc<Input>, target: &Target) -> Result<Arc<Input>> {
         let ir = Cursor::new(self.engine.clone(), given.clone()).ir()?;
         let listing = Listing(&ir);
         let architecture = |triple: &'_ str| triple.split('-').next().unwrap_or_default().to_owned();
@@ -109,7 +109,7 @@ impl Codegen {
             spir::retarget(&ir, target).into_bytes()
         } else if architecture(listing.triple()) != architecture(target.triple()) || other.is_some() {
             return Err(Error::invalid_benchmark(format!(
-                "{name}: the module is for {:?}, and the option target is {target}; only spir64 suits any target",
+                "the module is for {:?}, and the option target is {target}; only spir64 suits any target",
                 other.unwrap_or(listing.triple())
             )));
         } else if !listing.has_undefined() && listing.processors().next().is_some() {

@@ -36,9 +36,12 @@ pub(super) fn actions(engine: &Engine, target: &Target) -> Result<Vec<(&'static 
         .optimize
         .iter()
         .filter(|(name, _)| !LEFT_OUT.iter().any(|out| name.starts_with(out)));
-    let own = OWN.map(|(name, pipeline)| match name.starts_with("-amdgpu") && !target.is_amd() {
-        true => (name, "no-op-module"),
-        false => (name, pipeline),
+    let own = OWN.map(|(name, pipeline)| match name {
+        _ if name.starts_with("-amdgpu") && !target.is_amd() => (name, "no-op-module"),
+        "-scalarizer-memory" if engine.toolchain().major < 20 => {
+            (name, "function(scalarizer) -scalarize-load-store")
+        }
+        _ => (name, pipeline),
     });
     Ok(own
         .iter()

@@ -192,7 +192,7 @@ impl Tools {
         found.and_then(|folder| std::path::absolute(folder).ok()).ok_or_else(|| {
             missing(format!(
                 "no device library for {} ({file}) was found. On Debian or Ubuntu: `sudo apt-get install {package}`; \
-                 or name a folder that has it with the option device_libs",
+                 if that is too old for this GPU, name a newer one's folder with the option device_libs",
                 target.processor
             ))
         })

@@ -1,5 +1,7 @@
 //! The state of an episode, and the actions that change it.
 
+use std::collections::BTreeMap;
+
 use optgym_proto::{ActionSpace, Result, Space};
 
 use super::input::Input;
@@ -20,7 +22,7 @@ pub(super) const BUILD_OPTIONS: [&str; 7] = [
 
 /// Each axis of a work group, and the power of two up to which it can be set.
 const AXES: [(&str, u32); 3] = [("x", 10), ("y", 5), ("z", 3)];
-/// How many tunables the observation `choices` has room for.
+/// How many tunables the observation `choices` and the space `steps` have room for.
 const SHOWN_TUNABLES: usize = 16;
 
 #[derive(Clone)]
@@ -36,16 +38,40 @@ pub(super) enum Action {
         is_on: bool,
     },
     Define(String, i64),
+    /// Gives the tunable at this position the value that is `by` places further on in its list.
+    Shift {
+        position: usize,
+        by: isize,
+    },
 }
 
-/// The actions of an episode. Those that any benchmark has come first.
-pub(super) struct Menu(pub Vec<(String, Action)>);
+/// The actions of an episode. Those that do not concern tunables come first.
+pub(super) struct Menu {
+    name: &'static str,
+    pub actions: Vec<(String, Action)>,
+}
 
 impl Menu {
-    pub fn new<'a>(
-        options: &[String],
-        tunables: impl IntoIterator<Item = (&'a String, &'a Vec<i64>)>,
-    ) -> Self {
+    /// Each value of each tunable by name.
+    pub fn settings(options: &[String], tunables: &BTreeMap<String, Vec<i64>>) -> Self {
+        let mut actions = Self::common(options);
+        for (name, values) in tunables {
+            actions.extend(values.iter().map(|&v| (format!("{name}={v}"), Action::Define(name.clone(), v))));
+        }
+        Self { name: "settings", actions }
+    }
+
+    /// The same actions for every benchmark.
+    pub fn steps(options: &[String]) -> Self {
+        let mut actions = Self::common(options);
+        for position in 0..SHOWN_TUNABLES {
+            let shift = |(way, by)| (format!("tunable.{position}={way}"), Action::Shift { position, by });
+            actions.extend([("next", 1), ("previous", -1)].map(shift));
+        }
+        Self { name: "steps", actions }
+    }
+
+    fn common(options: &[String]) -> Vec<(String, Action)> {
         let mut actions = vec![("local=auto".to_owned(), Action::AnyGroup)];
         for (axis, (name, most)) in AXES.into_iter().enumerate() {
             let sizes = (0..=most).map(|power| 1 << power);
@@ -55,18 +81,12 @@ impl Menu {
             actions.push((option.clone(), Action::BuildOption { position, is_on: true }));
             actions.push((format!("{option}=off"), Action::BuildOption { position, is_on: false }));
         }
-        for (name, values) in tunables {
-            let distinct = values.iter().enumerate().filter(|&(at, value)| !values[..at].contains(value));
-            actions.extend(distinct.map(|(_, &v)| (format!("{name}={v}"), Action::Define(name.clone(), v))));
-        }
-        Self(actions)
+        actions
     }
 
     pub fn action_space(&self) -> ActionSpace {
-        ActionSpace::new(
-            "settings",
-            Space::NamedDiscrete(self.0.iter().map(|(name, _)| name.clone()).collect()),
-        )
+        let names = self.actions.iter().map(|(name, _)| name.clone());
+        ActionSpace::new(self.name, Space::NamedDiscrete(names.collect()))
     }
 }
 
@@ -95,17 +115,28 @@ impl Choices {
             Action::Group { axis, size } => next.group.get_or_insert([1; 3])[*axis] = *size,
             Action::BuildOption { position, is_on } => next.options[*position] = *is_on,
             Action::Define(name, value) => drop(next.values.insert(name.clone(), *value)),
+            Action::Shift { position, by } => next.values.extend(self.shifted(input, *position, *by)),
         }
         let has_effect = match action {
-            Action::BuildOption { .. } | Action::Define(..) if input.kernel.is_none() => next != *self,
-            Action::BuildOption { .. } | Action::Define(..) => {
-                next != *self && input.spec.check(&input.bundle, &input.variables(&next.values)).is_ok()
-            }
-            _ if input.kernel.is_none() => false,
+            Action::AnyGroup | Action::Group { .. } if input.kernel.is_none() => false,
             Action::Group { axis, .. } if *axis >= input.spec.global.len() => false,
-            _ => next.grid(input, largest_group)? != self.grid(input, largest_group)?,
+            Action::AnyGroup | Action::Group { .. } => {
+                next.grid(input, largest_group)? != self.grid(input, largest_group)?
+            }
+            _ if next == *self => false,
+            _ => {
+                input.kernel.is_none()
+                    || input.spec.check(&input.bundle, &input.variables(&next.values)).is_ok()
+            }
         };
         Ok(has_effect.then_some(next))
+    }
+
+    /// A value that is not in the list, as a flag can give, comes before its first.
+    fn shifted(&self, input: &Input, position: usize, by: isize) -> Option<(String, i64)> {
+        let (name, values) = input.spec.tunables.iter().nth(position)?;
+        let at = values.iter().position(|value| *value == self.values[name]).map_or(-1, |at| at as isize);
+        Some((name.clone(), *values.get(usize::try_from(at + by).ok()?)?))
     }
 
     /// A size that was asked for shrinks until it divides the grid and fits the device. A manifest's own stands.

@@ -30,7 +30,7 @@ use super::{Check, Environment};
 use crate::cache::Cache;
 use crate::execution::{self, Policy};
 use crate::kernel::run::Run;
-use crate::kernel::spec::is_macro_name;
+use crate::kernel::spec::is_tunable;
 use crate::options::OptionReader;
 use crate::{CompilationSession, Compiler, Permissions};
 
@@ -70,10 +70,13 @@ fn open(reader: &mut OptionReader, _: Permissions) -> Result<Box<dyn Compiler>> 
     let mut additions = Additions { kernel: reader.text("kernel"), tunables: Default::default() };
     for (name, list) in reader.family("define") {
         let values = list.split(',').map(|value| value.trim().parse().ok()).collect::<Option<Vec<_>>>();
+        let values = values.filter(|values| is_tunable(&name, values));
         let wrong = || {
-            Error::invalid(format!("option define.{name}={list}: expected a macro, and integers as in 8,16"))
+            Error::invalid(format!(
+                "option define.{name}={list}: expected a macro, and different integers as in 8,16"
+            ))
         };
-        additions.tunables.insert(name.clone(), values.filter(|_| is_macro_name(&name)).ok_or_else(wrong)?);
+        additions.tunables.insert(name.clone(), values.ok_or_else(wrong)?);
     }
     let mut options = BUILD_OPTIONS.map(String::from).to_vec();
     for option in reader.text("build_options").unwrap_or_default().split_whitespace() {
@@ -122,8 +125,8 @@ impl Compiler for Arc<OpenCl> {
         ];
         observations.extend(Run::observation_spaces());
 
-        let actions = Menu::new(&self.options, &self.additions.tunables).action_space();
-        let mut description = Description::new(vec![actions], observations);
+        let menus = [Menu::settings(&self.options, &self.additions.tunables), Menu::steps(&self.options)];
+        let mut description = Description::new(menus.iter().map(Menu::action_space).collect(), observations);
         description.rewards.push(RewardSpace::new("runtime", "runtime", Formula::Gain));
         description.rewards.push(RewardSpace::new("runtime_share", "runtime", Formula::Normalized));
         description.objectives.push(Objective::new("runtime", Goal::Minimize));
@@ -137,14 +140,14 @@ impl Compiler for Arc<OpenCl> {
         format!("{} ({})", self.runner.device, self.runner.device.driver)
     }
 
-    fn start(&self, program: &Program, _: usize) -> Result<Box<dyn CompilationSession>> {
+    fn start(&self, program: &Program, action_space: usize) -> Result<Box<dyn CompilationSession>> {
         let key = program.digest().then(program.name());
         let input = self.inputs.get_or_try(key, || {
             let input = Input::load(program, key, &self.additions)?;
             let weight = input.weight();
             Ok((Arc::new(input), weight))
         })?;
-        Ok(Box::new(Session::new(self.clone(), input)))
+        Ok(Box::new(Session::new(self.clone(), input, action_space)))
     }
 }
 

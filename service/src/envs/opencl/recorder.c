@@ -34,8 +34,12 @@ static void *real(const char *name) {
   return loader ? dlsym(loader, name) : found;
 }
 
-/* The program may close or move its own standard error. */
-__attribute__((constructor)) static void start(void) { output = fcntl(2, F_DUPFD_CLOEXEC, 100); }
+__attribute__((constructor)) static void start(void) {
+  /* The program may close or move its own standard error. */
+  output = fcntl(2, F_DUPFD_CLOEXEC, 100);
+  /* The path is relative to the program, so it leads nowhere for a linker that the driver starts. */
+  unsetenv("LD_PRELOAD");
+}
 
 static void report(const char *kind, long number, long long value, const char *text, size_t length) {
   char *line = malloc(2 * length + 100);
@@ -78,6 +82,15 @@ int clGetDeviceIDs(Object platform, uint64_t type, unsigned room, Object *list, 
   REAL(clGetPlatformIDs)(MOST, platforms, NULL);
   REAL(clGetDeviceIDs)(platforms[position[0] % MOST], 0xffffffff, MOST, all, NULL);
   return only(all[position[1] % MOST], room, list, count);
+}
+
+Object clCreateContextFromType(const intptr_t *properties, uint64_t type, void *notify, void *data, int *status) {
+  unsigned position[2];
+  Object device = NULL;
+  if (!chosen(position) || clGetDeviceIDs(NULL, type, 1, &device, NULL))
+    return REAL(clCreateContextFromType)(properties, type, notify, data, status);
+  Object (*create)(const intptr_t *, unsigned, const Object *, void *, void *, int *) = real("clCreateContext");
+  return create(properties, 1, &device, notify, data, status);
 }
 
 /* Queues: all are profiled. */
@@ -173,15 +186,26 @@ static void wait_for_callbacks(void) {
 
 static void register_wait(void) { atexit(wait_for_callbacks); }
 
-/* `kernel` is null for a transfer. The program gets the event if it `wanted` one. */
-static int enqueued(const char *kind, Object kernel, size_t bytes, int status, Object event, Object *wanted) {
+/* What a command works on: a kernel, or for a transfer so many of a unit. */
+typedef struct {
+  Object kernel;
+  size_t count;
+  const char *unit;
+} Subject;
+
+#define KERNEL(kernel) ((Subject){kernel, 0, NULL})
+#define BYTES(count) ((Subject){NULL, count, "bytes"})
+#define REGION(sizes, unit) ((Subject){NULL, sizes ? sizes[0] * sizes[1] * sizes[2] : 0, unit})
+
+/* The program gets the event if it `wanted` one. */
+static int enqueued(const char *kind, Subject subject, int status, Object event, Object *wanted) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   struct Command *command = calloc(1, sizeof *command);
   if (!command) abort();
   command->kind = kind;
   command->number = commands++;
-  if (kernel) ((InfoCall *)real("clGetKernelInfo"))(kernel, KERNEL_NAME, sizeof command->name, command->name, NULL);
-  else sprintf(command->name, "%zu bytes", bytes);
+  if (subject.unit) sprintf(command->name, "%zu %s", subject.count, subject.unit);
+  else ((InfoCall *)real("clGetKernelInfo"))(subject.kernel, KERNEL_NAME, sizeof command->name, command->name, NULL);
   if (status) {
     report("refused", command->number, status, command->name, strlen(command->name));
     free(command);
@@ -199,35 +223,50 @@ static int enqueued(const char *kind, Object kernel, size_t bytes, int status, O
 
 /* Defines a function whose last parameters are a wait list and an event. */
 #define LIST(...) __VA_ARGS__
-#define COMMAND(name, kind, kernel, bytes, parameters, arguments)                  \
+#define COMMAND(name, kind, subject, parameters, arguments)                                     \
   int name(Object queue, LIST parameters, unsigned waits, const Object *list, Object *wanted) { \
-    Object event = NULL;                                                           \
-    int status = REAL(name)(queue, LIST arguments, waits, list, &event);           \
-    return enqueued(kind, kernel, bytes, status, event, wanted);                   \
+    Object event = NULL;                                                                        \
+    int status = REAL(name)(queue, LIST arguments, waits, list, &event);                        \
+    return enqueued(kind, subject, status, event, wanted);                                      \
   }
 
-COMMAND(clEnqueueNDRangeKernel, "kernel", kernel, 0,
-        (Object kernel, unsigned axes, const size_t *offset, const size_t *global, const size_t *local),
-        (kernel, axes, offset, global, local))
-COMMAND(clEnqueueTask, "kernel", kernel, 0, (Object kernel), (kernel))
-COMMAND(clEnqueueWriteBuffer, "write", NULL, bytes,
-        (Object buffer, unsigned blocks, size_t offset, size_t bytes, const void *from),
-        (buffer, blocks, offset, bytes, from))
-COMMAND(clEnqueueReadBuffer, "read", NULL, bytes,
-        (Object buffer, unsigned blocks, size_t offset, size_t bytes, void *to), (buffer, blocks, offset, bytes, to))
-COMMAND(clEnqueueCopyBuffer, "copy", NULL, bytes,
-        (Object from, Object to, size_t from_offset, size_t to_offset, size_t bytes),
-        (from, to, from_offset, to_offset, bytes))
-COMMAND(clEnqueueFillBuffer, "fill", NULL, bytes,
-        (Object buffer, const void *pattern, size_t size, size_t offset, size_t bytes),
-        (buffer, pattern, size, offset, bytes))
+/* One size for each axis. */
+typedef const size_t *Sizes;
+
+/* Each of these has the same parameters to read and to write. */
+#define BUFFER(name, kind)                                                                                \
+  COMMAND(name, kind, BYTES(bytes), (Object buffer, unsigned blocks, size_t at, size_t bytes, void *host), \
+          (buffer, blocks, at, bytes, host))
+#define RECTANGLE(name, kind)                                                                               \
+  COMMAND(name, kind, REGION(region, "bytes"),                                                              \
+          (Object buffer, unsigned blocks, Sizes at, Sizes host_at, Sizes region, size_t row, size_t slice, \
+           size_t host_row, size_t host_slice, void *host),                                                 \
+          (buffer, blocks, at, host_at, region, row, slice, host_row, host_slice, host))
+#define IMAGE(name, kind)                                                                                \
+  COMMAND(name, kind, REGION(region, "pixels"),                                                          \
+          (Object image, unsigned blocks, Sizes at, Sizes region, size_t row, size_t slice, void *host), \
+          (image, blocks, at, region, row, slice, host))
+
+COMMAND(clEnqueueNDRangeKernel, "kernel", KERNEL(kernel),
+        (Object kernel, unsigned axes, Sizes offset, Sizes global, Sizes local), (kernel, axes, offset, global, local))
+COMMAND(clEnqueueTask, "kernel", KERNEL(kernel), (Object kernel), (kernel))
+BUFFER(clEnqueueWriteBuffer, "write")
+BUFFER(clEnqueueReadBuffer, "read")
+RECTANGLE(clEnqueueWriteBufferRect, "write")
+RECTANGLE(clEnqueueReadBufferRect, "read")
+IMAGE(clEnqueueWriteImage, "write")
+IMAGE(clEnqueueReadImage, "read")
+COMMAND(clEnqueueCopyBuffer, "copy", BYTES(bytes), (Object from, Object to, size_t from_at, size_t to_at, size_t bytes),
+        (from, to, from_at, to_at, bytes))
+COMMAND(clEnqueueFillBuffer, "fill", BYTES(bytes),
+        (Object buffer, const void *pattern, size_t size, size_t at, size_t bytes), (buffer, pattern, size, at, bytes))
 
 void *clEnqueueMapBuffer(Object queue, Object buffer, unsigned blocks, uint64_t flags, size_t offset, size_t bytes,
                          unsigned waits, const Object *list, Object *wanted, int *result) {
   Object event = NULL;
   int status;
   void *memory = REAL(clEnqueueMapBuffer)(queue, buffer, blocks, flags, offset, bytes, waits, list, &event, &status);
-  enqueued("map", NULL, bytes, status, event, wanted);
+  enqueued("map", BYTES(bytes), status, event, wanted);
   if (result) *result = status;
   return memory;
 }

@@ -21,8 +21,11 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub fn new(env: Arc<OpenCl>, input: Arc<Input>) -> Self {
-        let menu = Arc::new(Menu::new(&env.options, &input.spec.tunables));
+    pub fn new(env: Arc<OpenCl>, input: Arc<Input>, action_space: usize) -> Self {
+        let menu = Arc::new(match action_space {
+            0 => Menu::settings(&env.options, &input.spec.tunables),
+            _ => Menu::steps(&env.options),
+        });
         Self { choices: Choices::new(&input, env.options.len()), env, input, menu, last: None }
     }
 
@@ -86,9 +89,10 @@ impl Session {
     /// Most of the gain is in the tunables, so they count thrice, and the rest where they can do anything.
     fn hints(&self) -> Result<Hints> {
         let mut hints = Hints::default();
-        for (name, action) in &self.menu.0 {
+        for (name, action) in &self.menu.actions {
             let weight = match action {
                 Action::Define(..) => 3,
+                Action::Shift { position, .. } if *position < self.input.spec.tunables.len() => 3,
                 Action::Group { .. } => self.after(action)?.is_some().into(),
                 _ => 0,
             };
@@ -104,7 +108,7 @@ impl CompilationSession for Session {
     }
 
     fn apply(&mut self, action: &Value) -> Result<Effect> {
-        let Some(next) = self.after(&self.menu.0[i64::try_from(action.clone())? as usize].1)? else {
+        let Some(next) = self.after(&self.menu.actions[i64::try_from(action.clone())? as usize].1)? else {
             return Ok(Effect::new(false));
         };
         (self.choices, self.last) = (next, None);

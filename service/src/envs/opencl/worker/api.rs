@@ -24,6 +24,9 @@ pub(super) const ADDRESS_CONSTANT: usize = 0x119d;
 pub(super) const TYPE_GPU: usize = 4;
 const PROGRAM_BUILD_LOG: u32 = 0x1183;
 const KERNEL_COMPILE_WORK_GROUP_SIZE: u32 = 0x11b1;
+const EVENT_STATUS: u32 = 0x11d3;
+/// The statuses of an event that has not started.
+const SUBMITTED_OR_QUEUED: [usize; 2] = [2, 3];
 const PROFILING_START: u32 = 0x1282;
 const PROFILING_END: u32 = 0x1283;
 const TYPE_ALL: u64 = 0xffff_ffff;
@@ -103,6 +106,8 @@ api! {
     clEnqueueWriteBuffer(Object, Object, u32, usize, usize, Any, u32, Any, *mut Object) -> i32;
     clEnqueueReadBuffer(Object, Object, u32, usize, usize, Out, u32, Any, *mut Object) -> i32;
     clEnqueueNDRangeKernel(Object, Object, u32, Any, *const usize, *const usize, u32, Any, *mut Object) -> i32;
+    clFlush(Object) -> i32;
+    clGetEventInfo(Object, u32, usize, Out, *mut usize) -> i32;
     clWaitForEvents(u32, *const Object) -> i32;
     clGetEventProfilingInfo(Object, u32, usize, Out, *mut usize) -> i32;
     clReleaseEvent(Object) -> i32;
@@ -294,6 +299,14 @@ impl Api {
             &mut event
         ))?;
         Ok(event)
+    }
+
+    pub fn wait_for_start(&self, queue: Object, event: Object) -> Result<()> {
+        call!(self.clFlush(queue))?;
+        while SUBMITTED_OR_QUEUED.contains(&info!(self.clGetEventInfo(event, EVENT_STATUS))?.number()) {
+            std::thread::sleep(std::time::Duration::from_millis(2));
+        }
+        Ok(())
     }
 
     /// Waits for an event, releases it, and returns the seconds from its start to its end.

@@ -1,6 +1,7 @@
 //! The worker process, which is the only one to load an OpenCL driver.
 
 mod api;
+mod typedefs;
 
 use std::time::Duration;
 
@@ -25,6 +26,8 @@ pub(super) fn main() -> Result<()> {
             Request::Parameters(build, name) => {
                 let kernel = Kernel::build(api, &build, name.as_deref())?;
                 reply.parameters = kernel.parameters().map_err(as_outcome(Outcome::LaunchFailure))?;
+                // A type that stays unknown is refused by name, when its data is to be made.
+                let _ = typedefs::resolve(&kernel, &build, &mut reply.parameters);
             }
             Request::Run(build, launch, grid, limit) => {
                 reply.measured =
@@ -64,6 +67,7 @@ struct Kernel<'a> {
     api: &'a Api,
     name: String,
     device: Object,
+    is_gpu: bool,
     context: Object,
     kernel: Object,
 }
@@ -99,7 +103,8 @@ impl<'a> Kernel<'a> {
             }
         };
         let name = name.map_err(|why| Stop::Error(Error::invalid_benchmark(why)))?.to_owned();
-        Ok(Self { api, kernel: api.kernel(program, &name).map_err(failed)?, name, device, context })
+        let kernel = api.kernel(program, &name).map_err(failed)?;
+        Ok(Self { api, name, device, is_gpu: build.device.is_gpu, context, kernel })
     }
 
     fn parameters(&self) -> api::Result<Vec<Parameter>> {
@@ -152,7 +157,8 @@ impl<'a> Kernel<'a> {
         let local = grid.local.or(api.required_size(self.kernel, self.device).map_err(refused)?);
         let event = |kind: &str, name: &str, seconds| Event { kind: kind.into(), name: name.into(), seconds };
 
-        let mut events = Vec::new();
+        // PoCL generates its code at the first launch, and a GPU's driver may never say that a kernel has started.
+        let (mut events, mut may_compile) = (Vec::new(), !self.is_gpu);
         let seconds = job::time(limit, || {
             events.clear();
             for (argument, buffer) in launch.arguments.iter().zip(&buffers) {
@@ -165,6 +171,9 @@ impl<'a> Kernel<'a> {
             }
             let launched =
                 api.enqueue(queue, self.kernel, &grid.global, local.as_deref()).map_err(refused)?;
+            if std::mem::take(&mut may_compile) {
+                job::off_the_clock(limit, || api.wait_for_start(queue, launched)).map_err(faulted)?;
+            }
             let seconds = api.finish(launched).map_err(faulted)?;
             events.push(event("kernel", &self.name, seconds));
             Ok(seconds)
