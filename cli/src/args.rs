@@ -62,8 +62,17 @@ pub struct SubsetArgs {
 }
 
 impl SubsetArgs {
-    pub fn wrap(&self, env: impl Env + 'static) -> Result<Box<dyn Env>> {
+    /// A benchmark can bring actions of its own, so a name that is not known is looked up on the `first`.
+    pub fn wrap(
+        &self,
+        env: impl Env + 'static,
+        first: impl FnOnce() -> Result<Benchmark>,
+    ) -> Result<Box<dyn Env>> {
         let mut env: Box<dyn Env> = Box::new(env);
+        let mut named = self.only_actions.iter().chain(&self.without_actions).flat_map(|names| &names.0);
+        if named.any(|name| env.action_space().action(name).is_err()) {
+            env.start(Some(first()?))?;
+        }
         if !self.only_actions.is_empty() {
             env = Box::new(ActionSubset::only(env, joined(&self.only_actions))?);
         }
@@ -154,6 +163,12 @@ impl LoadArgs {
 
     pub fn command_name(&self) -> Option<PathBuf> {
         self.command_line.as_ref().map(|line| format!("command:{line}").into())
+    }
+
+    /// Loads the first benchmark of the sets `names`.
+    pub fn first_of(&self, names: &[PathBuf]) -> Result<Benchmark> {
+        let members = Benchmark::expand(names.first().cloned().unwrap_or_default(), &self.options())?;
+        self.load(Path::new(&members[0]))
     }
 
     /// Loads the benchmark called `name`, or else that of `--command`.

@@ -31,6 +31,9 @@ DEFAULT_BENCHMARKS = {
     "example-v0": "example-v0/foo",
 }
 
+# The environments in which a benchmark brings actions of its own.
+ACTIONS_FOLLOW_BENCHMARK = ("opencl-v0",)
+
 
 class Arguments(TypedDict, total=False):
     """The keyword arguments of an environment. The manual has a table of them."""

@@ -45,7 +45,7 @@ pub struct Args {
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
     let env = args.reward.iter().fold(args.env.builder()?, EnvBuilder::reward).build()?;
-    let mut env = args.subset.wrap(env)?;
+    let mut env = args.subset.wrap(env, || args.load.load(args.benchmark.as_deref()))?;
     args.observations.iter().try_for_each(|name| env.description().observation_index(name).map(drop))?;
     let output = args.output.as_deref().map(|path| ProgramFile::new(&env, path)).transpose()?;
     if args.observations.is_empty() && !args.json && output.is_none() {

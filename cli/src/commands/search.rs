@@ -11,7 +11,7 @@ use optgym::recipe::Recorder;
 use optgym::reduce::Failures;
 use optgym::search::{Budget, Search, SearchResult, StopReason, Strategy};
 use optgym::suite::{self, Campaign, Columns, Outcome};
-use optgym::{Env, Error, Result};
+use optgym::{Env, EnvBuilder, Error, Result};
 
 use self::progress::Display;
 use crate::args::{COMMAND_LINE, EnvArgs, LoadArgs, SubsetArgs, duration};
@@ -134,16 +134,18 @@ impl ResultArgs {
 pub fn run(mut args: Args) -> Result<ExitCode> {
     args.results.check(&args.benchmarks)?;
     let (search, mut builder) = (settings(&args)?, args.env.builder()?);
-    let mut env = args.subset.wrap(builder.clone().build()?)?;
+    let names: Vec<_> = args.benchmarks.iter().cloned().chain(args.load.command_name()).collect();
+    let mut env = args.subset.wrap(builder.clone().build()?, || args.load.first_of(&names))?;
     if search.is_measured(&env)? {
         args.load.prefer_speed();
     }
-    let names: Vec<_> = args.benchmarks.iter().cloned().chain(args.load.command_name()).collect();
+    let open =
+        |builder: &EnvBuilder| args.subset.wrap(builder.clone().build()?, || args.load.first_of(&names));
     let mut campaign = Campaign::new(search, &names, args.load.options())?;
     campaign.recipe = recorder(&args, &env)?;
     if campaign.recipe.is_some() {
         builder = Recorder::prepare(&env, builder)?;
-        env = args.subset.wrap(builder.clone().build()?)?;
+        env = open(&builder)?;
     }
 
     let (wanted, count) = (&args.results, campaign.benchmarks().len());
@@ -160,8 +162,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     };
 
     let display = Display::new(count, wanted.json);
-    let outcomes =
-        campaign.run(&mut env, || args.subset.wrap(builder.clone().build()?), |event| display.show(event));
+    let outcomes = campaign.run(&mut env, || open(&builder), |event| display.show(event));
     let (printed, outcomes) = (display.finish(), outcomes?);
     // Whatever fails here, the rest is still done.
     let mut steps = vec![printed];

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use optgym::proto::{Formula, ObservationSpace, RewardSpace};
@@ -9,6 +10,9 @@ use crate::output::{print, print_table};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// List the actions that this benchmark has, such as the tunables of an OpenCL kernel
+    benchmark: Option<PathBuf>,
+
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -18,16 +22,18 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let env = args.env.builder()?.build()?;
-    let description = env.description();
+    let mut env = args.env.builder()?.build()?;
+    args.benchmark.map(|benchmark| env.reset_to(benchmark)).transpose()?;
+    let (description, current) = (env.description(), env.action_space());
+    let action_spaces = description
+        .action_spaces
+        .iter()
+        .map(|space| if space.name == current.name { current } else { space });
     let objectives: Vec<_> =
         description.objectives.iter().map(|objective| objective.observation.as_str()).collect();
     if args.json {
-        let action_spaces: serde_json::Map<_, _> = description
-            .action_spaces
-            .iter()
-            .map(|space| (space.name.clone(), action_names(space).into()))
-            .collect();
+        let action_spaces: serde_json::Map<_, _> =
+            action_spaces.map(|space| (space.name.clone(), action_names(space).into())).collect();
         print(json!({
             "compiler": env.compiler_version()?,
             "action_spaces": action_spaces,
@@ -39,7 +45,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    for space in &description.action_spaces {
+    for space in action_spaces {
         let default = if space.name == env.action_space().name { ", the default" } else { "" };
         print(format!("Action space {} ({}{default})", space.name, outline(&space.space)))?;
         let mut lines: Vec<String> = Vec::new();
