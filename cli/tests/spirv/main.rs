@@ -121,6 +121,17 @@ fn every_action_is_the_stock_pass() {
 }
 
 #[test]
+fn a_warning_from_a_pass_is_no_failure() {
+    let folder = Folder::new();
+    let early = "uint half_of(uint x) { if (x < 9) return 1; return x / 2; }";
+    let mut env = started(spirv(), folder.write("a.comp", shader(early, "v[i] = half_of(v[i]);")));
+    folder.write("a.spv", env.observe_as::<Vec<u8>>("binary").unwrap());
+    assert!(stock(&folder, "spirv-opt --inline-entry-points-exhaustive a.spv -o b.spv").contains("warning"));
+    take(&mut env, "--inline-entry-points-exhaustive");
+    assert!(env.observe_as::<Vec<u8>>("binary").unwrap() == bytes(folder.join("b.spv")));
+}
+
+#[test]
 fn observations_agree_with_the_stock_tools() {
     let folder = Folder::new();
     compile_hash(&folder);

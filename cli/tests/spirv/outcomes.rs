@@ -155,7 +155,7 @@ fn a_pass_that_leaves_an_invalid_module_fails_unless_it_is_allowed_to() {
     // A pass of this fault is made by adding a second memory model to what the real tool writes.
     let folder = Folder::new();
     let script = "#!/bin/sh\nspirv-opt \"$@\" || exit\n\
-        case \"$*\" in *--ccp*) printf '\\016\\0\\003\\0\\0\\0\\0\\0\\001\\0\\0\\0' ;; *--vector-dce*) kill -SEGV $$ ;; esac\n";
+        case \"$*\" in *--ccp*) printf '\\016\\0\\003\\0\\0\\0\\0\\0\\001\\0\\0\\0' >>out.spv ;; *--vector-dce*) kill -SEGV $$ ;; esac\n";
     for (name, text) in [("bin/spirv-opt", script), ("bin/spirv-val", "#!/bin/sh\nexec spirv-val \"$@\"\n")] {
         stdout(Command::new("chmod").arg("+x").arg(folder.write(name, text)));
     }
@@ -185,7 +185,7 @@ fn a_pass_that_moves_a_binding_is_never_run() {
     stock(&folder, "spirv-as --target-env spv1.3 moved.spvasm -o moved.spv");
     let moved = folder.join("moved.spv");
     let script = format!(
-        "#!/bin/sh\ncase \"$*\" in *--ccp*) exec cat {} ;; esac\nexec spirv-opt \"$@\"\n",
+        "#!/bin/sh\ncase \"$*\" in *--ccp*) exec cp {} out.spv ;; esac\nexec spirv-opt \"$@\"\n",
         moved.display()
     );
     for (name, text) in [("bin/spirv-opt", &*script), ("bin/spirv-val", "#!/bin/sh\nexec spirv-val \"$@\"\n")]

@@ -73,9 +73,10 @@ impl Tools {
     }
 
     pub fn optimise(&self, shader: &Shader, flags: &[&str]) -> Result<Shader> {
-        let (command, _scratch) = self.on("spirv-opt", shader)?;
-        let output = command.args(flags).args(["-o", "-"]).run()?;
-        Shader::new(output.stdout.into())
+        let (command, scratch) = self.on("spirv-opt", shader)?;
+        // Its warnings go to standard output, so the module cannot.
+        command.args(flags).args(["-o", "out.spv"]).run()?;
+        Shader::new(scratch.read("out.spv")?.into())
             .map_err(|error| error.with_kind(ErrorKind::Crashed).context("spirv-opt's output"))
     }
 
