@@ -30,7 +30,11 @@ impl FromStr for Address {
         };
         if let Some(path) = text.strip_prefix("unix:") {
             // gRPC also writes `unix:///absolute/path`.
-            let path = path.strip_prefix("//").unwrap_or(path);
+            let mut path = path.strip_prefix("//").unwrap_or(path);
+            // Any further slashes would be taken for those two once the address has been printed.
+            while path.starts_with("//") {
+                path = &path[1..];
+            }
             return if path.is_empty() { Err(invalid()) } else { Ok(Address::Unix(path.to_owned())) };
         }
         let secure = text.strip_prefix("tls:").map(|rest| rest.strip_prefix("//").unwrap_or(rest));
