@@ -24,17 +24,17 @@ from numpy.typing import NDArray
 import optgym
 
 BENCHMARKS = ["loops-v0/saxpy", "builtin-v0/json"]
-CORES = len(os.sched_getaffinity(0))
-SLOTS, LENGTH, ACTIONS = 8 * CORES, 45, 123
-# The one core goes on for about this long, and plays at most this many episodes in each round.
-SECONDS, ALONE = 6, 16
+CORES = sorted(os.sched_getaffinity(0))
+SLOTS, LENGTH, ACTIONS = 8 * len(CORES), 45, 123
+# The rounds go on for about this long. In each, a single environment plays at most this many episodes.
+SECONDS, ALONE = 20, 16
 
 # A row of actions for each slot.
 Episodes = NDArray[np.int64]
 
 
 def alone(arguments: dict[str, Any]) -> Callable[[Episodes], int]:
-    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    os.sched_setaffinity(0, [arguments.pop("core")])
     env = optgym.make(**arguments)
 
     def play(episodes: Episodes) -> int:
@@ -85,50 +85,53 @@ def contend(make: Any, arguments: dict[str, Any], pipe: Connection) -> None:
 
 def rates(benchmark: str, address: str) -> list[float]:
     usual = {"benchmark": benchmark, "action_space": "PassesAll", "without_actions": ["-attributor"]}
-    contenders = [
-        (alone, usual),
-        (in_step, usual),
-        (first_ready, usual),
-        (in_step, usual | {"address": address}),
-    ]
-    pipes = []
-    for make, arguments in contenders:
-        ours, theirs = multiprocessing.Pipe()
-        multiprocessing.Process(target=contend, args=(make, arguments, theirs), daemon=True).start()
-        theirs.close()
-        pipes.append(ours)
 
+    def start(make: Any, **more: Any) -> Connection:
+        ours, theirs = multiprocessing.Pipe()
+        multiprocessing.Process(target=contend, args=(make, usual | more, theirs), daemon=True).start()
+        theirs.close()
+        return ours
+
+    # The second is what the machine can do: a program on each core, with nothing shared and no waiting.
+    apart = [start(alone, core=core) for core in CORES]
+    teams = [[start(alone, core=CORES[-1])], apart, [start(in_step)], [start(first_ready)]]
+    teams.append([start(in_step, address=address)])
     rng = np.random.default_rng(0)
+
+    def turn(team: list[Connection], episodes: Episodes) -> tuple[float, float]:
+        for pipe in team:
+            pipe.send(episodes)
+        steps, seconds = np.array([pipe.recv() for pipe in team]).T
+        return steps.sum(), seconds.mean()
 
     def round_of(length: int) -> NDArray[np.float64]:
         # Every action comes equally often in each block of episodes, since a few cost most of the time.
         blocks = [rng.permutation(np.arange(ALONE * length) % ACTIONS) for _ in range(0, SLOTS, ALONE)]
-        episodes, results = np.concatenate(blocks).reshape(-1, length)[:SLOTS], []
-        for pipe in pipes:
-            pipe.send(episodes)
-            results.append(pipe.recv())
-        return np.array(results)
+        episodes = np.concatenate(blocks).reshape(-1, length)[:SLOTS]
+        return np.array([turn(team, episodes) for team in teams])
 
     round_of(1)
     totals = round_of(LENGTH)
-    while totals[0, 1] < SECONDS:
+    while totals[:, 1].sum() < SECONDS:
         totals += round_of(LENGTH)
-    for pipe in pipes:
-        pipe.send(None)
+    for team in teams:
+        for pipe in team:
+            pipe.send(None)
     return [steps / seconds for steps, seconds in totals]
 
 
 def main() -> None:
-    title = f"Steps a second, {SLOTS} slots on {CORES} cores"
-    print(f"| {title} | One core | `step` | `send` and `recv` | `step` over gRPC |")
-    print("|---|---|---|---|---|")
-    with subprocess.Popen([sys.argv[1], "serve", "--listen=0"], stdout=subprocess.PIPE, text=True) as server:
+    title = f"Steps a second, {SLOTS} slots on {len(CORES)} cores"
+    print(f"| {title} | One core | A program on each | `step` | `send` and `recv` | `step` over gRPC |")
+    print("|---" * 6 + "|")
+    serve = [sys.argv[1], "serve", "--listen=0", "--no-sandbox"]
+    with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout
         try:
             address = server.stdout.readline().strip()
             for benchmark in sys.argv[2:] or BENCHMARKS:
-                one, stepped, ready, remote = rates(benchmark, address)
-                cells = [f"{rate:,.0f} (**{rate / one:.2f}\u00d7**)" for rate in (stepped, ready)]
+                one, apart, stepped, ready, remote = rates(benchmark, address)
+                cells = [f"{rate:,.0f} (**{rate / one:.2f}\u00d7**)" for rate in (apart, stepped, ready)]
                 cells.append(f"{remote:,.0f} (**{remote / stepped:.0%}** of embedded)")
                 print(f"| `{benchmark}` | {one:,.0f} | {' | '.join(cells)} |", flush=True)
         finally:

@@ -13,7 +13,7 @@ mod recovery;
 mod tests;
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use optgym_proto::wire::compiler_gym::compiler_gym_service_client::CompilerGymServiceClient;
@@ -23,7 +23,7 @@ use optgym_proto::{
     ActionSpace, Description, Error, ErrorKind, Formula, Goal, Objective, Program, Result, RewardSpace,
     Service, SessionId, Space, Started, Stepped, Subject, Value, Version,
 };
-use optgym_service::limits;
+use optgym_service::{limits, lock};
 use tonic::{Response, Status};
 
 pub(crate) use dial::Dial;
@@ -149,7 +149,7 @@ impl Service for Grpc {
     }
 
     fn describe(&self) -> Result<Arc<Description>> {
-        let mut kept = self.description.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.description);
         match &*kept {
             Some(description) => Ok(description.clone()),
             None => Ok(kept.insert(Arc::new(self.fetch_description()?)).clone()),

@@ -16,6 +16,7 @@ pub mod envs;
 #[doc(hidden)]
 pub mod execution;
 mod folders;
+mod forecast;
 #[doc(hidden)]
 pub mod fuzzing;
 #[doc(hidden)]
@@ -34,6 +35,8 @@ mod table;
 pub use compiler::{Answer, CompilationSession, Compiler, Effect};
 #[doc(hidden)]
 pub use folders::{cache_folder, install_once, replace_file};
+#[doc(hidden)]
+pub use forecast::{Forecast, Turn};
 pub use optgym_proto as proto;
 #[doc(hidden)]
 pub use panics::catch_panic;

@@ -12,6 +12,7 @@ use std::time::Duration;
 use optgym_proto::wire::Address;
 use optgym_proto::wire::optgym::{call::Request, call_result::Reply};
 use optgym_proto::{Error, ErrorKind, Result};
+use optgym_service::lock;
 
 /// How long calls wait for a member that is busy with something else. It may be loading a benchmark, or waiting
 /// for a lock that one of the callers holds.
@@ -36,8 +37,11 @@ struct State {
     address: Option<Address>,
     requests: Vec<Request>,
     /// Where the answer to each request goes.
-    callers: Vec<SyncSender<Answer>>,
+    callers: Vec<SyncSender<Delivery>>,
 }
+
+/// A caller's answer, and those that it must pass on. Waking a hundred threads would take one alone too long.
+struct Delivery(Answer, Vec<(SyncSender<Delivery>, Answer)>);
 
 /// A place in a gathering. The others wait for it until it is dropped.
 pub(crate) struct Member(Arc<Gathering>);
@@ -84,8 +88,11 @@ impl Gathering {
         } else {
             self.await_one_less(state);
         }
-        let lost = |_| Answer::Done(Err(Error::new(ErrorKind::Internal, "a batch of calls was dropped")));
-        answer.recv().unwrap_or_else(lost)
+        let Ok(Delivery(answer, others)) = answer.recv() else {
+            return Answer::Done(Err(Error::new(ErrorKind::Internal, "a batch of calls was dropped")));
+        };
+        deliver(others);
+        answer
     }
 
     fn lead(&self, state: MutexGuard<'_, State>, send: impl FnOnce(Vec<Request>) -> Answers) {
@@ -99,7 +106,7 @@ impl Gathering {
             Answer::Unsent(requests) => requests.into_iter().map(Answer::Unsent).collect(),
         };
         self.lock().awaited += callers.len();
-        callers.into_iter().zip(answers).for_each(|(caller, answer)| drop(caller.send(answer)));
+        deliver(callers.into_iter().zip(answers).collect());
     }
 
     fn await_one_less(&self, mut state: MutexGuard<'_, State>) {
@@ -112,7 +119,15 @@ impl Gathering {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
+    }
+}
+
+/// Hands half of what is left to another caller, until nothing is.
+fn deliver(mut answers: Vec<(SyncSender<Delivery>, Answer)>) {
+    while let Some((caller, answer)) = answers.pop() {
+        // A caller waits until it has this, and the channel has room for it.
+        let _ = caller.send(Delivery(answer, answers.split_off(answers.len().div_ceil(2))));
     }
 }
 

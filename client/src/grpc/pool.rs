@@ -3,13 +3,14 @@
 //! Handing a call to a background thread and back would cost two wake-ups. So each connection has a runtime
 //! with no threads, and a call borrows one that is free and runs it until the reply is in.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use std::{io, panic, thread};
 
 use optgym_proto::wire::Address;
 use optgym_proto::wire::optgym::optgym_service_server::SERVICE_NAME;
 use optgym_proto::{Error, ErrorKind, Result};
+use optgym_service::lock;
 use optgym_service::process::interrupt;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tonic::service::interceptor::InterceptedService;
@@ -129,7 +130,7 @@ impl Pool {
     }
 
     fn free(&self) -> MutexGuard<'_, Vec<Connection>> {
-        self.free.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.free)
     }
 
     fn take(&self) -> io::Result<Connection> {

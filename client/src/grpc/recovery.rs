@@ -1,10 +1,11 @@
 //! Waiting for a server that has gone, and checking that the one which comes back is the same.
 
+use std::sync::MutexGuard;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, ErrorKind, Result, Service};
+use optgym_service::lock;
 use optgym_service::process::interrupt;
 
 use super::Grpc;
@@ -75,6 +76,6 @@ impl Grpc {
     }
 
     fn lost_since(&self) -> MutexGuard<'_, Option<Instant>> {
-        self.lost_since.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.lost_since)
     }
 }

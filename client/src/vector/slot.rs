@@ -64,7 +64,7 @@ pub(super) struct Rules {
 
 pub(super) struct Slot {
     pub env: Box<dyn Env>,
-    index: usize,
+    pub index: usize,
     cycle: Option<Cycle>,
     rules: Arc<Rules>,
     needs_reset: bool,

@@ -8,17 +8,27 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{io, process, thread};
 
-use optgym_service::lock;
+use optgym_service::{Forecast, Turn, lock};
 
 use super::slot::{Order, Outcome, Slot};
 use crate::grpc::Member;
-use crate::{Error, Result};
+use crate::{Error, Result, Value};
 
 pub(super) struct Job {
     pub slot: Box<Slot>,
     pub order: Order,
     /// Its place among the jobs that share calls to a server.
     pub member: Option<Member>,
+}
+
+impl Job {
+    fn turn(&self) -> Option<Turn> {
+        match &self.order {
+            Order::Step(Value::Int(action)) => Some(Turn::new(self.slot.index, *action as usize)),
+            Order::Step(Value::String(name)) => Some(Turn::named(self.slot.index, name)),
+            _ => None,
+        }
+    }
 }
 
 pub(super) struct Threads {
@@ -32,6 +42,7 @@ struct Shared {
     state: Mutex<State>,
     work: Condvar,
     enough: Condvar,
+    forecast: Forecast,
 }
 
 #[derive(Default)]
@@ -65,8 +76,9 @@ impl Threads {
         Ok(())
     }
 
-    /// Queues jobs, and sets `width` more threads to work.
-    pub(super) fn submit(&self, jobs: Vec<Job>, width: usize) {
+    /// Queues jobs, the slowest first, and sets `width` more threads to work.
+    pub(super) fn submit(&self, mut jobs: Vec<Job>, width: usize) {
+        self.shared.forecast.sort(&mut jobs, Job::turn);
         let mut state = self.shared.lock();
         state.queue.extend(jobs);
         state.calls += width;
@@ -113,11 +125,12 @@ impl Shared {
                 return;
             }
             (state.calls, state.idle) = (state.calls - 1, state.idle - 1);
-            while let Some(Job { mut slot, order, member }) = state.queue.pop_front() {
+            while let Some(job) = state.queue.pop_front() {
                 drop(state);
+                let (turn, Job { mut slot, order, member }) = (job.turn(), job);
                 let outcome = match member {
                     Some(member) => member.during(|| slot.carry_out(order)),
-                    None => slot.carry_out(order),
+                    None => self.forecast.timing(turn, || slot.carry_out(order)),
                 };
                 state = self.lock();
                 state.finished.push_back((slot, outcome));

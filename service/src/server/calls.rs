@@ -11,7 +11,7 @@ use tokio::task::{block_in_place, spawn_blocking};
 use tonic::{Request, Response, Status};
 
 use super::answers;
-use crate::{cores, limits, lock};
+use crate::{Forecast, Turn, cores, limits, lock};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -20,11 +20,12 @@ pub(super) struct Calls {
     service: Arc<dyn Service>,
     /// Every call under way holds this for reading.
     running: Arc<RwLock<()>>,
+    forecast: Arc<Forecast>,
 }
 
 impl Calls {
     pub(super) fn new(service: Arc<dyn Service>) -> Self {
-        Self { service, running: Arc::default() }
+        Self { service, running: Arc::default(), forecast: Arc::default() }
     }
 
     /// Waits for the calls that are under way.
@@ -48,15 +49,15 @@ impl Calls {
         Ok(Response::new(block_in_place(|| answer(&*self.service, request.into_inner()))?))
     }
 
-    /// Answers the calls on a thread for each core, this one among them. Each takes the next call that is left.
+    /// Answers the calls on a thread for each core, this one among them. Each takes the slowest call that is left.
     fn answer_all(&self, calls: Vec<ours::Call>) -> Vec<ours::CallResult> {
-        let count = calls.len();
-        let (queue, service) = (Arc::new(Mutex::new(calls.into_iter().enumerate())), self.service.clone());
+        let (count, mut calls) = (calls.len(), Vec::from_iter(calls.into_iter().enumerate()));
+        self.forecast.sort(&mut calls, |(_, call)| turn(call));
+        let (queue, Self { service, forecast, .. }) = (Arc::new(Mutex::new(calls.into_iter())), self.clone());
         let (done, shares) = mpsc::channel();
         let work = move || {
-            let next = std::iter::from_fn(|| lock(&queue).next());
-            let _ =
-                done.send(next.map(|(at, call)| (at, answers::call(&*service, call))).collect::<Vec<_>>());
+            let answer = |(at, call)| (at, forecast.timing(turn(&call), || answers::call(&*service, call)));
+            let _ = done.send(std::iter::from_fn(|| lock(&queue).next()).map(answer).collect::<Vec<_>>());
         };
         (1..cores().min(count)).for_each(|_| drop(spawn_blocking(work.clone())));
         work();
@@ -65,6 +66,16 @@ impl Calls {
         // A thread that has yet to start when the last result is in is not waited for.
         shares.into_iter().flatten().take(count).for_each(|(at, result)| results[at] = result);
         results
+    }
+}
+
+fn turn(call: &ours::Call) -> Option<Turn> {
+    let Some(ours::call::Request::Step(step)) = &call.request else { return None };
+    match step.action.first()?.value {
+        Some(pb::event::Value::Int64Value(action)) => {
+            Some(Turn::new(step.session_id as usize, action as usize))
+        }
+        _ => None,
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use optgym::proto::Digest;
 use optgym::{Benchmark, CompilerEnv, Env, Error, ErrorKind, Result, Value};
+use optgym_service::lock;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 
@@ -50,7 +51,7 @@ fn after(seen: Digest, observation: &Value) -> Digest {
 
 impl Run<'_> {
     pub fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(self.tally)
     }
 
     /// Plays episodes until all have been handed out.
