@@ -39,7 +39,7 @@ fn each_fault_of_a_driver_is_an_outcome() {
         ("load", "build_failure", "hipModuleLoadData: an injected fault"),
         ("launch", "launch_failure", "hipModuleLaunchKernel"),
         ("fault", "crash", "hipDeviceSynchronize"),
-        ("abort", "crash", "signal 6"),
+        ("abort", "crash", "ended early"),
         ("hang", "timeout", "time limit"),
         ("skip", "wrong_output", "out[1] is 0, not 3"),
     ];
@@ -51,14 +51,16 @@ fn each_fault_of_a_driver_is_an_outcome() {
         );
         let args = "run k.toml --env=gpu-codegen-v0 --option=run=direct --observe=outcome --observe=validation --json";
         let mut command = folder.optgym(&args.split(' ').collect::<Vec<_>>());
-        command.args((fault == "none").then_some("--observe=runtime"));
+        command.args(if fault == "none" { &["--observe=runtime", "--observe=log"][..] } else { &[] });
         let printed = stdout(command.env("FAULT", fault).env("LD_LIBRARY_PATH", folder.path()));
         let observed = &serde_json::from_str::<serde_json::Value>(&printed).unwrap()["observations"];
         assert_eq!(observed["outcome"], outcome, "{fault}: {observed}");
         assert!(observed["validation"]["detail"].as_str().unwrap().contains(detail), "{fault}: {observed}");
-        assert!(
-            fault != "none" || observed["runtime"] == 0.25 && observed["validation"]["status"] == "passed"
-        );
+        if fault == "none" {
+            assert!(observed["runtime"] == 0.25 && observed["validation"]["status"] == "passed");
+            // `runtime` is a second run, in the same process, which has freed the first one's memory.
+            assert_eq!(observed["log"], "allocation 2, after 1 freed");
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Actions, kernels without a manifest, and the generic commands.
 
 use optgym::proto::Verdict;
-use optgym::{Benchmark, CompilerEnv, Dataset, Env, ErrorKind};
+use optgym::{Benchmark, CompilerEnv, Dataset, Env, EnvBuilder, ErrorKind};
 use optgym_service::Permissions;
 use serde_json::json;
 
@@ -91,8 +91,7 @@ fn a_bare_kernel_gets_arguments_and_its_headers() {
 }
 
 /// The kernel crashes if the data was made for other types.
-#[test]
-fn a_typedef_gets_the_data_of_its_type() {
+fn check_typedefs(builder: EnvBuilder) {
     let source = "#ifdef WHOLE\ntypedef int real;\n#else\ntypedef float real;\n#endif\n\
         typedef uint2 pair;\ntypedef ulong extent;\ntypedef struct { int a; } box;\n\
         kernel void k(global real *x, global const pair *p, extent n) {\n\
@@ -101,9 +100,20 @@ fn a_typedef_gets_the_data_of_its_type() {
         kernel void boxed(global box *b) { b->a = 1; }\n";
     let folder = Folder::new();
     let file = folder.write("k.cl", source);
-    assert_passes(&mut started(opencl().option("kernel", "k"), &file));
-    let error = started(opencl().option("kernel", "boxed"), &file).observe("outcome").unwrap_err();
+    assert_passes(&mut started(builder.clone().option("kernel", "k"), &file));
+    let error = started(builder.option("kernel", "boxed"), &file).observe("outcome").unwrap_err();
     assert!(error.message().contains("no data can be made for b, of the type box*"), "{error}");
+}
+
+#[test]
+fn a_typedef_gets_the_data_of_its_type() {
+    check_typedefs(opencl());
+}
+
+#[test]
+#[ignore = "gpu"]
+fn a_typedef_gets_the_data_of_its_type_on_a_gpu() {
+    check_typedefs(optgym::make("opencl-v0"));
 }
 
 /// The kernel crashes unless its sizes and its data are what CLSmith's launcher would give it.

@@ -2,6 +2,7 @@
 //!
 //! The worker reads its request from standard input and writes its answer to standard output. All else that it or
 //! the driver prints is the log. So a driver that crashes or hangs costs one run, and still leaves its log.
+//! `gpu-codegen-v0` keeps its worker between runs, and takes from here only how one is set up and timed.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -18,7 +19,7 @@ use crate::execution::median;
 use crate::lock;
 use crate::process::{Command, Scratch, helper};
 
-const LOG_BYTES: usize = 64 << 10;
+pub(crate) const LOG_BYTES: usize = 64 << 10;
 /// After the warm-up, launches go on until there are this many, or they add up to this long.
 const SAMPLES: usize = 7;
 const SAMPLING_SECONDS: f64 = 0.04;
@@ -104,15 +105,18 @@ pub(crate) fn serve<R: DeserializeOwned, T: Serialize>(
     }
 }
 
-/// In a worker: launches a kernel a few times, and returns the median of the seconds that `launch` reports. The
-/// process is killed if one launch takes longer than `limit`.
+/// In a worker: [`sample`]s a kernel, and kills the process if one launch takes longer than `limit`.
 pub(crate) fn time(limit: Duration, mut launch: impl FnMut() -> Result<f64, Stop>) -> Result<f64, Stop> {
-    let mut once = || {
+    sample(|| {
         set_alarm(limit);
         let seconds = launch();
         set_alarm(Duration::ZERO);
         seconds
-    };
+    })
+}
+
+/// Launches a kernel a few times, and returns the median of the seconds that `once` reports.
+pub(crate) fn sample<E>(mut once: impl FnMut() -> Result<f64, E>) -> Result<f64, E> {
     let (first, mut samples) = (once()?, Vec::new());
     if first > LONG_SECONDS {
         return Ok(first);

@@ -28,9 +28,17 @@ pub(super) struct Usage {
 pub(super) struct Built {
     /// An AMD code object, or a cubin.
     pub object: Vec<u8>,
+    /// A cubin suits one generation of GPUs, and the driver can compile this for any later one.
+    pub ptx: Option<Vec<u8>>,
     /// Of every function in it.
     pub code_size: i64,
     pub kernels: BTreeMap<String, Usage>,
+}
+
+impl Built {
+    pub fn weight(&self) -> usize {
+        self.object.len() + self.ptx.as_ref().map_or(0, Vec::len)
+    }
 }
 
 fn unreadable(tool: &str, what: &str) -> Error {
@@ -46,7 +54,7 @@ impl Codegen {
             } else {
                 self.for_nvidia(bitcode, target)
             }?;
-            let weight = built.object.len();
+            let weight = built.weight();
             Ok((Arc::new(built), weight))
         })
     }
@@ -115,7 +123,7 @@ impl Codegen {
         // An alias is at the address of its function.
         let sizes: BTreeMap<_, _> =
             functions().map(|symbol| (symbol.address(), symbol.size() as i64)).collect();
-        Ok(Built { code_size: sizes.values().sum(), kernels, object })
+        Ok(Built { code_size: sizes.values().sum(), kernels, object, ptx: None })
     }
 
     fn for_nvidia(&self, bitcode: &[u8], target: &Target) -> Result<Built> {
@@ -154,7 +162,12 @@ impl Codegen {
             };
             kernels.insert(name.to_owned(), usage);
         }
-        Ok(Built { code_size: code().map(|(_, size)| size).sum(), kernels, object })
+        Ok(Built {
+            code_size: code().map(|(_, size)| size).sum(),
+            kernels,
+            object,
+            ptx: Some(scratch.read("out")?),
+        })
     }
 }
 

@@ -70,7 +70,7 @@ impl Codegen {
             check_kernels(&cursor.ir()?, &input.kernels)?;
             let built = self.build(&cursor.bitcode()?, &self.target)?;
             input.usages(&built)?;
-            Ok((built.clone(), built.object.len()))
+            Ok((built.clone(), built.weight()))
         })
     }
 

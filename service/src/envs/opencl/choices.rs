@@ -8,6 +8,8 @@ use super::input::Input;
 use crate::kernel::{Grid, Variables, source};
 
 pub(super) const UNOPTIMISED: &str = "-cl-opt-disable";
+/// The build that gives a kernel's parameters is also the reference, so the driver compiles it once.
+pub(super) const REFERENCE: [&str; 2] = [UNOPTIMISED, "-cl-kernel-arg-info"];
 
 /// The standard's build options that can change how fast a kernel is.
 pub(super) const BUILD_OPTIONS: [&str; 7] = [

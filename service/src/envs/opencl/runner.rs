@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use optgym_proto::{Digest, Result};
 
-use super::choices::{self, Choices, UNOPTIMISED};
+use super::choices::{self, Choices, REFERENCE};
 use super::input::{Input, Kernel};
 use super::protocol::{Build, Device, Reply, Request};
 use crate::cache::Cache;
@@ -92,10 +92,8 @@ impl Job<'_> {
         self.input.key.then(format!("{values:?}"))
     }
 
-    /// The build that gives the parameters is also the reference, so the driver compiles it once.
     fn unoptimised(&self, values: &Variables) -> Vec<String> {
-        let extra = [UNOPTIMISED, "-cl-kernel-arg-info"].map(String::from);
-        source::flags(self.input.unit(), values).into_iter().chain(extra).collect()
+        source::flags(self.input.unit(), values).into_iter().chain(REFERENCE.map(String::from)).collect()
     }
 
     fn parameters(&self) -> Result<(Answer<Vec<Parameter>>, String)> {

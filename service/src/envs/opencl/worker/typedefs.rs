@@ -3,6 +3,7 @@
 //! OpenCL gives only its name. So the source is built again with an empty kernel for each such parameter, whose
 //! required work-group size is the type's place among all types.
 
+use super::super::choices::REFERENCE;
 use super::super::protocol::Build;
 use super::{Kernel, api};
 use crate::kernel::generated::Parameter;
@@ -17,7 +18,9 @@ pub(super) fn resolve(kernel: &Kernel<'_>, build: &Build, parameters: &mut [Para
     let probes = unknown.iter().enumerate().map(|(at, parameter)| probe(at, parameter.base_name()));
     let program =
         api.program(context, &[&build.source[..], probes.collect::<String>().as_bytes()].concat())?;
-    api.build(program, device, &build.options)?;
+    // With the reference's options, NVIDIA's driver writes PTX for an empty kernel that it cannot then read.
+    let options = REFERENCE.iter().fold(build.options.clone(), |options, flag| options.replace(flag, ""));
+    api.build(program, device, &options)?;
     for (at, parameter) in unknown.into_iter().enumerate() {
         let size = api.required_size(api.kernel(program, &format!("optgym_type_{at}"))?, device)?;
         if let Some(ty) = size.and_then(|size| Type::all().nth(size[0].checked_sub(2)?)) {
