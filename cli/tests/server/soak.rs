@@ -46,7 +46,7 @@ fn no_other_environment_loses_an_episode() {
         ("unrolling-v0", "loops-v0/saxpy", "ir", "ir"),
         ("loop_tool-v0", "loop_tool-cpu-v0/1024", "validation", "c"),
         ("spirv-v0", "shaders-v0/histogram", "binary", "assembly"),
-        ("opencl-v0", "opencl-kernels-v0/sum", "choices", "outcome"),
+        ("opencl-v0", "opencl-kernels-v0/sum", "choices", "source"),
         ("gpu-codegen-v0", "gpu-kernels-v0/median", "Autophase", "assembly"),
     ];
     for (id, benchmark, each, last) in cases {
