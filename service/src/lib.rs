@@ -27,6 +27,7 @@ mod options;
 mod panics;
 mod policy;
 pub mod process;
+#[doc(hidden)]
 pub mod reduction;
 pub mod server;
 mod sources;

@@ -131,7 +131,7 @@ impl Limits {
     }
 
     /// The most instructions that a module which began with `initial` may have.
-    pub fn max_instructions(&self, initial: usize) -> usize {
+    pub(crate) fn max_instructions(&self, initial: usize) -> usize {
         self.ir_instructions.max(initial.saturating_mul(self.ir_growth))
     }
 }

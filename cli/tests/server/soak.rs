@@ -5,7 +5,8 @@ use crate::*;
 fn soak(args: &str) -> serde_json::Value {
     let folder = Folder::new();
     let output = folder.optgym(&["soak", "--json"]).args(args.split_whitespace()).output().unwrap();
-    let report: serde_json::Value = serde_json::from_slice(&output.stdout).expect(&stderr(&output));
+    let report: serde_json::Value =
+        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{}", stderr(&output)));
     assert!(report["passed"] == output.status.success() && report["server_exited_0"] == true, "{report}");
     assert_eq!((entries(&folder, "tmp"), processes_of(&folder)), (vec![], vec![]));
     report

@@ -23,6 +23,7 @@ use crate::files;
 
 /// Which of clang's two names a call stands in for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Language {
     /// `clang`.
     C,

@@ -1,7 +1,6 @@
 //! The settings of a vector environment.
 
 use std::num::NonZero;
-use std::path::Path;
 use std::sync::Arc;
 use std::thread::available_parallelism;
 
@@ -9,7 +8,7 @@ use super::slot::{Rules, Slot};
 use super::threads::Threads;
 use super::{Autoreset, VecEnv};
 use crate::wrappers::{Cycle, StepLimit};
-use crate::{Env, Error, IntoBenchmark, LoadOptions, Query, Result};
+use crate::{Env, Error, IntoBenchmark, Query, Result};
 
 /// The settings of a [`VecEnv`] that is yet to be built.
 #[must_use]
@@ -60,12 +59,6 @@ impl VecEnvBuilder {
         B: IntoBenchmark + Clone + Send + Sync + 'static,
     {
         self.cycle = Some(Cycle::new(benchmarks));
-        self
-    }
-
-    /// As [`cycle`](Self::cycle), for a folder, a compilation database or a dataset.
-    pub fn cycle_over(mut self, set: impl AsRef<Path>, options: &LoadOptions) -> Self {
-        self.cycle = Some(Cycle::over(set, options));
         self
     }
 

@@ -40,7 +40,7 @@ impl Cycle {
         Self::loading(list.len(), move |at| list[at].clone().into_benchmark())
     }
 
-    pub(crate) fn over(set: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
+    fn over(set: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
         let (names, options) = (Benchmark::expand(set, options)?, options.clone());
         Self::loading(names.len(), move |at| Benchmark::load_with(&names[at], &options))
     }

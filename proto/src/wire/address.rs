@@ -10,6 +10,7 @@ use crate::{Error, Result};
 
 /// A parsed `HOST:PORT`, `tls:HOST:PORT`, `unix:PATH`, or `PORT` or `:PORT`, which mean loopback.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum Address {
     /// `HOST:PORT`, with an IPv6 host in brackets.
     Tcp(String),

@@ -7,7 +7,6 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
-use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use optgym_proto::{Error, Exit, Result};
@@ -16,7 +15,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Outcome;
 use crate::execution::median;
-use crate::lock;
 use crate::process::{Command, Scratch, helper};
 
 pub(crate) const LOG_BYTES: usize = 64 << 10;
@@ -142,19 +140,4 @@ fn set_alarm(after: Duration) {
     let timer = libc::itimerval { it_interval: time(Duration::ZERO), it_value: time(after) };
     // SAFETY: `timer` is live, and the old value may be null.
     unsafe { libc::setitimer(libc::ITIMER_REAL, &timer, std::ptr::null_mut()) };
-}
-
-/// Lets one thread at a time use a device, so that runs do not disturb each other.
-#[derive(Default)]
-pub(crate) struct Turns {
-    turn: Mutex<()>,
-    /// Held by whoever is next, so that a thread that measures without pause cannot starve another.
-    queue: Mutex<()>,
-}
-
-impl Turns {
-    pub fn wait(&self) -> MutexGuard<'_, ()> {
-        let _next = lock(&self.queue);
-        lock(&self.turn)
-    }
 }

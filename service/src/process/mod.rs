@@ -4,6 +4,7 @@
 //! ends, passes a limit, or this process dies, the supervisor kills everything that the command started.
 
 pub(crate) mod channel;
+pub(crate) mod daemon;
 pub(crate) mod helper;
 #[doc(hidden)]
 pub mod interrupt;

@@ -1,14 +1,9 @@
 //! Turns schedules into code, and has a worker process run it.
 
-use std::fs::File;
-use std::io::{self, Read, Seek};
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use optgym_proto::{Digest, Error, ErrorKind, Result, Verdict};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::nest::Nest;
@@ -16,16 +11,13 @@ use super::protocol::{Kernel, Request, Target};
 use super::schedule::Schedule;
 use super::{c, ptx};
 use crate::cache::Cache;
-use crate::lock;
 use crate::metrics::WORKER_RESTARTS;
 use crate::options::OptionReader;
-use crate::process::channel::Channel;
-use crate::process::{Command, Owner, Scratch, Supervised, helper};
+use crate::process::daemon::{Daemon, START_TIMEOUT, Silence, Turns};
+use crate::process::{Command, Scratch, helper};
 
 const MAX_THREADS: usize = 1024;
 const LIBRARY_CACHE_BYTES: usize = 64 << 20;
-/// A GPU's driver can take this long to start, however short the limit on a run is.
-const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// A GPU thread takes a few milliseconds over this many elements.
 const TIMED_PER_GPU_THREAD: usize = 1 << 13;
 const NATIVE: Option<&str> =
@@ -40,9 +32,7 @@ pub(super) struct Runner {
     /// By source and flags. The compiler is the same for as long as this lives.
     libraries: Cache<Digest, Vec<u8>>,
     /// Held while compiling too, so that nothing of ours disturbs a measurement.
-    workers: Mutex<Vec<Worker>>,
-    /// Held by whoever is next, so that a thread that measures without pause cannot starve another.
-    queue: Mutex<()>,
+    workers: Turns<Vec<Worker>>,
 }
 
 impl Runner {
@@ -56,8 +46,7 @@ impl Runner {
             gpu: Target::Cuda(gpu.unwrap_or(0).into()),
             timeout: options.duration("timeout", Duration::from_secs(120))?,
             libraries: Cache::new(LIBRARY_CACHE_BYTES),
-            workers: Mutex::default(),
-            queue: Mutex::default(),
+            workers: Turns::default(),
         })
     }
 
@@ -76,7 +65,7 @@ impl Runner {
 
     /// The device's name, or why it cannot be used.
     pub fn device(&self, target: Target) -> Result<String> {
-        self.with_worker(target, |worker| Ok(worker.device.clone()))
+        self.with_worker(target, |worker| Ok(worker.daemon.device.clone()))
     }
 
     pub fn validate(&self, target: Target, schedule: &Schedule) -> Result<Verdict> {
@@ -132,18 +121,13 @@ impl Runner {
 
     /// A worker is not used again after an error, since a GPU's context may not survive one.
     fn with_worker<T>(&self, target: Target, work: impl FnOnce(&mut Worker) -> Result<T>) -> Result<T> {
-        let mut workers = self.wait_for_turn();
-        workers.retain(|worker| worker.owner.is_this_process());
+        let mut workers = self.workers.wait();
+        workers.retain(|worker| !worker.daemon.is_inherited());
         let mut worker = match workers.iter().position(|worker| worker.target == target) {
             Some(at) => workers.swap_remove(at),
             None => Worker::start(target)?,
         };
         work(&mut worker).inspect(|_| workers.push(worker)).inspect_err(|_| WORKER_RESTARTS.increment())
-    }
-
-    fn wait_for_turn(&self) -> MutexGuard<'_, Vec<Worker>> {
-        let _next = lock(&self.queue);
-        lock(&self.workers)
     }
 }
 
@@ -165,67 +149,25 @@ fn shortened(schedule: &Schedule) -> Schedule {
 /// A worker process, which keeps its arrays and loaded kernels from one request to the next.
 struct Worker {
     target: Target,
-    device: String,
-    channel: Channel,
-    stderr: File,
-    owner: Owner,
-    _supervisor: Supervised,
-    _scratch: Scratch,
+    daemon: Daemon,
 }
 
 impl Worker {
     fn start(target: Target) -> Result<Self> {
-        let failed = |error| Error::io("cannot start a loop_tool worker", error);
-        let (scratch, (program, args)) = (Scratch::new()?, helper::invocation(super::ID)?);
-        let (ours, theirs) = UnixStream::pair().map_err(failed)?;
-        let stderr = tempfile::tempfile_in(scratch.path()).map_err(failed)?;
         // The driver's cache of compiled PTX would only fill the user's home with one-off kernels.
-        let command = Command::new(program).args(args).within(&scratch).env("CUDA_CACHE_DISABLE", "1");
-        let supervisor = command
-            .with_devices()
-            .memory_limit(None)
-            .start_daemon(theirs, stderr.try_clone().map_err(failed)?)?;
-        let mut worker = Self {
-            target,
-            device: String::new(),
-            channel: Channel::new(ours),
-            stderr,
-            owner: Owner::this_process(),
-            _supervisor: supervisor,
-            _scratch: scratch,
-        };
-        worker.device =
-            worker.exchange(&target, START_TIMEOUT).map_err(|_| helper::failure(&worker.said()))??;
-        Ok(worker)
-    }
-
-    fn exchange<T: DeserializeOwned>(
-        &mut self,
-        message: &impl Serialize,
-        timeout: Duration,
-    ) -> io::Result<Result<T>> {
-        self.channel.set_timeout(timeout)?;
-        self.channel.send(message, &[])?;
-        self.channel.receive()
+        let prepare = |command: Command, _: &_| command.env("CUDA_CACHE_DISABLE", "1");
+        Ok(Self { target, daemon: Daemon::start(super::ID, &target, prepare, helper::failure)? })
     }
 
     fn ask<T: DeserializeOwned>(&mut self, request: &Request, timeout: Duration) -> Result<T> {
-        self.exchange(request, timeout).map_err(|error| match error.kind() {
-            io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => {
+        self.daemon.ask(request, timeout).map_err(|silence| match silence {
+            Silence::TimedOut => {
                 Error::new(ErrorKind::Timeout, format!("the generated code did not finish in {timeout:?}"))
             }
-            _ => {
-                let said = String::from_utf8_lossy(&self.said()).into_owned();
-                let message = format!("the process that runs the generated code died\n{said}");
-                Error::new(ErrorKind::Crashed, message.trim_end())
-            }
+            Silence::Died => Error::new(
+                ErrorKind::Crashed,
+                self.daemon.obituary("the process that runs the generated code died"),
+            ),
         })?
-    }
-
-    /// The start of its standard error.
-    fn said(&self) -> Vec<u8> {
-        let (mut file, mut said) = (&self.stderr, Vec::new());
-        let _ = file.rewind().and_then(|()| file.take(1000).read_to_end(&mut said));
-        said
     }
 }

@@ -12,10 +12,11 @@ use super::protocol::{Build, Device, Reply, Request};
 use crate::cache::Cache;
 use crate::execution::Policy;
 use crate::kernel::generated::Parameter;
-use crate::kernel::job::{self, Answer, Turns};
+use crate::kernel::job::{self, Answer};
 use crate::kernel::run::Run;
 use crate::kernel::{Grid, Launch, Outcome, Variables, source};
 use crate::process::Scratch;
+use crate::process::daemon::Turns;
 use crate::sources;
 
 /// What a folder of a driver's compiled code is taken to weigh.

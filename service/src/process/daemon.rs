@@ -1,0 +1,132 @@
+//! A worker process that holds a device's driver from one request to the next, and taking turns with it.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::unix::net::UnixStream;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use optgym_proto::{Error, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::channel::Channel;
+use super::{Command, Owner, Scratch, Supervised, helper, interrupt};
+use crate::lock;
+use crate::metrics::WORKER_RESTARTS;
+
+/// A driver can take this long to start, however short the limit on a run is.
+pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(120);
+/// How much of a worker's log goes into an error.
+const LAST_WORDS: usize = 1000;
+
+pub(crate) struct Daemon {
+    /// The name of the device that it has opened.
+    pub device: String,
+    channel: Channel,
+    log: File,
+    owner: Owner,
+    _process: (Supervised, Scratch),
+}
+
+/// Why a daemon gave no answer.
+pub(crate) enum Silence {
+    TimedOut,
+    Died,
+}
+
+impl Daemon {
+    /// Starts the worker of the environment `id`, which answers `wanted` with a device's name or an error. If it
+    /// does neither, `blame` makes the error from what it printed.
+    pub fn start(
+        id: &str,
+        wanted: &impl Serialize,
+        prepare: impl FnOnce(Command, &Scratch) -> Command,
+        blame: fn(&[u8]) -> Error,
+    ) -> Result<Self> {
+        let failed = |error| Error::io(format_args!("cannot start a worker of {id}"), error);
+        let (scratch, (program, args)) = (Scratch::new()?, helper::invocation(id)?);
+        let (ours, theirs) = UnixStream::pair().map_err(failed)?;
+        let log = tempfile::tempfile_in(scratch.path()).map_err(failed)?;
+        let command = prepare(Command::new(program).args(args), &scratch);
+        let command = command.within(&scratch).with_devices().memory_limit(None);
+        let process = (command.start_daemon(theirs, log.try_clone().map_err(failed)?)?, scratch);
+        let (channel, owner) = (Channel::new(ours), Owner::this_process());
+        let mut daemon = Self { device: String::new(), channel, log, owner, _process: process };
+        daemon.device = match daemon.ask::<Result<String>>(wanted, START_TIMEOUT) {
+            Ok(device) => device?,
+            Err(_) if interrupt::has_stopped() => return Err(interrupt::error()),
+            Err(_) => return Err(blame(&daemon.take_log(LAST_WORDS))),
+        };
+        Ok(daemon)
+    }
+
+    pub fn ask<T: DeserializeOwned>(
+        &mut self,
+        message: &impl Serialize,
+        timeout: Duration,
+    ) -> Result<T, Silence> {
+        let sent = self.channel.set_timeout(timeout).and_then(|()| self.channel.send(message, &[]));
+        sent.and_then(|()| self.channel.receive()).map_err(|error| match error.kind() {
+            io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => Silence::TimedOut,
+            _ => Silence::Died,
+        })
+    }
+
+    /// The start of what it has printed since this was last called. It shares the file's position.
+    pub fn take_log(&mut self, limit: usize) -> Vec<u8> {
+        let (mut file, mut bytes) = (&self.log, Vec::new());
+        let _ = file.rewind().and_then(|()| file.take(limit as u64).read_to_end(&mut bytes));
+        let _ = file.set_len(0).and_then(|()| file.rewind());
+        bytes
+    }
+
+    /// `what` happened, and then what it printed.
+    pub fn obituary(&mut self, what: &str) -> String {
+        format!("{what}\n{}", String::from_utf8_lossy(&self.take_log(LAST_WORDS))).trim_end().to_owned()
+    }
+
+    /// Whether it belongs to the process that this one was forked from.
+    pub fn is_inherited(&self) -> bool {
+        !self.owner.is_this_process()
+    }
+}
+
+/// Lets one thread at a time use a device, so that runs do not disturb each other.
+#[derive(Default)]
+pub(crate) struct Turns<T = ()> {
+    turn: Mutex<T>,
+    /// Held by whoever is next, so that a thread that measures without pause cannot starve another.
+    queue: Mutex<()>,
+}
+
+impl<T> Turns<T> {
+    pub fn wait(&self) -> MutexGuard<'_, T> {
+        let _next = lock(&self.queue);
+        lock(&self.turn)
+    }
+}
+
+impl Turns<Option<Daemon>> {
+    /// Takes a turn with the daemon, which is started if there is none. `act` also says whether it can be used
+    /// again, since a device may not survive a failure.
+    pub fn with<T>(
+        &self,
+        start: impl FnOnce() -> Result<Daemon>,
+        act: impl FnOnce(&mut Daemon) -> (T, bool),
+    ) -> Result<T> {
+        let mut slot = self.wait();
+        slot.take_if(|daemon| daemon.is_inherited());
+        if slot.take_if(|daemon| daemon.channel.is_closed(Duration::ZERO)).is_some() {
+            WORKER_RESTARTS.increment();
+        }
+        let mut daemon = slot.take().map_or_else(start, Ok)?;
+        let (value, is_sound) = act(&mut daemon);
+        if is_sound {
+            *slot = Some(daemon);
+        } else {
+            WORKER_RESTARTS.increment();
+        }
+        Ok(value)
+    }
+}
