@@ -8,6 +8,8 @@ LLVM_TESTS := $(filter-out data support opencl spirv gcc loop_tool example runti
 # Slow tests that show little more on a second LLVM.
 ONE_LLVM_ONLY := live_timing five_hundred on_every_builtin_program on_more_programs every_library_file \
 	without_caches search_finds_a_speed_up its_client
+# Stock clang 22 leaves a setting of Debian 12's ROCm libraries undefined, so its figures are no reference.
+ONE_LLVM_ONLY += the_baseline_is_stock_clangs
 
 .PHONY: run test test-long lint bench bench-all
 

@@ -133,8 +133,9 @@ fn nvptx_figures_are_those_of_ptxas() {
             let report =
                 stderr(&Command::new(ptxas()).args(args).current_dir(folder.path()).output().unwrap());
             let ours = kernel(&mut env);
-            let own =
-                format!("{} bytes stack frame, {} bytes spill stores", ours["stack_bytes"], ours["spills"]);
+            let stores = report.lines().filter(|line| line.contains("spill stores"));
+            assert_eq!(ours["spills"], stores.map(|line| after(line, "stack frame,")).sum::<i64>());
+            let own = format!("{} bytes stack frame", ours["stack_bytes"]);
             assert!(
                 report.contains(&format!(
                     "Function properties for {}\n    {own}",

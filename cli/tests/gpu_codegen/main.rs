@@ -42,7 +42,7 @@ fn figure(env: &mut CompilerEnv, name: &str) -> i64 {
 
 #[test]
 fn it_conforms_for_both_vendors() {
-    let (benchmark, ptxas) = (Benchmark::load("gpu-kernels-v0/nbody").unwrap(), ptxas());
+    let (benchmark, ptxas) = (Benchmark::load("gpu-kernels-v0/chacha").unwrap(), ptxas());
     for target in ["amdgcn", "nvptx"] {
         let options = [("target", target), ("ptxas", ptxas.to_str().unwrap())];
         assert_conforms("gpu-codegen-v0", &options, "Optimize", &benchmark);

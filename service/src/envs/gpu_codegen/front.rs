@@ -1,5 +1,7 @@
 //! From OpenCL C, SPIR-V or IR to one module for the target, with the built-in functions that it calls.
 
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use optgym_proto::bundle::{Bundle, Unit};
@@ -61,6 +63,13 @@ impl Codegen {
         if target.is_amd() {
             let libraries = format!("--rocm-device-lib-path={}", folder.display());
             clang = clang.args([format!("-mcpu={target}"), libraries, "-mcode-object-version=5".into()]);
+            // A new clang no longer links every setting that older libraries read. One that is defined is left alone.
+            let is_setting = |path: &PathBuf| {
+                path.iter().next_back().is_some_and(|name| name.as_bytes().starts_with(b"oclc_"))
+            };
+            for setting in self.tools.libraries(target)?.into_iter().filter(is_setting) {
+                clang = clang.args(["-Xclang", "-mlink-builtin-bitcode", "-Xclang"]).arg(setting);
+            }
         } else {
             clang = clang.arg(format!("-march={}", target.processor));
             clang = clang.args(["-Xclang", "-target-feature", "-Xclang", target.ptx_feature()]);
