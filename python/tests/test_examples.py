@@ -77,6 +77,13 @@ def test_the_manuals_code_runs(tmp_path):
     python("-c", "\n".join(blocks), cwd=tmp_path)
 
 
+def test_the_readmes_code_runs(tmp_path):
+    (block,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    gain, saving = re.findall(r"(\S+)%", python("-c", block, cwd=tmp_path))
+    assert float(gain) > 50
+    assert float(saving) > 0
+
+
 def test_the_cluster_manuals_first_script_runs(tmp_path):
     block = re.findall(r"```python\n(.*?)```", (ROOT / "docs/cluster.md").read_text(), re.DOTALL)[0]
     (tmp_path / "script.py").write_text(block.replace('"loops-v0"', '"loops-v0/dot"'))
