@@ -195,8 +195,10 @@ fn report(args: &Args, reduced: &Reduced, output: &Path) -> Result<()> {
             "script": script.as_deref().map(Path::to_string_lossy),
         }));
     }
-    let symptom = symptom.map_or(String::new(), |symptom| symptom.to_string());
-    print(format!("{}: {symptom}: {}", benchmark.name(), detail.lines().next().unwrap_or_default()))?;
+    let symptom = symptom.map_or(String::new(), |symptom| format!("{symptom}: "));
+    // A kernel's detail begins with its outcome, which may be the symptom again.
+    let detail = detail.lines().next().unwrap_or_default().trim_start_matches(&symptom);
+    print(format!("{}: {symptom}{detail}", benchmark.name()))?;
     let stages = reduced.stages.iter().map(|stage| {
         let change = format!("{} to {} {}, in {} tries", stage.before, stage.after, stage.unit, stage.tests);
         vec![stage.name.to_owned(), change + if stage.finished { "" } else { "; stopped at its limit" }]
