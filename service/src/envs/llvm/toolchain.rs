@@ -49,16 +49,9 @@ impl Toolchain {
     }
 
     fn at(prefix: &Path) -> Option<Self> {
-        let files = ["lib", "lib64"].into_iter().filter_map(|lib| prefix.join(lib).read_dir().ok()).flatten();
-        let libraries = files.flatten().filter_map(|file| {
-            // libLLVM-19.so, libLLVM.so.19.1, or a link to one of them.
-            file.file_name().to_str()?.strip_prefix("libLLVM").filter(|rest| rest.contains(".so"))?;
-            let library = file.path().canonicalize().ok()?;
-            let name = library.file_name()?.to_str()?;
-            let version = name.strip_prefix("libLLVM-").or(name.strip_prefix("libLLVM.so."))?;
-            Some((version.split('.').next()?.parse().ok()?, library))
-        });
-        libraries.max().map(|(major, library)| Self { prefix: prefix.to_owned(), library, major })
+        let own = ["lib", "lib64"].into_iter().flat_map(|lib| libraries_in(&prefix.join(lib))).max();
+        let (major, library) = own.or_else(|| debians_library(prefix))?;
+        Some(Self { prefix: prefix.to_owned(), library, major })
     }
 
     /// The path of one of this LLVM's programs, such as `opt`.
@@ -90,6 +83,27 @@ impl Toolchain {
         };
         Some(format!("{name}-{}", self.major)).filter(is_same).unwrap_or_else(|| path.display().to_string())
     }
+}
+
+/// Each libLLVM in a folder, after its major version.
+fn libraries_in(folder: &Path) -> Vec<(u32, PathBuf)> {
+    let library = |file: std::fs::DirEntry| {
+        // libLLVM-19.so, libLLVM.so.19.1, or a link to one of them.
+        file.file_name().to_str()?.strip_prefix("libLLVM").filter(|rest| rest.contains(".so"))?;
+        let library = file.path().canonicalize().ok()?;
+        let name = library.file_name()?.to_str()?;
+        let version = name.strip_prefix("libLLVM-").or(name.strip_prefix("libLLVM.so."))?;
+        Some((version.split('.').next()?.parse().ok()?, library))
+    };
+    folder.read_dir().into_iter().flatten().flatten().filter_map(library).collect()
+}
+
+/// Debian keeps the library of `/usr/lib/llvm-19` in `/usr/lib/x86_64-linux-gnu`, and only `llvm-19-dev` links to it.
+fn debians_library(prefix: &Path) -> Option<(u32, PathBuf)> {
+    let prefix = prefix.canonicalize().ok()?;
+    let major: u32 = prefix.file_name()?.to_str()?.strip_prefix("llvm-")?.parse().ok()?;
+    let shared = prefix.with_file_name(format!("{}-linux-gnu", std::env::consts::ARCH));
+    libraries_in(&shared).into_iter().find(|library| library.0 == major)
 }
 
 fn usual_prefixes() -> Vec<PathBuf> {
@@ -127,6 +141,23 @@ mod tests {
         assert_eq!(choose(None, &installs).unwrap(), 20);
         assert_eq!(choose(Some("18"), &installs).unwrap(), 18);
         assert_eq!(choose(Some("29"), &installs).unwrap(), 29);
+    }
+
+    #[test]
+    fn debians_llvm_is_found_without_its_development_package() {
+        let root = tempfile::tempdir().unwrap();
+        let (prefix, shared) = (root.path().join("llvm-19"), format!("{}-linux-gnu", std::env::consts::ARCH));
+        std::fs::create_dir_all(prefix.join("bin")).unwrap();
+        std::fs::create_dir(root.path().join(&shared)).unwrap();
+        for library in ["libLLVM-15.so.1", "libLLVM.so.19.1", "libLLVM.so.22.1"] {
+            std::fs::write(root.path().join(&shared).join(library), "").unwrap();
+        }
+        for choice in [None, Some("19"), prefix.to_str()] {
+            let found =
+                Toolchain::choose(choice, || vec![root.path().join("llvm-22"), prefix.clone()]).unwrap();
+            assert_eq!((found.major, &found.prefix), (19, &prefix));
+            assert!(found.library.ends_with("libLLVM.so.19.1"), "{found:?}");
+        }
     }
 
     #[test]
