@@ -2,6 +2,7 @@
 
 mod support;
 
+use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Output, Stdio};
 
 use optgym::Env;
@@ -96,6 +97,19 @@ fn a_crash_is_reduced_by_c_vise_and_then_by_llvm_reduce() {
     assert!(!shown.status.success() && stderr(&shown).contains("trigger-crash"), "{}", stderr(&shown));
     // A reduction is a saved failure itself.
     assert_eq!(folder.json(&["reduce", "reduced", "--time=0"])["symptom"], "crash");
+}
+
+#[test]
+fn a_reducer_that_is_stopped_stays_stopped_even_if_it_ignores_signals() {
+    let folder = folder_with_program();
+    let script = "#!/bin/sh\ntrap '' TERM INT HUP\necho started >>\"$LOG\"\nshift 5\n\
+        while echo >>\"$2\"; do \"$1\"; done\n";
+    std::fs::set_permissions(folder.write("bin/cvise", script), PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", folder.join("bin").display(), std::env::var("PATH").unwrap());
+    let args = ["reduce", "my prog.c", CRASH, "--action=crash", "--reducer=cvise", "--tries=3"];
+    stdout(folder.optgym(&args).env("PATH", path).env("LOG", folder.join("log")));
+    assert_eq!(folder.read("log"), "started\n");
+    assert_eq!(processes_of(&folder), [""; 0]);
 }
 
 #[test]

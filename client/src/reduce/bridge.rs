@@ -34,7 +34,9 @@ fn new_pipe(path: &Path) -> std::io::Result<File> {
 }
 
 /// Runs a command until a line comes down the pipe. Its supervisor then ends all that it started.
-const UNTIL_STOPPED: &str = "(read -r line <mailbox/stop; kill -KILL $$) & exec \"$@\"";
+///
+/// The shell stays to take the signal, which a reducer might catch. After `SIGKILL` the command would be run again.
+const UNTIL_STOPPED: &str = "(read -r line <mailbox/stop; kill -TERM $$) & \"$@\"; exit";
 
 impl Run<'_> {
     /// Has `judge` say of each candidate file whether it still fails, or `None` to stop. The caller keeps the
