@@ -26,12 +26,12 @@ fn refused(command: &mut Command, words: &[&str]) {
     assert!(words.iter().all(|word| error.contains(word)), "{words:?} are not all in {message}");
 }
 
-/// What is in the cache of datasets, but for locks.
+/// What is in the cache of datasets, but for locks and seals.
 fn cached(folder: &Folder) -> Vec<String> {
     let entries = folder.join("cache/datasets").read_dir().unwrap();
     entries
         .map(|entry| entry.unwrap().file_name().into_string().unwrap())
-        .filter(|name| !name.ends_with(".lock"))
+        .filter(|name| !name.ends_with(".lock") && !name.ends_with(".seal"))
         .collect()
 }
 
