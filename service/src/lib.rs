@@ -42,6 +42,8 @@ pub use optgym_proto as proto;
 #[doc(hidden)]
 pub use panics::catch_panic;
 pub use policy::Permissions;
+#[doc(hidden)]
+pub use process::affinity::CoreClaim;
 pub use process::helper::run_helper_if_asked;
 pub use table::SessionTable;
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{io, process, thread};
 
-use optgym_service::{Forecast, Turn, lock};
+use optgym_service::{CoreClaim, Forecast, Turn, lock};
 
 use super::slot::{Order, Outcome, Slot};
 use crate::grpc::Member;
@@ -125,12 +125,16 @@ impl Shared {
                 return;
             }
             (state.calls, state.idle) = (state.calls - 1, state.idle - 1);
+            let mut core = None;
             while let Some(job) = state.queue.pop_front() {
                 drop(state);
                 let (turn, Job { mut slot, order, member }) = (job.turn(), job);
                 let outcome = match member {
                     Some(member) => member.during(|| slot.carry_out(order)),
-                    None => self.forecast.timing(turn, || slot.carry_out(order)),
+                    None => {
+                        core = core.or_else(CoreClaim::take);
+                        self.forecast.timing(turn, || slot.carry_out(order))
+                    }
                 };
                 state = self.lock();
                 state.finished.push_back((slot, outcome));

@@ -3,6 +3,7 @@
 //! Each command runs under a supervisor, a small process that holds a lifeline to this one. When the command
 //! ends, passes a limit, or this process dies, the supervisor kills everything that the command started.
 
+pub(crate) mod affinity;
 pub(crate) mod channel;
 pub(crate) mod daemon;
 pub(crate) mod helper;

@@ -11,7 +11,7 @@ use tokio::task::{block_in_place, spawn_blocking};
 use tonic::{Request, Response, Status};
 
 use super::answers;
-use crate::{Forecast, Turn, cores, limits, lock};
+use crate::{CoreClaim, Forecast, Turn, cores, limits, lock};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -56,6 +56,7 @@ impl Calls {
         let (queue, Self { service, forecast, .. }) = (Arc::new(Mutex::new(calls.into_iter())), self.clone());
         let (done, shares) = mpsc::channel();
         let work = move || {
+            let _core = CoreClaim::take();
             let answer = |(at, call)| (at, forecast.timing(turn(&call), || answers::call(&*service, call)));
             let _ = done.send(std::iter::from_fn(|| lock(&queue).next()).map(answer).collect::<Vec<_>>());
         };

@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 
 use super::protocol::{Hello, Reply, Request};
 use super::toolchain::Toolchain;
+use crate::process::affinity::{Placement, on_claimed_core};
 use crate::process::channel::Channel;
 use crate::process::{Command, Owner, Scratch, Supervised, helper};
 
@@ -34,6 +35,7 @@ pub(crate) struct Worker {
     stderr: File,
     /// Unknown for a family's first worker, which is left to its supervisor.
     pid: Option<Pid>,
+    placement: Placement,
     timeout: Duration,
     /// Whether it has died or stopped answering.
     is_lost: bool,
@@ -67,7 +69,8 @@ impl Worker {
     }
 
     fn new(socket: UnixStream, stderr: File, pid: Option<Pid>, family: Arc<Family>) -> Self {
-        Self { channel: Channel::new(socket), stderr, pid, timeout: Duration::ZERO, is_lost: false, family }
+        let (channel, placement) = (Channel::new(socket), Placement::default());
+        Self { channel, stderr, pid, placement, timeout: Duration::ZERO, is_lost: false, family }
     }
 
     /// An exact copy, module and all.
@@ -76,7 +79,9 @@ impl Worker {
             plumbing().map_err(|error| Error::io("cannot fork an LLVM worker", error))?;
         let reply = self.exchange(&Request::Fork, &[theirs.as_fd(), stderr.as_fd()], HOUSEKEEPING_TIMEOUT);
         let pid = self.interpret(reply, &Request::Fork)?;
-        Ok(Self::new(ours, stderr, Pid::from_raw(pid), self.family.clone()))
+        let mut fork = Self::new(ours, stderr, Pid::from_raw(pid), self.family.clone());
+        fork.placement = self.placement;
+        Ok(fork)
     }
 
     /// `T` must be the type that [`Request`] gives for the reply.
@@ -111,11 +116,21 @@ impl Worker {
             self.channel.set_timeout(timeout)?;
             self.timeout = timeout;
         }
-        match self.channel.send(message, descriptors) {
+        if !self.placement.suits()
+            && let Some(pid) = self.live_pid()
+        {
+            self.placement.adjust(pid);
+        }
+        on_claimed_core(|| match self.channel.send(message, descriptors) {
             // A worker that has died may still have left word of how.
             Err(error) if !matches!(error.kind(), Io::BrokenPipe | Io::ConnectionReset) => Err(error),
             _ => self.channel.receive(),
-        }
+        })
+    }
+
+    /// Only the worker holds the other end of the socket, so while that is open the pid is still its own.
+    fn live_pid(&self) -> Option<Pid> {
+        self.pid.filter(|_| self.family.owner.is_this_process() && !self.channel.is_closed(Duration::ZERO))
     }
 
     fn interpret<T>(&mut self, reply: io::Result<Reply<T>>, request: &Request<'_>) -> Result<T> {
@@ -160,11 +175,7 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        // Only the worker holds the other end of the socket, so while that is open the pid is still its own.
-        if let Some(pid) = self.pid
-            && self.family.owner.is_this_process()
-            && !self.channel.is_closed(Duration::ZERO)
-        {
+        if let Some(pid) = self.live_pid() {
             let _ = kill_process(pid, Signal::KILL);
         }
     }
