@@ -1,6 +1,6 @@
 """The vector environment from Python: all cores against one, and batched gRPC against embedded.
 
-    python benchmarks/speed/python_vector.py PATH-TO-optgym [BENCHMARK...]
+    python benchmarks/speed/python_vector.py PATH-TO-optgym BENCHMARK...
 
 Each contender is a process with caches of its own. All play the same seeded `PassesAll` episodes with
 Autophase and reward, without `-attributor`, in turns so that drift cancels. No episode repeats, and resets
@@ -23,18 +23,16 @@ from numpy.typing import NDArray
 
 import optgym
 
-BENCHMARKS = ["loops-v0/saxpy", "builtin-v0/json"]
 CORES = sorted(os.sched_getaffinity(0))
 SLOTS, LENGTH, ACTIONS = 8 * len(CORES), 45, 123
-# The rounds go on for about this long. In each, a single environment plays at most this many episodes.
-SECONDS, ALONE = 20, 16
+# The rounds go on for about this long. In each, a single core plays at most this many episodes.
+SECONDS, ALONE = 30, 16
 
 # A row of actions for each slot.
 Episodes = NDArray[np.int64]
 
 
 def alone(arguments: dict[str, Any]) -> Callable[[Episodes], int]:
-    os.sched_setaffinity(0, [arguments.pop("core")])
     env = optgym.make(**arguments)
 
     def play(episodes: Episodes) -> int:
@@ -48,13 +46,13 @@ def alone(arguments: dict[str, Any]) -> Callable[[Episodes], int]:
 
 
 def in_step(arguments: dict[str, Any]) -> Callable[[Episodes], int]:
-    envs = optgym.VectorEnv(num_envs=SLOTS, **arguments)
+    envs = optgym.VectorEnv(**({"num_envs": SLOTS} | arguments))
 
     def play(episodes: Episodes) -> int:
         envs.reset()
-        for actions in episodes.T:
+        for actions in episodes[: envs.num_envs].T:
             assert "error" not in envs.step(actions)[-1]
-        return episodes.size
+        return episodes[: envs.num_envs].size
 
     return play
 
@@ -77,6 +75,8 @@ def first_ready(arguments: dict[str, Any]) -> Callable[[Episodes], int]:
 
 
 def contend(make: Any, arguments: dict[str, Any], pipe: Connection) -> None:
+    if "core" in arguments:
+        os.sched_setaffinity(0, [arguments.pop("core")])
     play = make(arguments)
     while (episodes := pipe.recv()) is not None:
         started = time.perf_counter()
@@ -95,7 +95,7 @@ def rates(benchmark: str, address: str) -> list[float]:
     # The second is what the machine can do: a program on each core, with nothing shared and no waiting.
     apart = [start(alone, core=core) for core in CORES]
     teams = [[start(alone, core=CORES[-1])], apart, [start(in_step)], [start(first_ready)]]
-    teams.append([start(in_step, address=address)])
+    teams += [[start(in_step, address=address)], [start(in_step, core=CORES[-1], num_envs=ALONE)]]
     rng = np.random.default_rng(0)
 
     def turn(team: list[Connection], episodes: Episodes) -> tuple[float, float]:
@@ -121,19 +121,21 @@ def rates(benchmark: str, address: str) -> list[float]:
 
 
 def main() -> None:
-    title = f"Steps a second, {SLOTS} slots on {len(CORES)} cores"
-    print(f"| {title} | One core | A program on each | `step` | `send` and `recv` | `step` over gRPC |")
-    print("|---" * 6 + "|")
+    titles = [f"{len(CORES)} cores, {SLOTS} slots", "One environment", "One on each core", "`step`"]
+    titles += ["`send` and `recv`", "`step` over gRPC", "`step` on one core"]
+    print("|", " | ".join(titles), "|")
+    print("|---" * len(titles) + "|")
     serve = [sys.argv[1], "serve", "--listen=0", "--no-sandbox"]
     with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout
         try:
             address = server.stdout.readline().strip()
-            for benchmark in sys.argv[2:] or BENCHMARKS:
-                one, apart, stepped, ready, remote = rates(benchmark, address)
+            for benchmark in sys.argv[2:]:
+                one, apart, stepped, ready, remote, narrow = rates(benchmark, address)
                 cells = [f"{rate:,.0f} (**{rate / one:.2f}\u00d7**)" for rate in (apart, stepped, ready)]
-                cells.append(f"{remote:,.0f} (**{remote / stepped:.0%}** of embedded)")
-                print(f"| `{benchmark}` | {one:,.0f} | {' | '.join(cells)} |", flush=True)
+                cells.append(f"{remote:,.0f} (**{remote / stepped:.0%}**)")
+                cells.append(f"{narrow:,.0f} (**{stepped / narrow:.2f}\u00d7**)")
+                print(f"| `{os.path.basename(benchmark)}` | {one:,.0f} | {' | '.join(cells)} |", flush=True)
         finally:
             server.terminate()
 
