@@ -275,8 +275,11 @@ fn live_timing_tells_twice_the_work_from_none() {
 fn five_hundred_run_time_queries_neither_drift_nor_leak() {
     // A server of its own keeps other tests' descriptors out of the count.
     let folder = Folder::new();
-    let mut server =
-        folder.optgym(&["serve", "--listen", "0"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let mut server = folder
+        .optgym(&["serve", "--listen", "0", "--allow-programs"])
+        .stdout(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
     let address = std::io::BufRead::lines(std::io::BufReader::new(server.stdout.take().unwrap()))
         .next()
         .unwrap()
