@@ -14,8 +14,10 @@ pub struct Usage([u64; MEASURES.len()]);
 
 impl Usage {
     pub fn of(server: &OwnServer) -> Self {
-        let (own, descendants) = (memory(server.pid()), server.descendants());
-        let total = own + descendants.iter().map(|process| memory(process.pid)).sum::<u64>();
+        // Its share of the executable's pages moves as other programs come and go, and can hide no leak.
+        let (own, descendants) = (memory(server.pid(), "Anonymous:"), server.descendants());
+        let pids = descendants.iter().map(|process| process.pid).chain([server.pid()]);
+        let total: u64 = pids.map(|pid| memory(pid, "Pss:")).sum();
         let descriptors = std::fs::read_dir(format!("/proc/{}/fd", server.pid())).map_or(0, Iterator::count);
         Self([
             own >> 10,
@@ -27,10 +29,10 @@ impl Usage {
     }
 }
 
-/// In KiB. A page that processes share is split between them.
-fn memory(pid: u32) -> u64 {
+/// In KiB. Under `Pss`, a page that processes share is split between them.
+fn memory(pid: u32, field: &str) -> u64 {
     let text = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
-    let figure = |line: &str| line.strip_prefix("Pss:")?.split_whitespace().next()?.parse().ok();
+    let figure = |line: &str| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok();
     text.lines().find_map(figure).unwrap_or(0)
 }
 
