@@ -75,7 +75,8 @@ pub(crate) fn on_claimed_core<T>(wait: impl FnOnce() -> T) -> T {
     result
 }
 
-fn only(core: usize) -> CpuSet {
+/// The set of one core.
+pub(crate) fn only(core: usize) -> CpuSet {
     let mut cores = CpuSet::new();
     cores.set(core);
     cores

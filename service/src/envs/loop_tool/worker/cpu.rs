@@ -66,9 +66,7 @@ impl Device for Cpu {
         let work = |thread: usize| {
             // Each batch has new threads. On the same cores as the last, they find their part in the cache.
             if threads > 1 && !cores.is_empty() {
-                let mut core = CpuSet::new();
-                core.set(cores[thread % cores.len()]);
-                let _ = sched_setaffinity(None, &core);
+                let _ = sched_setaffinity(None, &crate::process::affinity::only(cores[thread % cores.len()]));
             }
             let [a, b, c] =
                 offsets.map(|offset| std::ptr::with_exposed_provenance_mut::<f32>(base + 4 * offset));
