@@ -30,6 +30,14 @@ pub struct Hints {
     pub anywhere: Vec<String>,
     /// An action that is worth aiming at particular parts.
     pub targeted: Option<Targeted>,
+    /// Actions that the stock compiler never takes, and so are the likeliest to make a program wrong. A search
+    /// leaves them out unless it is asked to use them, or `allows_experimental` is set.
+    pub experimental: Vec<String>,
+    /// Whether a search for this objective uses the experimental actions unasked.
+    pub allows_experimental: bool,
+    /// An observation that lists, as strings, what keeps a state from being a result. It is quick, and is empty
+    /// for the baseline.
+    pub obstacles: Option<String>,
     /// What has worked on other programs.
     pub prior: Prior,
 }

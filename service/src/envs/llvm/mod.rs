@@ -6,8 +6,10 @@
 pub(super) mod actions;
 mod backend;
 pub(super) mod cursor;
+mod doctor;
 pub(super) mod engine;
 mod features;
+mod front_end;
 mod graph;
 mod hints;
 pub(super) mod input;
@@ -33,13 +35,14 @@ use optgym_proto::{ActionSpace, Description, ErrorKind, Program, Range, Result, 
 
 use self::actions::{Action, Runner};
 use self::cursor::Cursor;
+pub(super) use self::doctor::checks_for;
 use self::engine::{Engine, Settings};
 use self::input::{Input, Overrides};
 use self::observations::Observations;
 use self::programs::Programs;
 use self::session::{Menu, Session};
-use super::{Check, Environment};
-use crate::execution::{self, Policy, Timing};
+use super::Environment;
+use crate::execution::{Policy, Timing};
 use crate::options::OptionReader;
 use crate::{CompilationSession, Compiler, Permissions};
 
@@ -152,34 +155,4 @@ impl Compiler for Arc<Llvm> {
             timing: Timing::default(),
         }))
     }
-}
-
-/// What `doctor` reports, for an environment that is of no use without the `required` tools.
-pub(super) fn checks_for(required: &[&str]) -> Vec<Check> {
-    let engine = match Settings::read(&mut OptionReader::new(&Default::default())).and_then(Engine::shared) {
-        Ok(engine) => engine,
-        Err(error) => return vec![Check::required("LLVM", Err(error))],
-    };
-    let toolchain = engine.toolchain();
-    let library =
-        Check::required("LLVM", Ok(format!("{} ({})", engine.version(), toolchain.library.display())));
-    let tools = [
-        ("clang", "C and C++ input"),
-        ("opt", "the opt engine"),
-        ("llc", "object files and their size"),
-        ("llvm-link", "benchmarks of several files"),
-    ];
-    let tools = tools.map(|(tool, purpose)| {
-        let found = toolchain.tool(tool).map(|path| path.display().to_string());
-        match required.contains(&tool) {
-            true => Check::required(tool, found),
-            false => Check::optional(&format!("{tool}, for {purpose}"), found),
-        }
-    });
-    [library]
-        .into_iter()
-        .chain(tools)
-        .chain(execution::checks())
-        .chain([representations::inst2vec::check()])
-        .collect()
 }

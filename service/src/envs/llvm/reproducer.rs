@@ -6,7 +6,7 @@ use optgym_proto::Result;
 
 use super::actions::Action;
 use super::cursor::Cursor;
-use super::input::clang_input_args;
+use super::front_end::clang_input_args;
 use super::size::LLC_ARGS;
 use super::{backend, script};
 use crate::process::shell_line;

@@ -3,7 +3,7 @@
 use super::actions::{Action, split_input};
 use super::backend;
 use super::cursor::{CANONICAL_OPT_ARGS, Cursor};
-use super::input::{BITCODE_ARGS, clang_input_args};
+use super::front_end::{BITCODE_ARGS, clang_input_args};
 use crate::process::shell_line;
 use crate::sources::{self, Language};
 
