@@ -62,6 +62,11 @@ pub struct SubsetArgs {
 }
 
 impl SubsetArgs {
+    /// Whether the user has named each action that may be taken.
+    pub fn names_each(&self) -> bool {
+        !self.only_actions.is_empty()
+    }
+
     /// A benchmark can bring actions of its own, so a name that is not known is looked up on the `first`.
     pub fn wrap(
         &self,

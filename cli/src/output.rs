@@ -6,7 +6,7 @@ use std::path::Path;
 
 use optgym::search::SearchResult;
 pub use optgym::suite::figure;
-use optgym::{Env, Error, Result, Value};
+use optgym::{Env, Error, Result, Value, Verdict};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -61,6 +61,10 @@ pub fn show_notices(env: &mut impl Env) -> Result<()> {
     Ok(())
 }
 
+/// The observations that say whether a program can stand in for the stock compiler's, where an environment has them.
+const CONTRACT: &str = "Contract";
+const NEW_SYMBOLS: &str = "NewSymbols";
+
 /// Where to write the optimised program. It is checked before any work is done.
 pub struct ProgramFile<'a> {
     path: &'a Path,
@@ -81,12 +85,30 @@ impl<'a> ProgramFile<'a> {
         Ok(Self { path, observation: observation.clone() })
     }
 
+    /// Writes nothing if the program has broken its contract. That check runs no program.
     pub fn write(&self, env: &mut impl Env) -> Result<()> {
+        let space_of = |name| env.description().observations.iter().find(|space| space.name == name);
+        let has_contract =
+            space_of(CONTRACT).is_some_and(|space| space.space == Verdict::observation_space("").space);
+        let has_new_symbols = space_of(NEW_SYMBOLS).is_some();
+        if has_contract && let Verdict::Failed(why) = env.observe_as(CONTRACT)? {
+            return Err(Error::invalid(format!("{} was not written: {why}", self.path.display())));
+        }
         let bytes = match env.observe(&self.observation)? {
             Value::String(text) => text.into_bytes(),
             other => other.try_into()?,
         };
-        optgym_service::replace_file(self.path, bytes)
+        optgym_service::replace_file(self.path, bytes)?;
+        let path = self.path.display();
+        match has_new_symbols.then(|| env.observe_as::<Vec<String>>(NEW_SYMBOLS)) {
+            Some(Ok(names)) if !names.is_empty() => eprintln!(
+                "notice: {path} needs symbols that the stock compiler's output does not: {}",
+                names.join(", ")
+            ),
+            Some(Err(error)) => eprintln!("notice: cannot tell which symbols {path} needs: {error}"),
+            _ => {}
+        }
+        Ok(())
     }
 }
 

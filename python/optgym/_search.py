@@ -30,6 +30,7 @@ class SearchArguments(TypedDict, total=False):
     jobs: int
     patience: int
     prior: Path
+    experimental: bool
 
 
 class Progress(NamedTuple):

@@ -55,6 +55,10 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     patience: Option<NonZero<usize>>,
 
+    /// Use actions that the stock compiler never takes too; they are the likeliest to make a program wrong
+    #[arg(long)]
+    experimental: bool,
+
     #[command(flatten)]
     results: ResultArgs,
 
@@ -200,6 +204,7 @@ fn settings(args: &Args) -> Result<Search> {
     search.seed = args.seed;
     search.jobs = args.jobs.map(|jobs| jobs.get().into());
     search.patience = args.patience.map_or(search.patience, NonZero::get);
+    search.experimental = args.experimental || args.subset.names_each();
     super::catch_interrupts(&search.interrupt)?;
     Ok(search)
 }
@@ -239,6 +244,9 @@ fn summarise(campaign: &Campaign, env: &mut impl Env, outcomes: &[Outcome]) -> R
     }
     for (at, table) in suite::tables(outcomes).iter().enumerate() {
         summary::table(if at == 0 && outcomes.len() > 1 { "" } else { "\n" }, table)?;
+    }
+    if outcomes.len() > 1 {
+        summary::experimental(outcomes)?;
     }
     if let Some(recipe) = campaign.recipe.as_ref().filter(|_| outcomes.iter().any(|o| o.recorded.is_some())) {
         print(format!(

@@ -3,12 +3,12 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use optgym_proto::{Result, Verdict};
+use optgym_proto::{Error, Result, Value, Verdict};
 
 use super::driver::Tally;
 use super::judge::Judge;
 use super::record::{FORMAT_VERSION, SearchResult};
-use super::task::{Task, is_bad_luck, measure};
+use super::task::{Task, is_bad_luck, measure, obstacles, unscoped};
 use super::walker::Find;
 use super::{Budget, Search, noise};
 use crate::Query;
@@ -27,6 +27,13 @@ pub(super) fn trimming_steps(task: &Task, actions: usize) -> f64 {
     if task.hints.is_cheap { actions * actions } else { actions }
 }
 
+/// The cost after `actions`, unless that is no more than `least` and the state has obstacles.
+fn cost_unless_obstructed(judge: &mut Judge<'_>, actions: &[Value], least: f64) -> Result<Option<f64>> {
+    judge.go_to(actions)?;
+    let cost = judge.task.cost(measure(judge.env, judge.task.measured())?);
+    Ok((cost > least || obstacles(judge.env, &judge.task.hints)?.is_empty()).then_some(cost))
+}
+
 /// Drops the actions that the best is no worse without. Returns how much worse it is without each of the others,
 /// as far as the budget reached.
 fn trim(search: &Search, judge: &mut Judge<'_>, started: Instant) -> Result<Vec<f64>> {
@@ -37,7 +44,9 @@ fn trim(search: &Search, judge: &mut Judge<'_>, started: Instant) -> Result<Vec<
         Budget::Steps(steps) => work > 20 + steps / STEPS_PER_TRIMMING_MEASUREMENT,
     };
     let mut best = judge.best().clone();
-    let kept = if best.actions.starts_with(&task.prelude) { task.prelude.len() } else { 0 };
+    let kept = task.prelude_length(&best.actions);
+    // What is left of the baseline's own actions would lack the prelude, so they are only weighed.
+    let may_drop = kept == task.prelude.len();
     let mut contributions = vec![0.0; kept];
     // Dropping one action can make an earlier one needless, so rounds go on until one drops nothing.
     let (mut at, mut stride, mut has_dropped) = (kept, 1, false);
@@ -52,19 +61,20 @@ fn trim(search: &Search, judge: &mut Judge<'_>, started: Instant) -> Result<Vec<
         let (mut actions, end) = (best.actions.clone(), best.actions.len().min(at + stride));
         actions.drain(at..end);
         work += if task.hints.is_cheap { (best.actions.len() - at) as u64 } else { 1 };
-        let cost = match judge.go_to(&actions).and_then(|()| measure(judge.env, task.measured())) {
+        let cost = match cost_unless_obstructed(judge, &task.with_prelude(&actions), best.cost) {
             Err(error) if is_bad_luck(&error) => None,
-            figure => Some(task.cost(figure?)),
+            cost => cost?,
         };
         // Where most actions are needless, as in a long list of flags, they go many at a time.
-        if let Some(cost) = cost.filter(|&cost| cost <= best.cost) {
+        if let Some(cost) = cost.filter(|&cost| may_drop && cost <= best.cost) {
             contributions.drain(at.min(contributions.len())..end.min(contributions.len()));
             (best, stride, has_dropped) = (Find { actions, cost }, 2 * stride, true);
         } else if end - at > 1 {
             stride = (end - at) / 2;
         } else {
             contributions.resize(contributions.len().max(at + 1), 0.0);
-            (contributions[at], at, stride) = (cost.map_or(0.0, |cost| cost - best.cost), at + 1, 1);
+            (contributions[at], at, stride) =
+                (cost.map_or(0.0, |cost| (cost - best.cost).max(0.0)), at + 1, 1);
         }
     }
 
@@ -96,10 +106,22 @@ pub(super) fn conclude(
     let (benchmark, objective) = (&task.benchmark, task.objective.clone());
     env.start(Some(benchmark.clone()))?;
     // An action's name belongs to the action space that it was taken in, and that can change.
-    let mut actions = Vec::new();
+    let (mut actions, mut experimental_actions) = (Vec::new(), Vec::new());
     for action in found.actions {
+        let name = env.action_space().name_of(unscoped(&action));
+        if task.hints.experimental.contains(&name) && !experimental_actions.contains(&name) {
+            experimental_actions.push(name);
+        }
         actions.push(env.action_space().name_of(&action));
         env.apply(&[action], &Query::default())?;
+    }
+    if found.cost.is_infinite() {
+        let (name, list) =
+            (task.hints.obstacles.as_deref().unwrap_or_default(), obstacles(env, &task.hints)?);
+        return Err(Error::unsupported(format!(
+            "no state that the search reached can be a result, since {name} is not empty; at the start it has {}",
+            list.join(", ")
+        )));
     }
     let verdict = verdict.map_or_else(|| env.validate(), Ok)?;
     let (mut initial, mut baseline, mut best, mut interval) =
@@ -129,6 +151,7 @@ pub(super) fn conclude(
         best,
         interval,
         actions,
+        experimental_actions,
         contributions,
         validated: verdict == Verdict::Passed,
         not_validated_because: verdict.reason().map(str::to_owned),

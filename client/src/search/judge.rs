@@ -10,7 +10,7 @@ use std::time::Instant;
 use optgym_proto::{Error, ErrorKind, Result, Value, Verdict};
 
 use super::record::saving;
-use super::task::{Task, is_bad_luck, measure, unscoped};
+use super::task::{Task, is_bad_luck, measure, obstacles, unscoped};
 use super::walker::{Find, Outcome};
 use super::{Failure, FailureKind, Search, noise};
 use crate::{Env, Query};
@@ -41,13 +41,16 @@ pub(super) struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    /// Starts with the better of the initial state and the baseline, where actions reach that.
+    /// Starts with the better of the initial state and the baseline, where actions reach that. An initial state
+    /// that has obstacles has an infinite cost, so that any other is better.
     pub fn new(search: &'a Search, env: &'a mut dyn Env, task: Arc<Task>, started: Instant) -> Result<Self> {
         env.start(Some(task.benchmark.clone()))?;
         env.apply(&task.prelude, &Query::default())?;
         let figure =
             if task.prelude.is_empty() { task.initial } else { measure(env, &task.objective.observation)? };
-        let best = Find { actions: task.prelude.clone(), cost: task.cost(figure) };
+        let is_clear = obstacles(env, &task.hints)?.is_empty();
+        let cost = if is_clear { task.cost(figure) } else { f64::INFINITY };
+        let best = Find { actions: task.prelude.clone(), cost };
         let mut judge = Self {
             holder: task.is_noisy.then(|| env.fork()).transpose()?,
             env,
@@ -58,7 +61,7 @@ impl<'a> Judge<'a> {
             reviews_done: 0,
             banned: Arc::default(),
             excusable: task.resolve(&task.hints.common),
-            curve: vec![[0.0, 0.0, figure]],
+            curve: Vec::from_iter(is_clear.then_some([0.0, 0.0, figure])),
             steps: 0,
             failed_steps: 0,
             rejected: 0,
@@ -110,6 +113,9 @@ impl<'a> Judge<'a> {
         }
         // The least of many noisy figures is always too good.
         let duel = self.go_to(&find.actions).and_then(|()| {
+            if self.best.cost.is_infinite() {
+                return Ok(Some(self.task.cost(find.cost)));
+            }
             noise::duel(self.env, self.holder.as_mut().expect("it was just seen"), &self.task.objective)
         });
         if let Some(figure) = self.unless_unlucky(&find.actions, duel)?.flatten() {
@@ -125,7 +131,7 @@ impl<'a> Judge<'a> {
     pub fn crown(&mut self, find: Find) {
         let (goal, figure) = (self.task.objective.goal, self.task.cost(find.cost));
         self.curve.retain(|point| goal.gain(point[2], figure) > 0.0 || point[0] == 0.0 || point[2] == figure);
-        if self.curve.last().is_none_or(|point| point[2] != figure) {
+        if figure.is_finite() && self.curve.last().is_none_or(|point| point[2] != figure) {
             self.curve.push([self.started.elapsed().as_micros() as f64 / 1e6, self.steps as f64, figure]);
         }
         self.best = find;
@@ -169,9 +175,12 @@ impl<'a> Judge<'a> {
         Ok(self.rejected > rejected)
     }
 
-    /// The candidate's cost and verdict, unless it is worse than the best that has been validated.
+    /// The candidate's cost and verdict, unless it has obstacles or is worse than the best that has been validated.
     fn examine(&mut self, candidate: &Find) -> Result<Option<(f64, Verdict)>> {
         self.go_to(&candidate.actions)?;
+        if !obstacles(self.env, &self.task.hints)?.is_empty() {
+            return Ok(None);
+        }
         if self.task.is_noisy {
             return Ok(Some((candidate.cost, self.env.validate()?)));
         }
@@ -182,7 +191,7 @@ impl<'a> Judge<'a> {
     /// Takes out the action after which the program is first wrong. It is banned too, though a common one, which
     /// a search can hardly do without, only the second time.
     fn repair(&mut self, actions: &mut Vec<Value>) -> Result<()> {
-        let (mut right, mut wrong) = (0, actions.len());
+        let (mut right, mut wrong) = (self.task.prelude_length(actions), actions.len());
         while wrong - right > 1 {
             let middle = (right + wrong) / 2;
             match self.go_to(&actions[..middle]).and_then(|()| self.env.validate()) {
@@ -191,7 +200,7 @@ impl<'a> Judge<'a> {
                 Ok(_) => right = middle,
             }
         }
-        if actions.is_empty() {
+        if right == actions.len() {
             return Ok(());
         }
         let culprit = unscoped(&actions.remove(right)).clone();
@@ -201,6 +210,7 @@ impl<'a> Judge<'a> {
             actions.retain(|action| *unscoped(action) != culprit);
             self.banned = self.banned.iter().cloned().chain([culprit]).collect();
         }
+        *actions = self.task.with_prelude(actions);
         Ok(())
     }
 

@@ -126,6 +126,9 @@ pub struct Search {
     pub patience: usize,
     /// A prior for `auto` to use in place of the environment's own.
     pub prior: Option<Prior>,
+    /// Whether to use the actions that the environment calls experimental: those that the stock compiler never
+    /// takes, and so the likeliest to make a program wrong. For some objectives they are used unasked.
+    pub experimental: bool,
     /// Told of each episode that goes wrong. The search goes on without it.
     pub on_failure: Option<Listener>,
     /// Set this from another thread, or a signal handler, to stop early with the best so far.
@@ -142,6 +145,7 @@ impl Default for Search {
             jobs: None,
             patience: 40,
             prior: None,
+            experimental: false,
             on_failure: None,
             interrupt: Arc::default(),
         }

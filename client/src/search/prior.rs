@@ -33,7 +33,7 @@ pub fn mine(results: &[SearchResult], mut progress: impl FnMut(usize)) -> Result
     }
     let mut env = first.env_builder(None)?.build()?;
     env.reset_to(first.load_benchmark(&[Path::new(".")])?)?;
-    let hints = hints(&mut env, &first.objective);
+    let hints = hints(&mut env, &first.objective)?;
     let (mut prior, mut candidates) = (Prior::default(), hints.prior.starts.clone());
     for SearchResult { actions, .. } in results.iter().filter(|result| result.saving() > 0.0) {
         let general = actions.iter().map(|name| name.split('@').next().unwrap_or_default().to_owned());

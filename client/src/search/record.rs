@@ -77,6 +77,9 @@ pub struct SearchResult {
     pub interval: Option<[f64; 2]>,
     /// The names of the best actions.
     pub actions: Vec<String>,
+    /// Those of them that the stock compiler never takes, once each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub experimental_actions: Vec<String>,
     /// For each action, how much worse the best is without it. The list ends early where time ran out, and is
     /// empty for a measured objective.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

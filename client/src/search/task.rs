@@ -1,6 +1,7 @@
 //! What stays the same throughout a search.
 
 use optgym_proto::{ActionSpace, Error, ErrorKind, Hints, Objective, Result, Value};
+use rand::Rng;
 
 use super::{Search, noise};
 use crate::env::cost_of;
@@ -21,6 +22,8 @@ pub(super) struct Task {
     pub to_baseline: Vec<Value>,
     /// What every trial begins with.
     pub prelude: Vec<Value>,
+    /// The names of the actions that no strategy may take.
+    excluded: Vec<String>,
 }
 
 /// Whether an error is the fault of the actions tried, so that the search can go on without them.
@@ -38,10 +41,23 @@ pub(super) fn measure_baseline(env: &mut dyn Env, objective: &Objective, initial
     objective.baseline.as_ref().map_or(Ok(initial), |baseline| measure(env, &baseline.observation))
 }
 
-/// A service that has no hints may refuse the parameter in any way.
-pub(super) fn hints(env: &mut dyn Env, objective: &str) -> Hints {
-    let reply = env.send_parameter(Hints::PARAMETER, objective).ok();
-    reply.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default()
+/// Another's service that has no hints may refuse the parameter in any way. One of ours calls it unknown, and any
+/// other failure there is an error, since the hints are what keeps a search from unsafe actions and states.
+pub(super) fn hints(env: &mut dyn Env, objective: &str) -> Result<Hints> {
+    let is_ours = optgym_service::envs::find(&env.description().roles.env).is_ok();
+    let malformed = |error: serde_json::Error| Error::new(ErrorKind::Protocol, error.to_string());
+    let reply = env.send_parameter(Hints::PARAMETER, objective);
+    match reply.and_then(|json| serde_json::from_str(&json).map_err(malformed)) {
+        Err(error) if is_ours && error.kind() != ErrorKind::InvalidArgument => {
+            Err(error.context("cannot get the environment's hints for a search"))
+        }
+        hints => Ok(hints.unwrap_or_default()),
+    }
+}
+
+/// What keeps the state of `env` from being a result.
+pub(super) fn obstacles(env: &mut dyn Env, hints: &Hints) -> Result<Vec<String>> {
+    hints.obstacles.as_ref().map_or(Ok(Vec::new()), |name| env.observe(name)?.try_into())
 }
 
 /// The action, without the parts that it may be limited to.
@@ -64,7 +80,7 @@ impl Task {
         let names = objective.baseline.iter().flat_map(|baseline| &baseline.actions);
         let to_baseline = names.map(|name| space.action(name)).collect::<Result<_>>().unwrap_or_default();
 
-        let mut hints = hints(env, &objective.observation);
+        let mut hints = hints(env, &objective.observation)?;
         if let Some(prior) = &search.prior {
             hints.prior = prior.clone();
         }
@@ -79,12 +95,35 @@ impl Task {
             baseline,
             to_baseline,
             prelude: Vec::new(),
+            excluded: Vec::new(),
         };
         let prelude = task.resolve(&task.hints.prelude);
-        if !prelude.is_empty() && env.apply(&prelude, &Query::default()).is_ok_and(|step| step.had_effect) {
+        if !prelude.is_empty() && env.apply(&prelude, &Query::default())?.had_effect {
             task.prelude = prelude;
         }
+        // Whoever has narrowed the space to experimental actions alone has asked for them.
+        let (hints, names) = (&task.hints, task.space.space.names().unwrap_or_default());
+        let has_others = names.iter().any(|name| !hints.experimental.contains(name));
+        if has_others && !search.experimental && !hints.allows_experimental {
+            task.excluded = hints.experimental.clone();
+        }
         Ok(task)
+    }
+
+    /// Whether a strategy may take this member of `space`.
+    pub fn allows(&self, space: &ActionSpace, action: &Value) -> bool {
+        self.excluded.is_empty() || !self.excluded.contains(&space.name_of(unscoped(action)))
+    }
+
+    /// A random member of `space` that a strategy may take, if it has any.
+    pub fn sample(&self, space: &ActionSpace, rng: &mut impl Rng) -> Result<Value> {
+        let has_allowed = |names: &[String]| names.iter().any(|name| !self.excluded.contains(name));
+        loop {
+            let action = space.space.sample(rng)?;
+            if self.allows(space, &action) || !space.space.names().is_some_and(has_allowed) {
+                return Ok(action);
+            }
+        }
     }
 
     /// The observation that trials measure.
@@ -97,14 +136,20 @@ impl Task {
         self.objective.goal.gain(figure, 0.0)
     }
 
-    /// The actions with these names, leaving out any that the action space lacks.
+    /// The actions with these names, leaving out any that the action space lacks or that may not be taken.
     pub fn resolve(&self, names: &[String]) -> Vec<Value> {
         let known = self.space.space.names().unwrap_or_default();
         names
             .iter()
+            .filter(|name| !self.excluded.contains(name))
             .filter_map(|name| known.iter().position(|known| known == name))
             .map(Value::from)
             .collect()
+    }
+
+    /// How many of `actions` are the prelude. The baseline's own actions need none.
+    pub fn prelude_length(&self, actions: &[Value]) -> usize {
+        if actions.starts_with(&self.prelude) { self.prelude.len() } else { 0 }
     }
 
     pub fn with_prelude(&self, actions: &[Value]) -> Vec<Value> {

@@ -206,7 +206,7 @@ impl Walker {
         if self.has_ended || self.signals.stop.load(Relaxed) {
             return Err(Halt::Over);
         }
-        if self.banned.contains(unscoped(action)) {
+        if self.banned.contains(unscoped(action)) || !self.task.allows(self.env.action_space(), action) {
             return Ok(None);
         }
         let step = self.apply(std::slice::from_ref(action), observation)?.filter(|step| step.had_effect);
@@ -245,11 +245,23 @@ impl Walker {
         }
     }
 
+    /// Whether something keeps the current state from being a result.
+    fn has_obstacles(&mut self) -> Result<bool, Halt> {
+        let task = self.task.clone();
+        let Some(observation) = &task.hints.obstacles else { return Ok(false) };
+        let Some(mut step) = self.apply(&[], Some(observation))? else { return Ok(true) };
+        Ok(!Vec::<String>::try_from(step.observations.pop().unwrap_or_default())?.is_empty())
+    }
+
+    /// The cost that `step` measured. It is infinite for a state that would be a find but for its obstacles.
     fn record(&mut self, step: &Step) -> Result<f64, Halt> {
         let figure =
             cost_of(&self.task.objective.observation, step.observations.last().unwrap_or(&Value::None))?;
         let cost = self.task.cost(figure);
         if self.best().is_none_or(|best| (cost, self.path.len()) < (best.cost, best.actions.len())) {
+            if self.has_obstacles()? {
+                return Ok(f64::INFINITY);
+            }
             // Without a budget of steps nothing can cut the list short, so only its end matters.
             if self.signals.steps_left.load(Relaxed) == u64::MAX {
                 self.outcome.finds.clear();

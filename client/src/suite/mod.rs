@@ -117,7 +117,9 @@ impl Campaign {
             [env.base().parameters(), space.name, space.space.names()],
             [objective, search.strategy, budget, search.seed, search.patience, search.prior],
         ]);
-        Ok(format!("{:.16}", Digest::of([settings.to_string()])))
+        let parts =
+            [settings.to_string()].into_iter().chain(search.experimental.then(|| "experimental".into()));
+        Ok(format!("{:.16}", Digest::of(parts)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! What is printed once the searches have ended.
 
 use optgym::search::{SearchResult, StopReason};
-use optgym::suite::Table;
+use optgym::suite::{Outcome, Table};
 use optgym::{Env, Result};
 
 use crate::output::{figure, print, print_table, quoted, saving};
@@ -29,7 +29,24 @@ pub fn of_result(result: &SearchResult) -> Result<()> {
     }
     rows.push(("compiler", compiler.clone()));
     rows.push(("actions", if result.actions.is_empty() { "none".into() } else { result.actions.join(" ") }));
+    if !result.experimental_actions.is_empty() {
+        let names = result.experimental_actions.join(" ");
+        rows.push(("experimental", format!("{names} (the stock compiler never takes these)")));
+    }
     print_table("  ", &rows.into_iter().map(|(label, text)| vec![label.to_owned(), text]).collect::<Vec<_>>())
+}
+
+/// The results that have experimental actions, if any do.
+pub fn experimental(outcomes: &[Outcome]) -> Result<()> {
+    let results = outcomes.iter().filter_map(|outcome| outcome.result.as_ref().ok());
+    let rows: Vec<_> = results
+        .filter(|result| !result.experimental_actions.is_empty())
+        .map(|result| vec![result.benchmark.clone(), result.experimental_actions.join(" ")])
+        .collect();
+    if !rows.is_empty() {
+        print("\nExperimental actions, which the stock compiler never takes")?;
+    }
+    print_table("  ", &rows)
 }
 
 /// The commands that reach the environment's state, if it has any.

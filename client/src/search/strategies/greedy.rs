@@ -44,13 +44,16 @@ impl Greedy {
 
 impl Tactic for Greedy {
     fn propose(&mut self, context: &Context<'_>, mut rng: Random) -> Trial {
-        let listed = self.moves.task.space.space.discrete_len();
-        if self.tried >= listed.unwrap_or(SAMPLES) {
+        let task = self.moves.task.clone();
+        let listed = task.space.space.discrete_len();
+        let next = |from| (from..listed.unwrap_or(SAMPLES)).find(|&at| task.allows(&task.space, &at.into()));
+        if next(self.tried).is_none() {
             if self.leader.cost >= self.base.cost {
                 self.restart(context, &mut rng);
             }
             (self.base, self.tried) = (self.leader.clone(), 0);
         }
+        self.tried = next(self.tried).unwrap_or(self.tried);
         let action = if listed.is_some() { Value::from(self.tried) } else { self.moves.any(&mut rng) };
         self.tried += 1;
         following(&self.base.actions, vec![action])

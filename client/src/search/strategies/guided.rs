@@ -90,8 +90,15 @@ impl Line {
 impl Guided {
     pub fn new(moves: Arc<Moves>) -> Self {
         let (task, hints) = (&moves.task, &moves.task.hints);
+        // Without the actions that may not be taken, some starts are empty or alike.
+        let mut starts = Vec::new();
+        for start in hints.prior.starts.iter().map(|names| task.resolve(names)) {
+            if !start.is_empty() && !starts.contains(&start) {
+                starts.push(start);
+            }
+        }
         Self {
-            starts: hints.prior.starts.iter().map(|names| task.resolve(names)).collect(),
+            starts,
             starts_tried: 0,
             local: task.resolve(&hints.local),
             tidy: hints.targeted.as_ref().map_or(Vec::new(), |targeted| task.resolve(&targeted.then)),

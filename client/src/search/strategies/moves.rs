@@ -41,9 +41,9 @@ impl Moves {
         Self { common: task.resolve(&task.hints.common), task, sequences, places, after }
     }
 
-    /// Any action. Where the space cannot be sampled, it is one that every step refuses.
+    /// Any action that may be taken. Where the space cannot be sampled, it is one that every step refuses.
     pub fn any(&self, rng: &mut Random) -> Value {
-        self.task.space.space.sample(rng).unwrap_or_default()
+        self.task.sample(&self.task.space, rng).unwrap_or_default()
     }
 
     /// One of the actions that the environment calls common, if it names any.

@@ -26,7 +26,7 @@ impl Tactic for RandomEpisodes {
             walker.go_to(start)?;
             let mut fruitless = 0;
             while fruitless < patience {
-                let action = walker.env().action_space().space.sample(&mut rng)?;
+                let action = task.sample(walker.env().action_space(), &mut rng)?;
                 match walker.step(&action)? {
                     Some(cost) if cost < least => (least, fruitless) = (cost, 0),
                     _ => fruitless += 1,

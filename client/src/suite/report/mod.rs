@@ -2,7 +2,7 @@
 
 mod chart;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use optgym_proto::Result;
@@ -71,6 +71,17 @@ fn heading(outcomes: &[Outcome], suites: &[Suite<'_>], first: &SearchResult) -> 
         if number > 0 {
             html += &format!(r#"<p class="warning">{} {what}.</p>"#, count(number, "benchmark"));
         }
+    }
+    let experimental: BTreeSet<_> = results().flat_map(|result| &result.experimental_actions).collect();
+    if !experimental.is_empty() {
+        let users = results().filter(|result| !result.experimental_actions.is_empty()).count();
+        let names: Vec<_> =
+            experimental.iter().map(|name| format!("<code>{}</code>", escaped(name))).collect();
+        html += &format!(
+            r#"<p class="warning">Experimental actions, which the stock compiler never takes, are in {}: {}.</p>"#,
+            count(users, "result"),
+            names.join(" ")
+        );
     }
     html
 }
@@ -156,6 +167,9 @@ fn details(result: &SearchResult) -> String {
     }
     if let Some(why) = &result.not_validated_because {
         facts += &format!(" Not validated: {}.", escaped(why));
+    }
+    if !result.experimental_actions.is_empty() {
+        facts += &format!(" Experimental actions: {}.", escaped(&result.experimental_actions.join(" ")));
     }
     let full = full_bar(contributions(result).filter_map(|(_, share)| share));
     let rows = contributions(result).map(|(name, share)| {
