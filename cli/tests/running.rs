@@ -10,6 +10,7 @@ use optgym::proto::{Command, DynamicConfig, Program, Service};
 use optgym::search::{Budget, Search};
 use optgym::{Benchmark, CompilerEnv, Env, ErrorKind, Value, Verdict};
 use optgym_service::{Permissions, envs};
+use support::scripts::*;
 use support::*;
 
 /// A program whose `main` has this body.
@@ -73,6 +74,81 @@ fn what_cannot_be_compared_says_why() {
         [true, false]
     );
     assert_eq!(forbidden.observe("Runtime").unwrap(), Value::None);
+}
+
+#[test]
+fn a_failed_link_names_the_missing_symbols_with_any_linker() {
+    // A file's or a function's name is no complaint.
+    let source = "void absent(void), also_absent(void);\n\
+        __attribute__((noinline)) void on_undefined_error(void) { absent(); absent(); also_absent(); }\n\
+        int main(void) { on_undefined_error(); }\n";
+    for linker in ["bfd", "gold", "lld"] {
+        let mut bundle = Bundle::of_file("undefined_error.c", source);
+        bundle.link_flags.push(format!("-fuse-ld={linker}"));
+        let Verdict::NotRun(why) = verdict(&mut started(llvm(), Benchmark::from_bundle("a", &bundle))) else {
+            panic!("{linker} linked it")
+        };
+        assert_eq!(
+            (why.matches("absent").count(), why.contains("also_absent")),
+            (2, true),
+            "{linker}: {why}"
+        );
+    }
+}
+
+#[test]
+fn a_sandbox_that_is_blocked_gives_one_notice_or_an_error_if_it_was_asked_for() {
+    const CAUSE: &str = "bwrap: setting up uid map: Permission denied";
+    let folder = Folder::new();
+    folder.write("tiny.c", TINY_PROGRAM);
+    script(folder.path(), "bwrap", &format!("echo '{CAUSE}' >&2; exit 1"));
+    for (env, observation) in
+        [("--env=llvm-v0", "--observe=Validation"), ("--env=gcc-v0", "--observe=validation")]
+    {
+        for (option, passes, causes) in
+            [("run_timeout=9s", true, 1), ("run=direct", true, 0), ("run=sandbox", false, 1)]
+        {
+            let mut run = folder.optgym(&["run", "tiny.c", env, observation, "--option", option]);
+            let output = run.env("PATH", path_with(folder.path())).output().unwrap();
+            let (printed, said) = (String::from_utf8_lossy(&output.stdout), stderr(&output));
+            assert_eq!(
+                (output.status.success(), printed.contains("passed")),
+                (passes, passes),
+                "{option}: {said}"
+            );
+            assert_eq!(said.matches(CAUSE).count(), causes, "{env} {option}: {said}");
+            assert_eq!(said.contains("outside the sandbox"), option == "run_timeout=9s", "{said}");
+        }
+    }
+}
+
+#[test]
+fn a_servers_sandbox_has_rocms_variables_and_folder() {
+    let (folder, private) = (Folder::new(), tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+    let [release, link, beside] = ["rocm-6.4.0", "rocm", "beside"].map(|name| private.path().join(name));
+    std::fs::create_dir_all(release.join("lib")).unwrap();
+    std::fs::create_dir(&beside).unwrap();
+    std::os::unix::fs::symlink(&release, &link).unwrap();
+    let passed =
+        ["HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION", "GPU_DEVICE_ORDINAL"];
+    let mut serve = folder.optgym(&["serve", "--listen=0"]);
+    serve.envs(passed.map(|name| (name, "1"))).env("HIPPO", "1").env("ROCM_PATH", &link);
+    let mut server = serve.stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let address = std::io::BufRead::lines(std::io::BufReader::new(server.stdout.take().unwrap())).next();
+    let mut env = started(optgym::connect(address.unwrap().unwrap()), running("", |_| {}));
+
+    let worker = format!("/proc/{}", env.send_parameter("llvm.get_worker_pid", "").unwrap());
+    let variables = std::fs::read_to_string(format!("{worker}/environ")).unwrap();
+    let seen = [release.join("lib"), link.join("lib"), beside]
+        .map(|path| std::fs::exists(format!("{worker}/root{}", path.display())).unwrap());
+    drop(env);
+    signal(server.id(), rustix::process::Signal::TERM);
+    server.wait().unwrap();
+    assert_eq!(seen, [true, true, false]);
+    assert!(
+        passed.iter().all(|name| variables.contains(name)) && !variables.contains("HIPPO"),
+        "{variables}"
+    );
 }
 
 #[test]

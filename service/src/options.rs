@@ -19,6 +19,11 @@ impl OptionReader {
         Self { unread: options.clone(), known: Vec::new(), permissions: Permissions::default() }
     }
 
+    /// Whether an option that has yet to be read was given.
+    pub fn is_given(&self, key: &str) -> bool {
+        self.unread.contains_key(key)
+    }
+
     pub fn text(&mut self, key: &str) -> Option<String> {
         self.known.push(key.to_owned());
         self.unread.remove(key)

@@ -4,6 +4,7 @@ use optgym::proto::Exit;
 use optgym::{CompilerEnv, Env, ErrorKind, Subject};
 use rustix::process::Signal;
 
+use crate::support::scripts::script;
 use crate::support::*;
 
 /// One below and one above the size at which forks switch from bitcode to `fork(2)`.
@@ -89,4 +90,31 @@ fn a_frozen_worker_times_out_and_the_episode_is_kept() {
     );
     assert_eq!(ir(&mut env), before);
     assert!(env.step("-instcombine").unwrap().had_effect);
+}
+
+#[test]
+fn an_interrupt_is_not_blamed_on_llvm() {
+    let mut env = started(llvm().option("timeout", "121s"), data("features/lexer-raw.ll"));
+    signal_worker(&mut env, Signal::STOP);
+    let error = optgym::interruptible(|| true, || env.step("-sroa")).unwrap_err();
+    assert_eq!((error.message(), error.process()), ("interrupted", None));
+    assert!(env.step("-sroa").unwrap().had_effect);
+}
+
+#[test]
+fn a_reply_that_cannot_be_decoded_is_not_called_a_crash() {
+    let folder = Folder::new();
+    let optgym = env!("CARGO_BIN_EXE_optgym");
+    // One byte that is no kind of reply, and a length that no reply has.
+    for reply in [r"\001\0\0\0\177", r"\377\377\377\377"] {
+        let body = format!("[ $2 = supervisor ] && exec {optgym:?} \"$@\"\nprintf '{reply}'; exec sleep 600");
+        let helper = script(folder.path(), "helper", &body);
+        for args in [
+            &["run", "builtin-v0/huffman"][..],
+            &["run", "loop_tool-cpu-v0/1024", "--env=loop_tool-v0", "--observe=validation"],
+        ] {
+            let said = stderr(&folder.optgym(args).env("OPTGYM_WORKER", &helper).output().unwrap());
+            assert!(said.contains("cannot be decoded") && !said.contains("crashed"), "{args:?}: {said}");
+        }
+    }
 }

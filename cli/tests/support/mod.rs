@@ -2,6 +2,7 @@
 #![allow(dead_code)]
 
 pub mod counter;
+pub mod scripts;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

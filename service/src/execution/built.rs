@@ -8,14 +8,39 @@ pub(crate) fn is_native(triple: &str, host: &str) -> bool {
     triple.is_empty() || (triple.split('-').next() == host.split('-').next() && triple.contains("linux"))
 }
 
-/// A failed build in one line: the message, and the linker's or compiler's first complaint.
+/// How bfd, gold, lld and the compilers begin a complaint, with those that name a symbol first. They only pick
+/// the lines to show.
+const COMPLAINTS: [&str; 12] = [
+    "undefined reference to ",
+    "undefined symbol: ",
+    "undefined hidden symbol: ",
+    "undefined protected symbol: ",
+    "multiple definition of ",
+    "duplicate symbol: ",
+    "cannot find ",
+    "unable to find library ",
+    "relocation R_",
+    "relocation truncated ",
+    "fatal error: ",
+    "error: ",
+];
+/// How many complaints of one kind are shown.
+const SHOWN: usize = 3;
+
+/// A failed build in one line: the message, and the linker's or compiler's first complaints.
 pub(crate) fn brief(error: &Error) -> String {
-    let lines = error.process().into_iter().flat_map(|process| process.stderr.lines());
-    let mut complaints =
-        lines.filter_map(|line| Some(&line[line.find("undefined").or(line.find("error"))?..]));
-    complaints
-        .next()
-        .map_or_else(|| error.message().to_owned(), |first| format!("{} ({first:.200})", error.message()))
+    let said = error.process().map_or("", |process| &process.stderr);
+    let Some(start) = COMPLAINTS.iter().find(|start| said.contains(**start)) else {
+        return error.message().to_owned();
+    };
+    let mut complaints = Vec::new();
+    for line in said.lines().filter_map(|line| Some(&line[line.find(start)?..])) {
+        let complaint = format!("{line:.300}");
+        if complaints.len() < SHOWN && !complaints.contains(&complaint) {
+            complaints.push(complaint);
+        }
+    }
+    format!("{} ({})", error.message(), complaints.join("; "))
 }
 
 /// The bytes of an ELF file that are loaded and never written. `None` for any other kind of file.

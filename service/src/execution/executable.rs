@@ -10,7 +10,7 @@ use optgym_proto::{DynamicConfig, Error, ErrorKind, Exit, Result};
 
 use super::shell::Shell;
 use crate::options::OptionReader;
-use crate::process::{Command, Output, Sandbox, Scratch};
+use crate::process::{Command, Output, Sandbox, Scratch, kills};
 use crate::{Permissions, limits};
 
 /// The name of the executable in the folder that is given to [`Executable::new`].
@@ -34,7 +34,7 @@ impl Policy {
     pub const OPTIONS: [(&str, &str); 3] = [
         (
             "run",
-            "sandbox (default) runs programs in bubblewrap if it works; direct does not; never runs none",
+            "sandbox runs programs in bubblewrap; direct does not; never runs none (default: sandbox if it works)",
         ),
         ("run_timeout", "the time limit of one run, unless the benchmark sets one (default 60s)"),
         ("run_memory_limit", "the address space of one run (default 4G)"),
@@ -42,7 +42,11 @@ impl Policy {
 
     pub fn read(options: &mut OptionReader) -> Result<Self> {
         let modes = [("sandbox", (true, true)), ("direct", (true, false)), ("never", (false, false))];
+        let is_asked_for = options.is_given("run");
         let (may_run, use_sandbox) = options.choice("run", &modes)?;
+        if is_asked_for && use_sandbox {
+            Sandbox::available().map_err(|error| error.context("option run=sandbox"))?;
+        }
         let timeout = options.duration("run_timeout", Duration::from_secs(60))?;
         let memory_limit = options.bytes("run_memory_limit", 4 << 30)?;
         Ok(Self { may_run, permissions: options.permissions, use_sandbox, timeout, memory_limit })
@@ -116,12 +120,13 @@ impl Executable {
         own.unwrap_or(self.policy.timeout)
     }
 
-    /// Runs it once. How it ends is part of its behaviour, and no error.
+    /// Runs it once. How it ends is part of its behaviour, and no error, unless it is killed from outside. Then
+    /// it starts again in a new folder, and only the last such kill is an error.
     pub fn run(&self, timeout: Duration) -> Result<Behaviour> {
         self.check_runnable()?;
         match &self.shell {
-            Some(shell) => shell.run(&self.folder),
-            None => self.run_under(&[], timeout, &Scratch::new()?),
+            Some(shell) => shell.run(&self.folder)?.unless_killed(),
+            None => kills::retry(|| self.run_under(&[], timeout, &Scratch::new()?)),
         }
     }
 
@@ -136,11 +141,15 @@ impl Executable {
         if self.shell.is_some() {
             return Err(Error::unsupported("instructions cannot be counted through a dynamic_config"));
         }
-        let (valgrind, scratch) = (valgrind()?.to_string_lossy().into_owned(), Scratch::new()?);
+        let valgrind = valgrind()?.to_string_lossy().into_owned();
         let tool =
             [&*valgrind, "-q", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=../counts"];
-        self.run_under(&tool, self.timeout().saturating_mul(VALGRIND_SLOWDOWN), &scratch)?.succeeded()?;
-        let counts = String::from_utf8_lossy(&scratch.read("counts")?).into_owned();
+        let counts = kills::retry(|| {
+            let scratch = Scratch::new()?;
+            self.run_under(&tool, self.timeout().saturating_mul(VALGRIND_SLOWDOWN), &scratch)?.succeeded()?;
+            scratch.read("counts")
+        })?;
+        let counts = String::from_utf8_lossy(&counts);
         let total = counts.lines().rev().find_map(|line| line.strip_prefix("summary:")?.trim().parse().ok());
         total.ok_or_else(|| Error::new(ErrorKind::CommandFailed, "valgrind gave no count"))
     }
@@ -173,7 +182,7 @@ impl Executable {
         let command = command.within(scratch).current_dir(&work).bare_env().env("TMPDIR", "..");
         // A process that confines all its commands does so whatever the option says.
         let command = command.reading(self.folder.path()).sandboxed(sandbox);
-        let command = self.policy.limit(command).timeout(timeout);
+        let command = self.policy.limit(command).timeout(timeout).once();
         let command = if tool.is_empty() { command } else { command.memory_limit(None) };
         let command = self.adjust.iter().fold(command, |command, adjust| adjust(command));
 
@@ -183,7 +192,7 @@ impl Executable {
             seconds = take_printed_time(&mut output.stdout)?;
         }
         let files = read_outputs(&work, run.outputs.iter().chain(run.expected_outputs.keys()));
-        Ok(Behaviour { command, output, files, seconds })
+        Behaviour { command, output, files, seconds }.unless_killed()
     }
 }
 
@@ -207,6 +216,10 @@ impl Policy {
 }
 
 impl Behaviour {
+    fn unless_killed(self) -> Result<Self> {
+        if kills::is_kill(self.output.exit) { Err(self.command.failure(&self.output)) } else { Ok(self) }
+    }
+
     fn succeeded(self) -> Result<Self> {
         if self.output.exit == Exit::Code(0) { Ok(self) } else { Err(self.command.failure(&self.output)) }
     }

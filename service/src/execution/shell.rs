@@ -9,7 +9,7 @@ use optgym_proto::{DynamicConfig, Error, ErrorKind, Exit, Result};
 
 use super::executable::{Behaviour, Policy, read_outputs};
 use crate::lock;
-use crate::process::{Command, Scratch};
+use crate::process::{Command, Scratch, kills};
 
 pub(super) struct Shell {
     config: DynamicConfig,
@@ -30,7 +30,8 @@ impl Shell {
             let command = env
                 .iter()
                 .fold(shell.command(folder, build)?, |command, (key, value)| command.env(key, value));
-            command.run().and_then(|_| require_files(folder, &build.outputs, "did not write"))?;
+            kills::retry_while(|built| built.as_ref().is_err_and(was_killed), || command.run())?;
+            require_files(folder, &build.outputs, "did not write")?;
         }
         Ok(shell)
     }
@@ -49,8 +50,17 @@ impl Shell {
         run.ok_or_else(|| Error::unsupported("the benchmark has no run command"))
     }
 
+    /// No command is safe to repeat by itself, so after a kill they all start again, as for the next run.
     pub fn run(&self, folder: &Scratch) -> Result<Behaviour> {
-        let (_turn, run) = (lock(&self.turn), self.run_command()?);
+        let _turn = lock(&self.turn);
+        let killed = |run: &Result<Behaviour>| {
+            run.as_ref().map_or_else(was_killed, |run| kills::is_kill_or_relayed(run.output.exit))
+        };
+        kills::retry_while(killed, || self.attempt(folder))
+    }
+
+    fn attempt(&self, folder: &Scratch) -> Result<Behaviour> {
+        let run = self.run_command()?;
         let run_all = |commands: &[optgym_proto::Command]| {
             commands.iter().try_for_each(|spec| {
                 self.command(folder, spec)?.run()?;
@@ -76,8 +86,13 @@ impl Shell {
         let own = Some(Duration::from_secs(spec.timeout_seconds.into())).filter(|timeout| !timeout.is_zero());
         let command = Command::new("sh").arg("-c").arg(spec.arguments.join(" ")).within(folder).unconfined();
         let command = spec.env.iter().fold(command, |command, (key, value)| command.env(key, value));
-        Ok(command.timeout(own.unwrap_or(self.policy.timeout)))
+        Ok(command.timeout(own.unwrap_or(self.policy.timeout)).once())
     }
+}
+
+/// Whether the shell behind an error was killed, or the command that it ran.
+fn was_killed(error: &Error) -> bool {
+    error.process().is_some_and(|process| kills::is_kill_or_relayed(process.exit))
 }
 
 fn require_files(folder: &Scratch, paths: &[String], relation: &str) -> Result<()> {

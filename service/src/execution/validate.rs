@@ -3,17 +3,28 @@
 
 use std::time::Duration;
 
-use optgym_proto::{Exit, Result, Verdict};
+use optgym_proto::{Error, Exit, Result, Verdict};
 
 use super::executable::{Behaviour, Executable};
+use crate::process::kills;
 
 /// What the unoptimised build does, or why nothing can be compared with it.
 pub(crate) struct Reference(Result<Behaviour, Verdict>);
 
 impl Reference {
     /// Runs the unoptimised build twice, since a program that differs from itself would fail every check.
+    ///
+    /// One that is killed at every attempt gives `Unsupported`, and so nothing for the caller to keep.
     pub fn record(unoptimised: &Executable) -> Result<Self> {
-        let first = unoptimised.run(unoptimised.timeout())?;
+        let run = || {
+            unoptimised.run(unoptimised.timeout()).map_err(|error| match error.process() {
+                Some(process) if kills::was_killed(&error) => {
+                    Error::unsupported(format!("the unoptimised build was {} at every attempt", process.exit))
+                }
+                _ => error,
+            })
+        };
+        let first = run()?;
         let Exit::Code(_) = first.output.exit else {
             return Ok(Self(Err(Verdict::NotRun(format!(
                 "the unoptimised build was {}",
@@ -28,7 +39,7 @@ impl Reference {
             let why = format!("run with no input, the unoptimised build fails with {}", first.output.exit);
             return Ok(Self(Err(Verdict::NotRun(why))));
         }
-        let varies = differs(unoptimised, &first, &unoptimised.run(unoptimised.timeout())?);
+        let varies = differs(unoptimised, &first, &run()?);
         let varies =
             varies.map(|how| Verdict::NotRun(format!("two runs of the unoptimised build differ: {how}")));
         Ok(Self(varies.map_or(Ok(first), Err)))

@@ -78,7 +78,7 @@ impl Channel {
         self.fill(HEADER)?;
         let len = u32::from_le_bytes(std::array::from_fn(|at| self.buffer[at])) as usize;
         if len > MAX_MESSAGE {
-            return Err(io::ErrorKind::InvalidData.into());
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "its length is over 2 GiB"));
         }
         let end = HEADER + len;
         self.fill(end)?;

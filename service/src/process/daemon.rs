@@ -1,7 +1,7 @@
 //! A worker process that holds a device's driver from one request to the next, and taking turns with it.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::channel::Channel;
-use super::{Command, Owner, Scratch, Supervised, helper, interrupt};
+use super::{Command, Owner, Scratch, Supervised, helper, interrupt, kills};
 use crate::lock;
 use crate::metrics::WORKER_RESTARTS;
 
@@ -25,13 +25,17 @@ pub(crate) struct Daemon {
     pub device: String,
     channel: Channel,
     log: File,
+    /// Why its last reply could not be read, if one came.
+    garbled: Option<String>,
     owner: Owner,
     _process: (Supervised, Scratch),
 }
 
 /// Why a daemon gave no answer.
 pub(crate) enum Silence {
+    /// Or the wait was given up, which [`interrupt::has_stopped`] tells.
     TimedOut,
+    /// Or its reply could not be read, which [`Daemon::obituary`] and its log tell.
     Died,
 }
 
@@ -41,9 +45,26 @@ impl Daemon {
     pub fn start(
         id: &str,
         wanted: &impl Serialize,
-        prepare: impl FnOnce(Command, &Scratch) -> Command,
+        prepare: impl Fn(Command, &Scratch) -> Command,
         blame: fn(&[u8]) -> Error,
     ) -> Result<Self> {
+        let attempt = || {
+            let mut daemon = Self::spawn(id, &prepare)?;
+            match daemon.ask::<Result<String>>(wanted, START_TIMEOUT) {
+                Ok(device) => Ok(Ok(Self { device: device?, ..daemon })),
+                Err(_) if interrupt::has_stopped() => Err(interrupt::error()),
+                Err(silence) => Ok(Err((silence, daemon.take_log(LAST_WORDS)))),
+            }
+        };
+        // One that dies without a word may have been killed from outside.
+        let started = kills::retry_while(
+            |started| matches!(started, Ok(Err((Silence::Died, said))) if said.is_empty()),
+            attempt,
+        );
+        started?.map_err(|(_, said)| blame(&said))
+    }
+
+    fn spawn(id: &str, prepare: impl Fn(Command, &Scratch) -> Command) -> Result<Self> {
         let failed = |error| Error::io(format_args!("cannot start a worker of {id}"), error);
         let (scratch, (program, args)) = (Scratch::new()?, helper::invocation(id)?);
         let (ours, theirs) = UnixStream::pair().map_err(failed)?;
@@ -52,13 +73,7 @@ impl Daemon {
         let command = command.within(&scratch).with_devices().memory_limit(None);
         let process = (command.start_daemon(theirs, log.try_clone().map_err(failed)?)?, scratch);
         let (channel, owner) = (Channel::new(ours), Owner::this_process());
-        let mut daemon = Self { device: String::new(), channel, log, owner, _process: process };
-        daemon.device = match daemon.ask::<Result<String>>(wanted, START_TIMEOUT) {
-            Ok(device) => device?,
-            Err(_) if interrupt::has_stopped() => return Err(interrupt::error()),
-            Err(_) => return Err(blame(&daemon.take_log(LAST_WORDS))),
-        };
-        Ok(daemon)
+        Ok(Self { device: String::new(), channel, log, garbled: None, owner, _process: process })
     }
 
     pub fn ask<T: DeserializeOwned>(
@@ -69,6 +84,11 @@ impl Daemon {
         let sent = self.channel.set_timeout(timeout).and_then(|()| self.channel.send(message, &[]));
         sent.and_then(|()| self.channel.receive()).map_err(|error| match error.kind() {
             io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => Silence::TimedOut,
+            io::ErrorKind::InvalidData => {
+                let why = self.garbled.insert(format!("the worker's reply cannot be decoded: {error}"));
+                let _ = writeln!(self.log, "{why}");
+                Silence::Died
+            }
             _ => Silence::Died,
         })
     }
@@ -83,7 +103,12 @@ impl Daemon {
 
     /// `what` happened, and then what it printed.
     pub fn obituary(&mut self, what: &str) -> String {
-        format!("{what}\n{}", String::from_utf8_lossy(&self.take_log(LAST_WORDS))).trim_end().to_owned()
+        let said = String::from_utf8_lossy(&self.take_log(LAST_WORDS)).into_owned();
+        let text = match self.garbled.take() {
+            Some(why) => format!("{why}\n{}", said.replace(&why, "")),
+            None => format!("{what}\n{said}"),
+        };
+        text.trim_end().to_owned()
     }
 
     /// Whether it belongs to the process that this one was forked from.

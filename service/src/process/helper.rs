@@ -10,7 +10,7 @@ use super::supervisor;
 
 const FLAG: &str = "--optgym-helper";
 /// Both sides must have the same. Raise the last part whenever a helper's messages change.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+5");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+6");
 const HOW_TO_GET: &str = "install it with `cargo install --path cli` in the optgym sources, name it in \
     OPTGYM_WORKER, or call `optgym::run_helper_if_asked()` first thing in your own `main`";
 
@@ -46,7 +46,7 @@ pub(crate) fn invocation(role: &str) -> Result<(PathBuf, [&str; 3])> {
 /// The error for a helper that ended without answering.
 pub(crate) fn failure(stderr: &[u8]) -> Error {
     let (path, said) = (find().unwrap_or_default(), String::from_utf8_lossy(stderr));
-    let said = said.lines().next().unwrap_or("it was killed");
+    let said = said.lines().next().unwrap_or("it ended without a word");
     Error::new(ErrorKind::ToolMissing, format!("the optgym helper {} did not answer: {said}", path.display()))
 }
 

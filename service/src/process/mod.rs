@@ -9,6 +9,7 @@ pub(crate) mod daemon;
 pub(crate) mod helper;
 #[doc(hidden)]
 pub mod interrupt;
+pub(crate) mod kills;
 mod per_process;
 mod sandbox;
 mod scratch;
@@ -19,7 +20,7 @@ use std::fs::File;
 use std::io::Read;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::{Condvar, Mutex, PoisonError};
@@ -29,6 +30,7 @@ use optgym_proto::{Error, ErrorKind, Exit, Result};
 #[doc(hidden)]
 pub use per_process::PerProcess;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, Signal, kill_process_group};
 pub use sandbox::confine;
 pub(crate) use sandbox::{Sandbox, expose_toolchain};
 pub use scratch::Scratch;
@@ -36,6 +38,9 @@ pub use scratch::Scratch;
 use self::channel::Channel;
 use self::supervisor::{Order, Report};
 use crate::{limits, lock};
+
+/// How a command ends when its supervisor is killed.
+const KILLED: Exit = Exit::Signal(libc::SIGKILL);
 
 /// A program to run, with its limits. There is no shell, and the locale is `C`.
 #[derive(Clone, Debug)]
@@ -46,6 +51,8 @@ pub struct Command {
     /// What it needs to reach, if it is confined.
     sandbox: Sandbox,
     confinement: Confinement,
+    /// Whether it is run again after a kill from outside.
+    is_repeatable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +97,7 @@ impl Command {
             output_limit: limits.child_output,
             sandbox: Sandbox::default(),
             confinement: Confinement::AsOthers,
+            is_repeatable: true,
         }
     }
 
@@ -193,6 +201,14 @@ impl Command {
         self
     }
 
+    /// Keeps it from being run again after a kill from outside, for a command that would find what its first
+    /// run left.
+    #[doc(hidden)]
+    pub fn once(mut self) -> Self {
+        self.is_repeatable = false;
+        self
+    }
+
     fn is_confined(&self) -> bool {
         match self.confinement {
             Confinement::AsOthers => sandbox::is_confining(),
@@ -202,7 +218,7 @@ impl Command {
 
     /// Runs it. Any end but exit status 0 is an error that carries the command, the status and stderr.
     pub fn run(&self) -> Result<Output> {
-        let output = self.output()?;
+        let output = self.repeated(kills::is_kill)?;
         if output.exit == Exit::Code(0) { Ok(output) } else { Err(self.failure(&output)) }
     }
 
@@ -218,6 +234,7 @@ impl Command {
             Exit::Signal(libc::SIGXFSZ) => {
                 (ErrorKind::LimitExceeded, format!("wrote a file of over {} bytes", self.order.file_size))
             }
+            exit if kills::is_kill(exit) => (ErrorKind::Crashed, "was killed".to_owned()),
             _ => (ErrorKind::Crashed, "crashed".to_owned()),
         };
         Error::new(kind, format!("{name} {what}")).with_process(self.words(), output.exit, &output.stderr)
@@ -230,14 +247,23 @@ impl Command {
 
     /// Runs it, and reports how it ended. Only a failure to start it is an error.
     ///
-    /// `SIGKILL` comes from outside and says nothing of the command, so after that it is run once more.
+    /// If it or its supervisor is killed from outside, it is run up to twice more. `sh` is not after `SIGTERM`,
+    /// which is how a script stops itself.
     pub fn output(&self) -> Result<Output> {
-        let output = self.attempt()?;
-        if output.exit != Exit::Signal(libc::SIGKILL) {
-            return Ok(output);
-        }
-        crate::metrics::WORKER_RESTARTS.increment();
-        self.attempt()
+        let has_stopped_itself = |exit| self.order.argv[0] == "sh" && exit == Exit::Signal(libc::SIGTERM);
+        self.repeated(|exit| kills::is_kill(exit) && !has_stopped_itself(exit))
+    }
+
+    fn repeated(&self, is_kill: impl Fn(Exit) -> bool) -> Result<Output> {
+        let killed = |output: &Result<Output>| output.as_ref().is_ok_and(|output| is_kill(output.exit));
+        let attempt = || {
+            let output = self.attempt();
+            if killed(&output) {
+                crate::metrics::WORKER_RESTARTS.increment();
+            }
+            output
+        };
+        kills::retry_while(|output| self.is_repeatable && killed(output), attempt)
     }
 
     fn attempt(&self) -> Result<Output> {
@@ -250,7 +276,7 @@ impl Command {
         let mut streams = [stdout, stderr].map(|pipe| (pipe.map(File::from), Vec::new()));
 
         // The supervisor keeps both pipes open until it has reported and cleaned up.
-        let stopped = self.collect(&mut streams, started).map_err(failed)?;
+        let stopped = self.collect(&mut streams, &mut supervised, started).map_err(failed)?;
         if interrupt::has_stopped() {
             return Err(interrupt::error());
         }
@@ -258,13 +284,16 @@ impl Command {
         if let Some(exit) = stopped {
             return Ok(Output { exit, stdout, stderr, elapsed: started.elapsed() });
         }
-        match supervised.lifeline.receive() {
-            Ok(Report::Ended { exit, elapsed }) => Ok(Output { exit, stdout, stderr, elapsed }),
-            Ok(Report::NotStarted { errno }) => {
+        match supervised.last_report() {
+            Some(Report::Ended { exit, elapsed }) => Ok(Output { exit, stdout, stderr, elapsed }),
+            Some(Report::NotStarted { errno }) => {
                 let error = failed(std::io::Error::from_raw_os_error(errno));
                 Err(if errno == libc::ENOENT { error.with_kind(ErrorKind::ToolMissing) } else { error })
             }
-            Err(_) => Err(helper::failure(&stderr)),
+            _ if supervised.was_killed() => {
+                Ok(Output { exit: KILLED, stdout, stderr, elapsed: started.elapsed() })
+            }
+            _ => Err(helper::failure(&stderr)),
         }
     }
 
@@ -272,6 +301,7 @@ impl Command {
     fn collect(
         &self,
         streams: &mut [(Option<File>, Vec<u8>); 2],
+        supervised: &mut Supervised,
         started: Instant,
     ) -> std::io::Result<Option<Exit>> {
         let mut chunk = vec![0; 1 << 16];
@@ -283,6 +313,8 @@ impl Command {
             let open = streams.iter().filter_map(|(pipe, _)| pipe.as_ref());
             let mut fds: Vec<_> = open.map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
             match poll(&mut fds, Timespec::try_from(left.min(interrupt::INTERVAL)).ok().as_ref()) {
+                // What a killed supervisor leaves behind can hold the pipes open.
+                Ok(0) if supervised.has_ended() && supervised.was_killed() => return Ok(Some(KILLED)),
                 Ok(_) | Err(rustix::io::Errno::INTR) => {}
                 Err(error) => return Err(error.into()),
             }
@@ -314,6 +346,9 @@ impl Command {
 pub(crate) struct Supervised {
     supervisor: std::process::Child,
     lifeline: Channel,
+    /// The command's process group, once it has been reported. One in a sandbox has no number outside it.
+    group: Option<Pid>,
+    is_confined: bool,
     owner: Owner,
 }
 
@@ -342,7 +377,43 @@ impl Supervised {
         let mut lifeline = Channel::new(ours);
         // A helper that cannot take the order says why on stderr, which the caller reads.
         let _ = lifeline.send(order, socket);
-        Ok(Self { supervisor, lifeline, owner: Owner::this_process() })
+        let (is_confined, owner) = (command.is_confined(), Owner::this_process());
+        Ok(Self { supervisor, lifeline, group: None, is_confined, owner })
+    }
+
+    /// Waits for the report of how the command ended. `None` if the supervisor ends without one.
+    fn last_report(&mut self) -> Option<Report> {
+        loop {
+            match self.lifeline.receive().ok()? {
+                Report::Started { group } => self.group = Pid::from_raw(group).filter(|_| !self.is_confined),
+                last => {
+                    self.group = None;
+                    return Some(last);
+                }
+            }
+        }
+    }
+
+    fn has_ended(&mut self) -> bool {
+        matches!(self.supervisor.try_wait(), Ok(Some(_)))
+    }
+
+    /// Waits for a supervisor that is ending, and says whether it was killed from outside. If so, this kills what
+    /// it left in its own process group and the command's, lest that disturb the next attempt.
+    fn was_killed(&mut self) -> bool {
+        let Ok(status) = self.supervisor.wait() else { return false };
+        let exit = status.signal().map_or(Exit::Code(status.code().unwrap_or(0)), Exit::Signal);
+        if !kills::is_kill_or_relayed(exit) {
+            return false;
+        }
+        let _ = kill_process_group(Pid::from_child(&self.supervisor), Signal::KILL);
+        if !self.is_confined && self.lifeline.is_closed(Duration::ZERO) {
+            self.last_report();
+        }
+        if let Some(group) = self.group.take() {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+        true
     }
 }
 

@@ -25,8 +25,10 @@ const SYSTEM: &str = "/bin /sbin /lib /lib32 /lib64 /usr/local/bin /usr/local/in
 /// People keep their own things in these folders of `/usr`.
 const NOT_TOOLCHAIN: [&str; 4] = ["local", "src", "home", "etc"];
 /// The starts of the environment variables that reach a confined command. They find tools and choose devices.
-const VARIABLES: [&str; 8] =
-    ["PATH=", "LD_LIBRARY_PATH=", "CUDA_", "OCL_ICD_", "POCL_", "VK_", "LP_NUM_THREADS=", "MESA_"];
+const VARIABLES: &str = "PATH= LD_LIBRARY_PATH= CUDA_ OCL_ICD_ POCL_ VK_ LP_NUM_THREADS= MESA_ \
+    HIP_ ROCR_ HSA_ ROCM_ ROC_ GPU_DEVICE_ORDINAL= AMD_COMGR_";
+/// Holds 1 where AppArmor keeps user namespaces from programs that have no profile, as on Ubuntu 24.04.
+const APPARMOR_SWITCH: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
 
 static IS_CONFINING: AtomicBool = AtomicBool::new(false);
 static EXPOSED: PerProcess<Mutex<Vec<PathBuf>>> = PerProcess::new();
@@ -41,8 +43,28 @@ pub fn confine(readable: &[PathBuf]) -> Result<()> {
         let absolute = path.metadata().and_then(|_| std::path::absolute(path));
         expose(&absolute.map_err(|error| Error::io(path.display(), error))?);
     }
+    rocm_folders().for_each(|folder| expose_toolchain(&folder));
     IS_CONFINING.store(true, Ordering::SeqCst);
-    Command::new("true").run().map(drop).map_err(|error| error.context("bwrap does not work here"))
+    try_out(Command::new("true"))
+}
+
+/// Runs a confined command that does nothing. An error gives bubblewrap's own words.
+fn try_out(command: Command) -> Result<()> {
+    let is_restricted = || std::fs::read_to_string(APPARMOR_SWITCH).is_ok_and(|switch| switch.trim() == "1");
+    command.run().map(drop).map_err(|error| match is_restricted() {
+        true => error
+            .context("bwrap does not work here, where AppArmor must give it a profile that allows userns"),
+        false => error.context("bwrap does not work here"),
+    })
+}
+
+/// CUDA's driver lies among the system's libraries. AMD's packages put ROCm, and the libdrm that it loads, in `/opt`.
+fn rocm_folders() -> impl Iterator<Item = PathBuf> {
+    let named = ["ROCM_PATH", "HIP_PATH"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
+    let packaged = entries("/opt", |name| name.starts_with("rocm") || name.starts_with("amdgpu"));
+    let folders = packaged.into_iter().chain(named.filter(|folder| folder.is_absolute()));
+    // Such a folder is often a link, and the loader knows its libraries by either path.
+    folders.filter_map(|folder| Some([folder.canonicalize().ok()?, folder])).flatten()
 }
 
 pub(super) fn is_confining() -> bool {
@@ -51,7 +73,7 @@ pub(super) fn is_confining() -> bool {
 
 fn expose(path: &Path) {
     let mut exposed = lock(EXPOSED.get());
-    if !exposed.iter().any(|known| known == path) {
+    if !exposed.iter().any(|known| path.starts_with(known)) {
         exposed.push(path.to_owned());
     }
 }
@@ -79,21 +101,36 @@ impl Sandbox {
     /// The path of a `bwrap` that has been seen to work here.
     pub fn available() -> Result<PathBuf> {
         static FOUND: OnceLock<Result<PathBuf>> = OnceLock::new();
+        if let Some(found) = FOUND.get() {
+            return found.clone();
+        }
         let probe = || {
             let (bubblewrap, scratch) = (bubblewrap()?, Scratch::new()?);
             let sandbox = Self { writable: vec![scratch.path().into()], ..Self::default() };
-            let tried = Command::new("true").sandboxed(Some(sandbox)).run();
-            tried.map(|_| bubblewrap).map_err(|error| error.context("bwrap does not work here"))
+            try_out(Command::new("true").sandboxed(Some(sandbox))).map(|()| bubblewrap)
         };
-        let probe =
-            || super::interrupt::shielded(probe).inspect_err(|error| tracing::info!(%error, "no sandbox"));
-        FOUND.get_or_init(probe).clone()
+        match super::interrupt::shielded(probe) {
+            Err(error) if super::kills::was_killed(&error) => Err(error),
+            found => FOUND.get_or_init(|| found).clone(),
+        }
     }
 
-    /// `None` where there is no sandbox to be had.
+    /// `None` where there is no sandbox to be had. The first time, a warning says why.
     pub fn new(readable: &[&Path], writable: &Path) -> Option<Self> {
-        let readable = readable.iter().map(|&path| path.to_owned()).collect();
-        Self::available().ok().map(|_| Self { readable, writable: vec![writable.into()], has_devices: false })
+        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+        match Self::available() {
+            Err(error) if !super::kills::was_killed(&error) => {
+                if !HAS_WARNED.swap(true, Ordering::Relaxed) {
+                    let why = error.message();
+                    tracing::warn!("programs run outside the sandbox, as with the option run=direct: {why}");
+                }
+                None
+            }
+            _ => {
+                let readable = readable.iter().map(|&path| path.to_owned()).collect();
+                Some(Self { readable, writable: vec![writable.into()], has_devices: false })
+            }
+        }
     }
 
     /// The command that runs `helper` inside.
@@ -171,6 +208,6 @@ fn devices() -> Vec<PathBuf> {
 fn variables() -> impl Iterator<Item = (OsString, OsString)> {
     std::env::vars_os().filter(|(name, _)| {
         let name = format!("{}=", name.display());
-        VARIABLES.iter().any(|start| name.starts_with(start))
+        VARIABLES.split_whitespace().any(|start| name.starts_with(start))
     })
 }

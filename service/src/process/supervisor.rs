@@ -42,8 +42,17 @@ pub(super) struct Order {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Report {
-    NotStarted { errno: i32 },
-    Ended { exit: Exit, elapsed: Duration },
+    NotStarted {
+        errno: i32,
+    },
+    /// The command's process group, for the service to end if the supervisor is killed.
+    Started {
+        group: i32,
+    },
+    Ended {
+        exit: Exit,
+        elapsed: Duration,
+    },
 }
 
 pub(super) fn main() -> io::Result<()> {
@@ -65,12 +74,18 @@ pub(super) fn main() -> io::Result<()> {
         }
     };
 
+    let _ = lifeline.send(&Report::Started { group: command.as_raw_nonzero().get() }, &[]);
+
     let mut report = None;
     while report.is_none() && getppid() == service {
         let watched = [lifeline.as_fd(), told_to_stop.as_fd(), child_ended.as_fd()];
         let mut fds = watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
         let _ = poll(&mut fds, Some(&PARENT_CHECK));
-        if fds[..2].iter().any(|fd| !fd.revents().is_empty()) {
+        if !fds[0].revents().is_empty() {
+            break;
+        }
+        if !fds[1].revents().is_empty() {
+            report = Some(Report::Ended { exit: super::KILLED, elapsed: started.elapsed() });
             break;
         }
         let _ = child_ended.read(&mut [0; 256]);

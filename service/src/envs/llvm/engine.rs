@@ -15,7 +15,7 @@ use super::remote::Worker;
 use super::toolchain::Toolchain;
 use crate::cache::Cache;
 use crate::options::OptionReader;
-use crate::process::Owner;
+use crate::process::{Owner, interrupt, kills};
 use crate::{limits, lock};
 
 /// Up to this many instructions, reading bitcode into a warm worker beats `fork(2)` and its page faults.
@@ -123,11 +123,13 @@ impl Engine {
 
     /// Whether LLVM takes this as a pipeline. If not, the error is an invalid argument.
     pub(super) fn check_pipeline(&self, pipeline: &str) -> Result<()> {
-        let mut worker = self.worker()?;
-        let result =
-            worker.ask(&Request::Parses(pipeline.into()), self.settings.timeout.max(Duration::from_secs(20)));
-        self.release(worker);
-        result
+        let timeout = self.settings.timeout.max(Duration::from_secs(20));
+        kills::retry(|| {
+            let mut worker = self.worker()?;
+            let result = worker.ask(&Request::Parses(pipeline.into()), timeout);
+            self.release(worker);
+            result
+        })
     }
 
     /// The file under `key`, which is made if it is not in the cache.
@@ -142,10 +144,10 @@ impl Engine {
         }
         let mut first = lock(&self.first);
         first.fork().or_else(|error| {
-            if !first.is_lost() {
+            if !first.is_lost() || interrupt::has_stopped() {
                 return Err(error);
             }
-            tracing::warn!(%error, "restarting the LLVM workers");
+            tracing::info!(%error, "restarting the LLVM workers");
             *first = Worker::start(self.toolchain(), self.settings.memory_limit)?.0;
             first.fork()
         })

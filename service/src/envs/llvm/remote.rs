@@ -17,7 +17,7 @@ use super::protocol::{Hello, Reply, Request};
 use super::toolchain::Toolchain;
 use crate::process::affinity::{Placement, on_claimed_core};
 use crate::process::channel::Channel;
-use crate::process::{Command, Owner, Scratch, Supervised, helper};
+use crate::process::{Command, Owner, Scratch, Supervised, helper, interrupt, kills};
 
 /// Starting and forking do no work on a module, so a short limit on steps does not apply to them.
 const HOUSEKEEPING_TIMEOUT: Duration = Duration::from_secs(20);
@@ -51,6 +51,10 @@ fn plumbing() -> io::Result<(UnixStream, UnixStream, File)> {
 impl Worker {
     /// Starts a family.
     pub fn start(toolchain: &Toolchain, memory_limit: usize) -> Result<(Self, Hello)> {
+        kills::retry(|| Self::attempt_start(toolchain, memory_limit))
+    }
+
+    fn attempt_start(toolchain: &Toolchain, memory_limit: usize) -> Result<(Self, Hello)> {
         let failed = |error| Error::io("cannot start an LLVM worker", error);
         let (ours, theirs, stderr) = plumbing().map_err(failed)?;
         let (program, args) = helper::invocation(super::ID)?;
@@ -61,10 +65,16 @@ impl Worker {
             Arc::new(Family { _supervisor: supervisor, _scratch: scratch, owner: Owner::this_process() });
         let mut worker = Self::new(ours, stderr, None, family);
         let hello = worker.exchange(&toolchain.library.as_os_str(), &[], HOUSEKEEPING_TIMEOUT);
-        match hello {
-            Ok(Reply::Done(hello)) => Ok((worker, hello)),
-            Ok(Reply::Refused(error)) => Err(error),
-            _ => Err(helper::failure(&worker.read_stderr())),
+        if hello.as_ref().is_err_and(is_hang_up) && !worker.read_stderr().is_empty() {
+            return Err(helper::failure(&worker.read_stderr()));
+        }
+        match worker.interpret(hello, || (format!("loading {}", toolchain.library.display()), Vec::new())) {
+            Ok(hello) => Ok((worker, hello)),
+            // What is no helper at all ends in silence too.
+            Err(error) if kills::was_killed(&error) => {
+                Err(error.context("the optgym helper did not answer").with_kind(ErrorKind::ToolMissing))
+            }
+            Err(error) => Err(error),
         }
     }
 
@@ -78,7 +88,7 @@ impl Worker {
         let (ours, theirs, stderr) =
             plumbing().map_err(|error| Error::io("cannot fork an LLVM worker", error))?;
         let reply = self.exchange(&Request::Fork, &[theirs.as_fd(), stderr.as_fd()], HOUSEKEEPING_TIMEOUT);
-        let pid = self.interpret(reply, &Request::Fork)?;
+        let pid = self.interpret(reply, || describe(&Request::Fork))?;
         let mut fork = Self::new(ours, stderr, Pid::from_raw(pid), self.family.clone());
         fork.placement = self.placement;
         Ok(fork)
@@ -87,7 +97,7 @@ impl Worker {
     /// `T` must be the type that [`Request`] gives for the reply.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request<'_>, timeout: Duration) -> Result<T> {
         let reply = self.exchange(request, &[], timeout);
-        self.interpret(reply, request)
+        self.interpret(reply, || describe(request))
     }
 
     pub fn pid(&self) -> Option<i32> {
@@ -133,34 +143,44 @@ impl Worker {
         self.pid.filter(|_| self.family.owner.is_this_process() && !self.channel.is_closed(Duration::ZERO))
     }
 
-    fn interpret<T>(&mut self, reply: io::Result<Reply<T>>, request: &Request<'_>) -> Result<T> {
+    /// `describe` gives what the worker was doing, in words and as arguments of `opt`.
+    fn interpret<T>(
+        &mut self,
+        reply: io::Result<Reply<T>>,
+        describe: impl FnOnce() -> (String, Vec<String>),
+    ) -> Result<T> {
         let exit = match reply {
             Ok(Reply::Done(value)) => return Ok(value),
             Ok(Reply::Refused(error)) => return Err(error),
-            Ok(Reply::Died(exit)) => exit,
-            Err(error) if matches!(error.kind(), Io::WouldBlock | Io::TimedOut) => Exit::TimedOut,
-            Err(_) => Exit::Signal(libc::SIGKILL),
+            Ok(Reply::Died(exit)) => Ok(exit),
+            Err(error) if matches!(error.kind(), Io::WouldBlock | Io::TimedOut) => Ok(Exit::TimedOut),
+            Err(error) if is_hang_up(&error) => Ok(Exit::Signal(libc::SIGKILL)),
+            Err(error) => Err(error),
         };
         if !std::mem::replace(&mut self.is_lost, true) {
             crate::metrics::WORKER_RESTARTS.increment();
         }
-        let mut command = vec!["optgym-llvm".to_owned()];
-        let doing = match request {
-            Request::Run { runs, .. } => {
-                let pipeline = &runs[0].pipeline;
-                command.push(format!("-passes={pipeline}"));
-                command.extend(runs[0].options.iter().cloned());
-                format!("running {pipeline}")
-            }
-            Request::Import { name, .. } => format!("reading {name}"),
-            _ => "handling the module".to_owned(),
-        };
+        if interrupt::has_stopped() {
+            return Err(interrupt::error());
+        }
+        let (doing, args) = describe();
+        let exit = exit.map_err(|error| match error.kind() {
+            Io::InvalidData => Error::new(
+                ErrorKind::Protocol,
+                format!("the LLVM worker's reply to {doing} cannot be decoded: {error}"),
+            ),
+            _ => Error::io(format_args!("cannot talk to the LLVM worker about {doing}"), error),
+        })?;
         let error = match exit {
             Exit::TimedOut => {
                 Error::new(ErrorKind::Timeout, format!("LLVM spent over {:?} {doing}", self.timeout))
             }
+            _ if kills::is_kill(exit) => {
+                Error::new(ErrorKind::Crashed, format!("the LLVM worker was killed while {doing}"))
+            }
             _ => Error::new(ErrorKind::Crashed, format!("LLVM crashed while {doing}")),
         };
+        let command = ["optgym-llvm".to_owned()].into_iter().chain(args).collect();
         Err(error.with_process(command, exit, &self.read_stderr()))
     }
 
@@ -170,6 +190,24 @@ impl Worker {
         let mut tail = vec![0; len.min(1 << 16) as usize];
         let start = len - tail.len() as u64;
         self.stderr.read_exact_at(&mut tail, start).map(|()| tail).unwrap_or_default()
+    }
+}
+
+/// Whether the worker's end of the socket has closed.
+fn is_hang_up(error: &io::Error) -> bool {
+    matches!(error.kind(), Io::UnexpectedEof | Io::BrokenPipe | Io::ConnectionReset)
+}
+
+/// What a worker does for a request, in words and as arguments of `opt`.
+fn describe(request: &Request<'_>) -> (String, Vec<String>) {
+    match request {
+        Request::Run { runs, .. } => {
+            let pipeline = &runs[0].pipeline;
+            let args = [format!("-passes={pipeline}")].into_iter().chain(runs[0].options.iter().cloned());
+            (format!("running {pipeline}"), args.collect())
+        }
+        Request::Import { name, .. } => (format!("reading {name}"), Vec::new()),
+        _ => ("handling the module".to_owned(), Vec::new()),
     }
 }
 
