@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use optgym::proto::{Exit, Program, Service, SessionId, Started, Stepped, Version};
 use optgym::search::{Budget, Search};
-use optgym::{Description, Env, EnvBuilder, ErrorKind, Result, Subject, Value, conformance};
-use optgym_service::SessionTable;
+use optgym::wrappers::{ActionHistogram, StepLimit};
+use optgym::{Description, Env, EnvBuilder, ErrorKind, LogEntry, Result, Subject, Value, conformance};
 use optgym_service::process::Command;
 use optgym_service::server::Server;
+use optgym_service::{Answer, CompilationSession, Compiler, Effect, SessionTable};
 use support::counter::*;
 use support::*;
 
@@ -64,6 +65,109 @@ fn kept_parameters_are_sent_before_the_first_observation() {
         assert_eq!(env.reset_to(benchmark()).unwrap(), Value::Int(7));
         assert_eq!(env.step("down").unwrap().reward, 1.0);
         assert_eq!(env.fork().unwrap().reset().unwrap(), Value::Int(7));
+    });
+}
+
+#[test]
+fn the_last_value_of_a_kept_parameter_counts() {
+    over_both_transports(counter(), |builder| {
+        let mut env = builder.parameter("set", "-1").observation("value").build().unwrap();
+        (0..5000).for_each(|value| env.set_parameter("set", &value.to_string()).unwrap());
+        assert_eq!(env.reset_to(benchmark()).unwrap(), Value::Int(4999));
+        env.set_parameter("set", "7").unwrap();
+        assert!(env.set_parameter("set", "no number").is_err());
+        assert_eq!((env.reset().unwrap(), env.parameters().len()), (Value::Int(7), 1));
+    });
+}
+
+#[test]
+fn more_parameters_can_be_kept_than_one_call_takes() {
+    let mut env = EnvBuilder::from_service(touchy()).observation("value").build().unwrap();
+    (0..5000).for_each(|key| env.set_parameter(&format!("add {key}"), "").unwrap());
+    assert_eq!(env.reset_to(benchmark()).unwrap(), Value::Int(5000));
+}
+
+#[test]
+fn kept_parameters_that_add_up_all_count() {
+    let builder = llvm().parameter("llvm.add_action", "one=sroa").parameter("llvm.add_action", "two=gvn");
+    let mut env = started(builder, optgym::Benchmark::from_bytes("tiny.c", TINY_PROGRAM));
+    assert!(env.multistep(["one", "two"]).unwrap().had_effect);
+}
+
+/// A counter that panics when it is asked to undo, and has parameters that read it and add to it.
+#[derive(Default)]
+struct Touchy(Counter);
+
+fn touchy() -> Arc<SessionTable> {
+    Arc::new(SessionTable::new(Touchy::default()))
+}
+
+impl Compiler for Touchy {
+    fn describe(&self) -> Description {
+        self.0.describe()
+    }
+    fn version(&self) -> String {
+        self.0.version()
+    }
+    fn start(&self, _: &Program, _: usize) -> Result<Box<dyn CompilationSession>> {
+        Ok(Box::new(Self::default()))
+    }
+}
+
+impl CompilationSession for Touchy {
+    fn apply(&mut self, action: &Value) -> Result<Effect> {
+        self.0.apply(action)
+    }
+    fn observe(&mut self, name: &str) -> Result<Value> {
+        self.0.observe(name)
+    }
+    fn undo(&mut self, _: usize) -> bool {
+        panic!("cannot undo")
+    }
+    fn parameter(&mut self, key: &str, _: &str) -> Result<Answer> {
+        if key == "get" {
+            return Ok(Answer::read(self.0.value));
+        }
+        self.0.value += 1;
+        Ok(Answer::changed(""))
+    }
+}
+
+#[test]
+fn a_session_that_panics_in_undo_is_rebuilt_from_its_log() {
+    over_both_transports(touchy(), |builder| {
+        let mut env = started(builder, benchmark());
+        env.step("up").unwrap();
+        assert_eq!(env.multistep(["up", "up", "fail"]).unwrap_err().message(), "failed half way");
+        assert_eq!((value(&mut env), value(&mut env.fork().unwrap())), (1, 1));
+    });
+}
+
+#[test]
+fn a_parameter_that_only_reads_is_not_logged() {
+    over_both_transports(touchy(), |builder| {
+        let mut env = started(builder, benchmark());
+        for key in ["get", "add", "get", "service.benchmark_cache.get_size_in_bytes"] {
+            env.send_parameter(key, "").unwrap();
+        }
+        assert_eq!(env.log(), [LogEntry::Parameter("add".into(), String::new())]);
+        assert_eq!(value(&mut env.fork().unwrap()), 1);
+    });
+}
+
+#[test]
+fn actions_after_the_end_are_neither_logged_nor_counted() {
+    over_both_transports(counter(), |builder| {
+        let base = started(builder.clone(), benchmark());
+        let mut env = StepLimit::new(ActionHistogram::new(base).unwrap(), 10);
+        let step = env.multistep(["up", "end", "down", "up"]).unwrap();
+        assert_eq!((step.observation, env.remaining()), (vec![1_i64, 0, 0, 0, 0, 0, 1].into(), 8));
+        assert_eq!(env.base().log(), [0, 6].map(|action| LogEntry::Action(Value::Int(action))));
+
+        env.send_parameter("set", "5").unwrap();
+        let mut restored = builder.build().unwrap();
+        restored.restore(benchmark(), env.base().checkpoint().unwrap()).unwrap();
+        assert_eq!(value(&mut restored), 5);
     });
 }
 

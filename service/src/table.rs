@@ -49,6 +49,8 @@ struct History {
     /// Whether the client has yet to hear of that.
     unannounced: bool,
     ended: bool,
+    /// How many entries the last step or parameters added to the log.
+    newly_logged: usize,
 }
 
 struct Slot {
@@ -60,6 +62,11 @@ struct Slot {
 }
 
 impl SessionTable {
+    /// The session parameter whose reply is how many actions or parameters of the session's last call were
+    /// logged. A client that keeps a log of its own leaves out the rest.
+    #[doc(hidden)]
+    pub const NEWLY_LOGGED: &str = "service.get_newly_logged";
+
     /// A table with no sessions, whose clients have no special permissions.
     pub fn new(compiler: impl Compiler + 'static) -> Self {
         Self::with_permissions(Box::new(compiler), Permissions::default())
@@ -288,6 +295,7 @@ impl Service for SessionTable {
             action_space: None,
             unannounced: false,
             ended: false,
+            newly_logged: 0,
         };
         let mut slot = Slot { history, session: None, idle_sweeps: 0 };
         let (new_action_space, observations) = self.with_session(&mut slot, |session, history| {
@@ -334,8 +342,13 @@ impl Service for SessionTable {
             let applied = slot.history.log.drain(logged..).count();
             (slot.history.action_space, slot.history.unannounced) = (action_space, unannounced);
             slot.history.ended = ended;
-            slot.session.take_if(|session| !actions.is_empty() && !session.undo(applied));
+            // After a panic it may be anywhere between the two states, so it is rebuilt then too.
+            let undone = |session: &mut Box<dyn CompilationSession>| {
+                catch_panic("the environment", || Ok(session.undo(applied))).unwrap_or(false)
+            };
+            slot.session.take_if(|session| !actions.is_empty() && !undone(session));
         }
+        slot.history.newly_logged = slot.history.log.len() - logged;
         result
     }
 
@@ -357,8 +370,13 @@ impl Service for SessionTable {
     fn send_parameters(&self, id: SessionId, parameters: &[(String, String)]) -> Result<Vec<String>> {
         self.check_queries(parameters.len(), "parameters")?;
         let slot = self.slot(id)?;
-        self.with_session(&mut lock(&slot), |session, history| {
+        let slot = &mut *lock(&slot);
+        if matches!(parameters, [(key, _)] if key == Self::NEWLY_LOGGED) {
+            return Ok(vec![slot.history.newly_logged.to_string()]);
+        }
+        self.with_session(slot, |session, history| {
             self.check_length(history, parameters.len())?;
+            history.newly_logged = 0;
             let answer = |(key, value): &(String, String)| {
                 if let Some(reply) = self.store.parameter(key, value) {
                     return reply;
@@ -366,6 +384,7 @@ impl Service for SessionTable {
                 let answer = session.parameter(key, value)?;
                 if answer.changed_state {
                     history.log.push(Entry::Parameter(key.clone(), value.clone()));
+                    history.newly_logged += 1;
                 }
                 history.replace_action_space(answer.new_action_space);
                 Ok(answer.text)

@@ -1,6 +1,7 @@
 //! The environment under all wrappers: one session of a service, and the rewards computed from it.
 
 mod checkpoint;
+mod parameters;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use optgym_proto::{
 };
 
 pub use self::checkpoint::Checkpoint;
+use self::parameters::newly_logged;
 use super::link::Link;
 use super::reward::{Score, baseline_of, cost_of};
 use super::{Env, Query, Step};
@@ -22,7 +24,7 @@ use crate::Benchmark;
 pub enum LogEntry {
     /// An action.
     Action(Value),
-    /// A session parameter's key and value.
+    /// The key and value of a session parameter that changed the session.
     Parameter(String, String),
 }
 
@@ -176,34 +178,6 @@ impl CompilerEnv {
         Ok(score - self.episode()?.reported.insert(index, score).unwrap_or(0.0))
     }
 
-    pub(super) fn send(&mut self, key: &str, value: &str) -> Result<String> {
-        let pair = [(key.to_owned(), value.to_owned())];
-        let replies = self.in_session(|service, session| service.send_parameters(session, &pair))?;
-        let reply = match <[String; 1]>::try_from(replies) {
-            Ok([reply]) => reply,
-            Err(replies) => {
-                let message = format!("the service sent {} replies to the parameter {key}", replies.len());
-                return Err(Error::new(ErrorKind::Protocol, message));
-            }
-        };
-        let episode = self.episode()?;
-        episode.log.push(LogEntry::Parameter(key.to_owned(), value.to_owned()));
-        episode.has_moved = true;
-        // Only the reply to a step can say that the action space has changed.
-        self.exchange(&[], &[], &[])?;
-        Ok(reply)
-    }
-
-    pub(super) fn keep_sending(&mut self, key: &str, value: &str) -> Result<()> {
-        if self.episode.is_some() {
-            self.send(key, value)?;
-        }
-        self.parameters
-            .retain(|(known_key, known_value)| (known_key.as_str(), known_value.as_str()) != (key, value));
-        self.parameters.push((key.to_owned(), value.to_owned()));
-        Ok(())
-    }
-
     /// Starts a session and sends it the parameters. The program's bytes go only if the service lacks them.
     fn open_session(
         &self,
@@ -222,7 +196,9 @@ impl CompilerEnv {
         }?;
         let mut finish = || {
             if !parameters.is_empty() {
-                service.send_parameters(started.session, parameters)?;
+                for some in parameters.chunks(parameters::SENT_AT_ONCE) {
+                    service.send_parameters(started.session, some)?;
+                }
                 let reply = service.step(started.session, &[], observations)?;
                 started.observations = reply.observations;
                 started.new_action_space = reply.new_action_space.or(started.new_action_space.take());
@@ -290,9 +266,17 @@ impl CompilerEnv {
             inputs.push((reward, initial, baseline, position));
         }
 
-        let mut reply = self.in_session(|service, session| service.step(session, actions, &asked))?;
+        let (mut reply, applied) = self.in_session(|service, session| {
+            let reply = service.step(session, actions, &asked)?;
+            // Actions after the one that ends the episode are not applied.
+            let may_have_skipped = reply.end_of_session && actions.len() > 1;
+            Ok((
+                reply,
+                if may_have_skipped { newly_logged(service, session, actions.len())? } else { actions.len() },
+            ))
+        })?;
         let episode = self.episode()?;
-        episode.log.extend(actions.iter().cloned().map(LogEntry::Action));
+        episode.log.extend(actions[..applied].iter().cloned().map(LogEntry::Action));
         episode.has_moved |= !actions.is_empty();
         if let Some(space) = reply.new_action_space.take() {
             self.action_space = Arc::new(space);

@@ -170,7 +170,8 @@ pub trait Env: Send {
         self.base_mut().send(key, value)
     }
 
-    /// Sends a session parameter to this episode, if there is one, and to every later one.
+    /// Sends a session parameter to this episode, if there is one, and to every later one. It takes the place of
+    /// an earlier value for the key, except where values add up, as those of `llvm.add_action` do.
     fn set_parameter(&mut self, key: &str, value: &str) -> Result<()> {
         self.base_mut().keep_sending(key, value)
     }

@@ -69,8 +69,9 @@ impl<E: Env> Env for ActionHistogram<E> {
     }
 
     fn apply(&mut self, actions: &[Value], query: &Query) -> Result<Step> {
+        let logged = self.env.base().log().len();
         let mut step = self.env.apply(actions, query)?;
-        for action in actions {
+        for action in &actions[..actions.len() - super::skipped(&self.env, logged, actions, &step)] {
             // The length stays as it was at the reset, even if the space grows.
             if let Value::Int(position) = *action
                 && let Some(count) = self.counts.get_mut(position as usize)

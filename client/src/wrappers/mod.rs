@@ -78,3 +78,9 @@ pub use step_limit::StepLimit;
 #[cfg(feature = "sqlite")]
 pub use trajectory::{EpisodeInfo, LoggedStep, Trajectory, TrajectoryLog, TrajectoryReader};
 pub use validate_at_end::ValidateAtEnd;
+
+/// How many of a step's actions came after the episode's end, given the length of the log before that step.
+fn skipped(env: &impl crate::Env, logged: usize, actions: &[crate::Value], step: &crate::Step) -> usize {
+    let applied = env.base().log().len().saturating_sub(logged);
+    if step.terminated { actions.len().saturating_sub(applied) } else { 0 }
+}

@@ -163,7 +163,9 @@ impl<E: Env> Env for TrajectoryLog<E> {
 
         let shared = self.recorder.shared.clone();
         let wider = shared.record.observations.iter().fold(query.clone(), Query::observe);
+        let before = self.env.base().log().len();
         let mut step = self.env.apply(actions, &wider)?;
+        logged.actions.truncate(logged.actions.len() - super::skipped(&self.env, before, actions, &step));
         let ours = step.observations.split_off(query.observations.len());
         let episode = self.recorder.episode.as_mut().expect("one was begun above");
         if logged == LoggedStep::default() && step.reward == 0.0 {
