@@ -256,10 +256,13 @@ class GymEnv(gymnasium.Env[Any, Any]):
         return self._open().send_parameter(key, as_text(value))
 
     def set_parameter(self, key: str, value: object) -> None:
-        """Sends a session parameter to this episode, if there is one, and to every later one."""
-        pair = key, as_text(value)
-        self._open().set_parameter(*pair)
-        kept = (*(known for known in self._settings.parameters if known != pair), pair)
+        """Sends a session parameter to this episode, if there is one, and to every later one.
+
+        It takes the place of an earlier value, except where values add up, as those of `llvm.add_action` do.
+        """
+        handle = self._open()
+        handle.set_parameter(key, as_text(value))
+        kept = tuple(handle.parameters())
         self._settings = dataclasses.replace(self._settings, parameters=kept)
         self._changes["parameters"] = kept
 

@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
+from gymnasium.error import CustomSpaceError
+from gymnasium.vector.utils import create_shared_memory
 from numpy.typing import NDArray
 
 from optgym.errors import UnknownNameError, UnsupportedError
@@ -78,6 +80,20 @@ class Text(spaces.Text):
 
     def __repr__(self) -> str:
         return f"Text({self.min_length}, {self.max_length})"
+
+
+class _Sequence(spaces.Sequence):
+    """Gymnasium's own, with the same advice about shared memory as the other spaces whose size varies."""
+
+
+@create_shared_memory.register(Text)
+@create_shared_memory.register(_Sequence)
+def _refuse_shared_memory(space: Space[Any], n: int = 1, ctx: Any = None) -> Any:
+    """`AsyncVectorEnv` would set aside room for the longest text, and then read it once, while it is empty.
+
+    It answers this error with the advice to pass `shared_memory=False`.
+    """
+    raise CustomSpaceError(f"the members of {space} vary in size, so they do not fit in shared memory")
 
 
 class _Plain(Space[Any]):
@@ -235,7 +251,7 @@ def _build(described: tuple[Any, ...]) -> Space[Any]:
         case ("array", dtype, (low, high), (least, most)):
             return Array(dtype, bound(low, -np.inf), bound(high, np.inf), least or 0, bound(most, _UNBOUNDED))
         case ("sequence", item, _):
-            return spaces.Sequence(_build(item))
+            return _Sequence(_build(item))
         case ("discrete", count):
             return spaces.Discrete(count)
         case ("named", names):

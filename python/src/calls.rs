@@ -1,8 +1,10 @@
 //! Crossing into Rust and back: the GIL, signals and errors.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+use std::time::{Duration, Instant};
 
 use optgym::{Error, Result};
 use pyo3::prelude::*;
@@ -62,6 +64,39 @@ pub fn raise(error: Error) -> PyErr {
             module.and_then(|module| module.call_method1("_from_native", (error.to_string(), details)));
         made.map_or_else(|failure| failure, PyErr::from_value)
     })
+}
+
+/// A value that may wait for a server, a child or a disk as it is dropped, and so is dropped without the GIL.
+pub struct Detached<T: Send>(Option<T>);
+
+/// How long a drop waits for a server. One in this process never answers if the collector runs on its own thread,
+/// or once the interpreter is exiting. The session is then left to expire.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+impl<T: Send> Detached<T> {
+    pub fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+}
+
+impl<T: Send> Deref for Detached<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("only a drop takes the value")
+    }
+}
+
+impl<T: Send> Drop for Detached<T> {
+    fn drop(&mut self) {
+        thread_local! {
+            static STARTED: Cell<Instant> = Cell::new(Instant::now());
+        }
+        STARTED.set(Instant::now());
+        let value = self.0.take();
+        let finish = || optgym::interruptible(|| STARTED.get().elapsed() > PATIENCE, || drop(value));
+        Python::attach(|py| py.detach(finish));
+    }
 }
 
 /// Takes an environment's lock. Waiting for it could never end in a signal handler, or in a forked child.

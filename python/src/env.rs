@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::benchmarks::Benchmark;
-use crate::calls::{blocking, claim, raise};
+use crate::calls::{Detached, blocking, claim, raise};
 use crate::convert::{self, Object};
 use crate::describe;
 
@@ -20,7 +20,7 @@ type Pairs = Vec<(String, String)>;
 type Transition<'py> = (Object<'py>, f64, bool, bool, Bound<'py, PyDict>);
 
 #[pyclass(frozen, module = "optgym._native")]
-pub struct Env(pub Mutex<Inner>);
+pub struct Env(pub Detached<Mutex<Inner>>);
 
 pub struct Inner {
     pub env: Wrapped,
@@ -86,7 +86,7 @@ fn query(observations: Vec<String>, rewards: Vec<String>) -> Query {
 
 impl Env {
     pub fn holding(env: Wrapped, several: Query) -> Self {
-        Self(Mutex::new(Inner { env, several, shown: None }))
+        Self(Detached::new(Mutex::new(Inner { env, several, shown: None })))
     }
 
     fn with<T: Send>(
@@ -208,6 +208,10 @@ impl Env {
 
     fn set_parameter(&self, py: Python<'_>, key: &str, value: &str) -> PyResult<()> {
         self.with(py, |env| env.set_parameter(key, value))
+    }
+
+    fn parameters(&self) -> PyResult<Pairs> {
+        Ok(claim(&self.0)?.env.base().parameters().to_vec())
     }
 
     fn compiler_version(&self, py: Python<'_>) -> PyResult<String> {

@@ -2,7 +2,8 @@
 //!
 //! Invariants:
 //! - This crate converts values and errors. Rewards, wrappers and search are the client's.
-//! - Whatever may wait for a compiler, a server or a disk releases the GIL, through [`calls::blocking`].
+//! - Whatever may wait for a compiler, a server or a disk releases the GIL, through [`calls::blocking`]
+//!   or, for a drop, [`calls::Detached`].
 
 mod benchmarks;
 mod calls;

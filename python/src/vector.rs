@@ -11,13 +11,13 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::benchmarks::{Benchmark, Member};
-use crate::calls::{blocking, claim, raise};
+use crate::calls::{Detached, blocking, claim, raise};
 use crate::convert::{self, Object};
 use crate::env::Env;
 
 #[pyclass(frozen, module = "optgym._native")]
 pub struct Vector {
-    envs: Mutex<VecEnv>,
+    envs: Detached<Mutex<VecEnv>>,
     /// As for one environment.
     several: Vec<String>,
 }
@@ -48,7 +48,7 @@ impl Vector {
             }
             jobs.into_iter().fold(builder, |builder, jobs| builder.jobs(jobs)).query(several.clone()).build()
         })?;
-        Ok(Self { envs: Mutex::new(envs), several: several.observations.clone() })
+        Ok(Self { envs: Detached::new(Mutex::new(envs)), several: several.observations.clone() })
     }
 
     fn pending(&self) -> PyResult<usize> {

@@ -174,3 +174,13 @@ def test_wrappers_are_arguments(tmp_path):
     assert env.observation_space.contains(observation)
     env.close()
     assert b"-simplifycfg" in b"".join(file.read_bytes() for file in tmp_path.iterdir())
+
+
+def test_the_last_value_of_a_parameter_counts():
+    key = "llvm.%s_runtimes_per_observation_count"
+    with optgym.make(benchmark=SMALL) as env:
+        for count in range(1, 4200):
+            env.set_parameter(key % "set", count)
+        env.reset()
+        assert env.send_parameter(key % "get") == "4199"
+        assert len(env.spec.kwargs["parameters"]) == 1
