@@ -3,6 +3,7 @@
 //! An environment links an [`Executable`]. The rest is the same for every compiler.
 
 mod built;
+pub(crate) mod contract;
 mod estimate;
 mod executable;
 mod shell;

@@ -1,23 +1,31 @@
 //! What an action runs, and the built-in lists of them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use optgym_proto::{Digest, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::engine::Engine;
+use super::protocol::Hazard;
+use super::{guard, tiers};
 
 const TABLE: &str = include_str!("passes.tsv");
 const NO_OP: &str = "no-op-module";
 /// The action that, limited to some functions, inlines every call of them.
 pub(super) const FORCED_INLINER: &str = "-always-inline";
-/// Between the two runs of a limited action, functions have attributes that may not go together.
-const UNVERIFIED: [&str; 2] = ["-disable-verify", "-disable-auto-upgrade-debug-info"];
+/// Between the two runs of a limited or guarded action, functions have attributes that may not go together.
+pub(super) const UNVERIFIED: [&str; 2] = ["-disable-verify", "-disable-auto-upgrade-debug-info"];
 
 /// `opt` can give a function such an attribute as `frame-pointer` only from a list, which this has it read.
 pub(super) const LIST_ON_INPUT: &str = "-forceattrs-csv-path=-";
 /// A run's last argument may be this, and then its standard input, as in a shell.
 const INPUT_MARK: &str = "<<<";
+
+/// The options that give `forceattrs` a list of these lines, which hold no space.
+pub(super) fn list_on_input(lines: &[String]) -> Vec<String> {
+    vec![LIST_ON_INPUT.into(), format!("{INPUT_MARK}{}", lines.join(" "))]
+}
 
 /// The real arguments of a run of `opt`, and its standard input if it has any.
 pub(super) fn split_input(args: &[String]) -> (&[String], Option<String>) {
@@ -30,6 +38,9 @@ pub(crate) struct Action {
     pub how: How,
     /// Names all that the result depends on, for the prefix cache.
     pub key: Digest,
+    pub hazards: Vec<Hazard>,
+    /// Whether its result is known to need no verifying.
+    pub keeps_ir_valid: bool,
 }
 
 type Edit = Box<dyn Fn(&Engine, &str) -> Result<String> + Send + Sync>;
@@ -41,6 +52,8 @@ pub(crate) enum How {
     Opt(Vec<String>),
     /// An edit of the printed IR, then one run of `opt`, for what the C API cannot reach.
     Edit(Edit, Vec<String>),
+    /// Two actions as one step.
+    Both([Arc<Action>; 2]),
 }
 
 /// A pipeline, and LLVM's own options to run it under.
@@ -76,26 +89,41 @@ impl Action {
         )
     }
 
-    fn passes(runs: Vec<Passes>, runner: Runner) -> Arc<Self> {
+    pub(super) fn passes(runs: Vec<Passes>, runner: Runner) -> Arc<Self> {
         let start = Digest::of([if runner == Runner::Worker { "worker" } else { "opt" }]);
         let key = runs.iter().fold(start, |key, run| key.then(&run.pipeline).then(Digest::of(&run.options)));
-        Arc::new(Self { key, how: How::Passes(runs, runner) })
+        let (hazards, keeps_ir_valid) = (guard::hazards(&runs[0]), tiers::keeps_ir_valid(&runs[0].pipeline));
+        Arc::new(Self { key, how: How::Passes(runs, runner), hazards, keeps_ir_valid })
+    }
+
+    /// `opt` verifies what it writes.
+    fn other(key: Digest, how: How) -> Arc<Self> {
+        Arc::new(Self { key, how, hazards: Vec::new(), keeps_ir_valid: true })
+    }
+
+    pub(super) fn after(first: Arc<Self>, second: Arc<Self>) -> Arc<Self> {
+        Self::other(Digest::of(["both"]).then(first.key).then(second.key), How::Both([first, second]))
     }
 
     /// Whether it is a whole stock pipeline, and so worth many passes.
     pub(super) fn is_long(&self) -> bool {
-        matches!(&self.how, How::Passes(runs, _) if runs[0].pipeline.starts_with("default<"))
+        match &self.how {
+            How::Passes(runs, _) => runs[0].pipeline.contains("default<"),
+            How::Both(parts) => parts.iter().any(|part| part.is_long()),
+            _ => false,
+        }
     }
 
-    /// Whether it is nothing until [`with_frame_pointers`](Self::with_frame_pointers) has named its functions.
+    /// Whether it is just the stock pipeline of a level such as `Oz`.
+    pub(super) fn is_stock(&self, level: &str) -> bool {
+        let How::Passes(runs, _) = &self.how else { return false };
+        let named = runs[0].pipeline.strip_prefix("default<").and_then(|rest| rest.strip_suffix('>'));
+        named == Some(level) && runs[0].options.is_empty()
+    }
+
+    /// Whether it is nothing until [`guard::prepare`] has named its functions.
     pub(super) fn sets_frame_pointers(&self) -> bool {
         matches!(&self.how, How::Passes(runs, _) if runs[0].options == [LIST_ON_INPUT])
-    }
-
-    pub(super) fn with_frame_pointers(functions: &[String], runner: Runner) -> Arc<Self> {
-        let lines: Vec<_> = functions.iter().map(|name| format!("{name},frame-pointer=all")).collect();
-        let options = vec![LIST_ON_INPUT.into(), format!("{INPUT_MARK}{}", lines.join(" "))];
-        Self::passes(vec![Passes { pipeline: "forceattrs".into(), options }], runner)
     }
 
     /// Whether it works on one function at a time.
@@ -108,36 +136,6 @@ impl Action {
         };
         self.sets_frame_pointers()
             || runs[0].pipeline.split(&mut is_split).all(|pass| pass.starts_with("function("))
-    }
-
-    /// The same action on some functions only. Passes skip a function that is `optnone`, so the others are given
-    /// that for the while. For the forced inliner, the functions are those to inline.
-    pub(super) fn limited_to(&self, functions: &[String]) -> Result<Arc<Self>> {
-        if functions.is_empty() || !functions.iter().all(|name| is_plain_name(name)) {
-            return Err(Error::invalid(
-                "expected names of functions, made of letters, digits, `_`, `.` and `$`",
-            ));
-        }
-        let each = |verb: &str, attribute: &str| -> Vec<_> {
-            functions.iter().map(|name| format!("-force-{verb}={name}:{attribute}")).collect()
-        };
-        let (runs, runner, marks, unmarks) = match &self.how {
-            How::Passes(runs, runner) if runs[0].pipeline == FORCED_INLINER[1..] => {
-                (runs, runner, each("attribute", "alwaysinline"), each("remove-attribute", "alwaysinline"))
-            }
-            How::Passes(runs, runner) if self.is_local() => {
-                let marks =
-                    [vec!["-force-attribute=optnone".into()], each("remove-attribute", "optnone")].concat();
-                (runs, runner, marks, vec!["-force-remove-attribute=optnone".into()])
-            }
-            _ => {
-                return Err(Error::invalid("only passes that work on one function at a time can be limited"));
-            }
-        };
-        let Passes { pipeline, options } = &runs[0];
-        let marked =
-            Passes { pipeline: format!("forceattrs,{pipeline}"), options: [&options[..], &marks].concat() };
-        Ok(Self::passes(vec![marked, Passes { pipeline: "forceattrs".into(), options: unmarks }], *runner))
     }
 
     /// An action from a user's `opt` arguments. A file that one of them names, such as a plugin, is made
@@ -156,7 +154,7 @@ impl Action {
                 arg.replace_range(start.., &path.to_string_lossy());
             }
         }
-        Ok(Arc::new(Self { key, how: How::Opt(args) }))
+        Ok(Self::other(key, How::Opt(args)))
     }
 
     /// `name` must tell this edit from every other.
@@ -165,7 +163,7 @@ impl Action {
         edit: impl Fn(&Engine, &str) -> Result<String> + Send + Sync + 'static,
         args: Vec<String>,
     ) -> Arc<Self> {
-        Arc::new(Self { key: Digest::of(["edit", name]), how: How::Edit(Box::new(edit), args) })
+        Self::other(Digest::of(["edit", name]), How::Edit(Box::new(edit), args))
     }
 
     /// The arguments of each run with which stock `opt` does the same. See [`split_input`].
@@ -173,10 +171,12 @@ impl Action {
         let runs = match &self.how {
             How::Passes(runs, _) => runs,
             How::Opt(args) | How::Edit(_, args) => return vec![args.clone()],
+            How::Both(parts) => return parts.iter().flat_map(|part| part.opt_runs()).collect(),
         };
         let unverified = UNVERIFIED.iter().filter(|_| runs.len() > 1).map(|&arg| arg.to_owned());
         let args = |run: &Passes| {
-            let options = run.options.iter().cloned().chain(unverified.clone());
+            let (options, input) = run.options.split_at(split_input(&run.options).0.len());
+            let options = options.iter().cloned().chain(unverified.clone()).chain(input.iter().cloned());
             [format!("-passes={}", run.pipeline)].into_iter().chain(options).collect()
         };
         runs.iter().map(args).collect()
@@ -190,6 +190,14 @@ pub(crate) struct Catalog {
 }
 
 impl Catalog {
+    /// The names of the actions that run a pass which the stock compiler does not.
+    pub fn experimental(&self) -> BTreeSet<&'static str> {
+        let all = self.passes_all.iter().chain(&self.optimize);
+        all.filter(|(_, definition)| !tiers::is_standard(pipeline_of(definition)))
+            .map(|(name, _)| *name)
+            .collect()
+    }
+
     /// The C API cannot list passes, so each in the table is tried. `PassesAll` keeps its positions with a
     /// no-op for a pass that is missing; `Optimize` leaves it out.
     pub fn probe(check: impl Fn(&str) -> Result<()>) -> Result<Self> {

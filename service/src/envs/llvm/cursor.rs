@@ -14,7 +14,7 @@ use serde_bytes::ByteBuf;
 use super::actions::{Action, How, Runner, split_input};
 use super::engine::{Engine, SMALL_MODULE, Snapshot, process_bytes};
 use super::input::Input;
-use super::protocol::{Request, Summary};
+use super::protocol::{Lowering, Request, Summary};
 use super::remote::Worker;
 use crate::metrics::{CACHE_HITS, CACHE_MISSES};
 use crate::process::Scratch;
@@ -23,6 +23,9 @@ use crate::{limits, lock};
 /// With these, `opt` reads and writes a module in the form that the worker keeps it in.
 pub(super) const CANONICAL_OPT_ARGS: [&str; 2] = ["-discard-value-names", "-preserve-bc-uselistorder=false"];
 pub(super) const JSON: &str = "json://";
+/// A variable that is still in memory when its coroutine is split stays in the frame for good.
+const COROUTINE_LOWERING: &str =
+    "coro-early,always-inline,function(sroa),cgscc(coro-split),coro-cleanup,always-inline,globaldce";
 const SUMMARY_BYTES: usize = 640;
 /// Replaying this many passes costs about as much as taking a snapshot.
 const WORTH_A_SNAPSHOT: usize = 3;
@@ -33,6 +36,15 @@ struct Step {
     /// The hash of the benchmark and of every action up to this one.
     key: Digest,
     summary: Arc<Summary>,
+}
+
+/// Whether the verifier runs after an action that has changed the module.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Check {
+    Always,
+    IfInDoubt,
+    /// The step has been taken before.
+    Never,
 }
 
 /// A worker, and the state that it holds.
@@ -48,18 +60,42 @@ struct Seat {
 pub(crate) struct Cursor {
     pub engine: Arc<Engine>,
     pub input: Arc<Input>,
+    /// Whether its actions respect pins, and begin with the lowering that the module needs.
+    pub is_guarded: bool,
+    /// What runs the actions that it takes by itself.
+    pub runner: Runner,
     log: Vec<Step>,
     seat: Option<Seat>,
 }
 
 impl Cursor {
     pub fn new(engine: Arc<Engine>, input: Arc<Input>) -> Self {
-        Self { engine, input, log: Vec::new(), seat: None }
+        Self { engine, input, is_guarded: false, runner: Runner::Worker, log: Vec::new(), seat: None }
     }
 
     /// Another cursor at the start of the same benchmark.
     pub fn restarted(&self) -> Self {
-        Self::new(self.engine.clone(), self.input.clone())
+        Self { engine: self.engine.clone(), input: self.input.clone(), log: Vec::new(), seat: None, ..*self }
+    }
+
+    /// What the front end leaves to the optimiser even at `-O0`, if the module is wrong without it.
+    pub fn prelude(&self) -> Option<Arc<Action>> {
+        let pipeline = match self.input.traits.lowering? {
+            Lowering::ForcedInlining => "always-inline".to_owned(),
+            Lowering::Coroutines => COROUTINE_LOWERING.to_owned(),
+            Lowering::Folding => format!("default<{}>", self.input.stock_level()),
+        };
+        Some(Action::pipeline(&pipeline, self.runner))
+    }
+
+    /// Runs `work` on the state whose code is generated. That is this one, unless it has yet to take its prelude.
+    pub fn with_code<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let Some(prelude) = (self.is_guarded && self.log.is_empty()).then(|| self.prelude()).flatten() else {
+            return work(self);
+        };
+        let mut lowered = self.restarted();
+        lowered.apply(&prelude)?;
+        work(&mut lowered)
     }
 
     pub fn summary(&self) -> &Summary {
@@ -94,7 +130,11 @@ impl Cursor {
             None => {
                 CACHE_MISSES.increment();
                 let initial = self.input.summary.features.instructions();
-                let advance = |seat: &mut Seat| check_growth(seat.advance(&engine, action)?, initial);
+                let check = match engine.settings.verify_each || self.input.traits.is_delicate {
+                    true => Check::Always,
+                    false => Check::IfInDoubt,
+                };
+                let advance = |seat: &mut Seat| check_growth(seat.advance(&engine, action, check)?, initial);
                 let summary = Arc::new(self.with_seat(advance)?);
                 engine.summaries.insert(key, summary.clone(), SUMMARY_BYTES);
                 summary
@@ -116,7 +156,9 @@ impl Cursor {
         if let Err(error) = self.snapshot() {
             tracing::debug!(%error, "no snapshot was taken; the fork will replay");
         }
-        Self { engine: self.engine.clone(), input: self.input.clone(), log: self.log.clone(), seat: None }
+        let mut fork = self.restarted();
+        fork.log.clone_from(&self.log);
+        fork
     }
 
     /// Asks the worker something about the current state.
@@ -162,14 +204,27 @@ impl Cursor {
         })
     }
 
-    /// The functions that may be given a frame pointer.
-    pub fn frame_pointer_candidates(&mut self) -> Result<Vec<String>> {
+    /// A list called `name`, computed once for each state.
+    pub fn names(
+        &mut self,
+        name: &str,
+        compute: impl FnOnce(&mut Self) -> Result<Vec<String>>,
+    ) -> Result<Vec<String>> {
         let engine = self.engine.clone();
-        let names = engine.values.get_or_try(self.key().then("frame pointer candidates"), || {
-            let names = self.ask::<Vec<String>>(&Request::FramePointerCandidates)?.join(" ");
-            Ok((names.as_str().into(), size_of::<Value>() + names.len()))
-        })?;
-        Ok(String::try_from(names)?.split_whitespace().map(String::from).collect())
+        let names = engine.values.get_or_try(self.key().then(name), || {
+            let names = compute(self)?;
+            let bytes = names.iter().map(|name| size_of::<String>() + name.len()).sum::<usize>();
+            Ok((names.into(), size_of::<Value>() + bytes))
+        });
+        names?.try_into()
+    }
+
+    /// The functions that the state defines, and that an action can name.
+    pub fn functions(&mut self) -> Result<Vec<String>> {
+        self.names("functions", |cursor| {
+            let counts: Vec<(String, i64)> = cursor.ask(&Request::InstructionCounts)?;
+            Ok(counts.into_iter().map(|(name, _)| name).collect())
+        })
     }
 
     pub fn worker_pid(&mut self) -> Result<Option<i32>> {
@@ -204,7 +259,9 @@ impl Cursor {
         }
         let seat = self.seat.as_mut().expect("the start can always be restored");
         let missed = &self.log[seat.position..];
-        missed.iter().try_for_each(|step| seat.advance(&self.engine, &step.action).map(drop))?;
+        missed
+            .iter()
+            .try_for_each(|step| seat.advance(&self.engine, &step.action, Check::Never).map(drop))?;
         // A state that has been needed twice is likely to be needed again.
         if missed.len() >= WORTH_A_SNAPSHOT || missed.iter().any(|step| step.action.is_long()) {
             self.snapshot()?;
@@ -302,12 +359,24 @@ impl Seat {
     }
 
     /// Applies an action. One that fails may have changed the module, so the seat is then at no position.
-    fn advance(&mut self, engine: &Engine, action: &Action) -> Result<Summary> {
+    fn advance(&mut self, engine: &Engine, action: &Action, check: Check) -> Result<Summary> {
         let position = std::mem::replace(&mut self.position, usize::MAX);
-        let summary = match &action.how {
+        let summary = self.run(engine, action, check)?;
+        self.position = position + 1;
+        self.has_held_large |= summary.features.instructions() > 4 * SMALL_MODULE;
+        Ok(summary)
+    }
+
+    fn run(&mut self, engine: &Engine, action: &Action, check: Check) -> Result<Summary> {
+        Ok(match &action.how {
+            How::Both([first, second]) => {
+                let (first, second) = (self.run(engine, first, check)?, self.run(engine, second, check)?);
+                Summary { had_effect: first.had_effect || second.had_effect, ..second }
+            }
             How::Passes(runs, Runner::Worker) => {
                 self.loaded = None;
-                let request = Request::Run { runs: runs.into(), verify: engine.settings.verify_each };
+                let verify = check == Check::Always || check == Check::IfInDoubt && !action.keeps_ir_valid;
+                let request = Request::Run { runs: runs.into(), verify };
                 self.worker.ask(&request, engine.settings.timeout)?
             }
             How::Passes(_, Runner::Opt) | How::Opt(_) => {
@@ -318,10 +387,7 @@ impl Seat {
             How::Edit(edit, _) => self.run_opt(engine, &CANONICAL_OPT_ARGS[1..], action, |ir| {
                 edit(engine, &String::from_utf8_lossy(ir)).map(Bytes::from)
             })?,
-        };
-        self.position = position + 1;
-        self.has_held_large |= summary.features.instructions() > 4 * SMALL_MODULE;
-        Ok(summary)
+        })
     }
 
     /// The worker only looks at the result: the next `opt` reads the very bytes that this one wrote.
@@ -348,6 +414,8 @@ impl Seat {
             module = scratch.read("out.bc")?.into();
         }
         let summary = self.load(engine, module)?;
-        Ok(Summary { had_effect: print(self)? != before, ..summary })
+        let passes = || action.opt_runs().concat().into_iter().next().unwrap_or_default();
+        let after = print(self).map_err(|error| error.context(format!("after {}", passes())))?;
+        Ok(Summary { had_effect: after != before, ..summary })
     }
 }

@@ -2,7 +2,8 @@
 
 use optgym_proto::{Hints, Prior, Targeted};
 
-use super::actions::{Action, FORCED_INLINER};
+use super::actions::{Action, Catalog, FORCED_INLINER};
+use super::contract::{NEW_SYMBOLS, NEW_SYMBOLS_QUICK};
 use super::input::Input;
 
 /// `scripts/mine-priors.py` writes these.
@@ -24,11 +25,24 @@ fn prior(json: &str) -> Prior {
     serde_json::from_str(json).expect("a test reads each prior")
 }
 
-pub(super) fn hints(objective: &str, input: &Input, actions: &[(String, std::sync::Arc<Action>)]) -> Hints {
+pub(super) fn hints(
+    objective: &str,
+    input: &Input,
+    catalog: &Catalog,
+    actions: &[(String, std::sync::Arc<Action>)],
+) -> Hints {
     let mut hints = Hints::default();
     hints.size = Some("IrInstructionCount".into());
-    hints.prelude.extend(input.needs_forced_inlining.then(|| FORCED_INLINER.into()));
+    hints.prelude.extend(input.traits.lowering.map(|_| FORCED_INLINER.into()));
     hints.common = names(COMMON);
+    hints.experimental = catalog.experimental().into_iter().map(String::from).collect();
+    hints.allows_experimental = objective == "IrInstructionCount";
+    hints.obstacles = match objective {
+        "IrInstructionCount" => Some(NEW_SYMBOLS_QUICK.into()),
+        // The baseline of a run is `-O3`, whose symbols are the stock ones only in that profile.
+        "Runtime" | "ExecutedInstructions" if input.stock_level() != "O3" => None,
+        _ => Some(NEW_SYMBOLS.into()),
+    };
     let (parts, mined) = match objective {
         "IrInstructionCount" => ("FunctionInstructionCounts", INSTRUCTIONS_PRIOR),
         "ObjectTextSizeBytes" | "TextSizeBytes" => ("FunctionTextSizes", BYTES_PRIOR),

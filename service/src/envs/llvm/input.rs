@@ -9,7 +9,7 @@ use optgym_proto::{Digest, DynamicConfig, Program, Result};
 use super::backend::{self, Codegen};
 use super::engine::{Engine, SMALL_MODULE};
 use super::front_end::{blame_benchmark, compile_and_link};
-use super::protocol::{Imported, Request, Summary};
+use super::protocol::{Imported, Request, Summary, Traits};
 use crate::sources::{self, Language};
 
 /// A benchmark, ready to step.
@@ -25,8 +25,7 @@ pub(crate) struct Input {
     /// Empty if the module names none.
     pub triple: String,
     pub has_main: bool,
-    /// Whether it is wrong until its `always_inline` functions have been inlined.
-    pub needs_forced_inlining: bool,
+    pub traits: Traits,
     pub notices: Vec<String>,
     /// The arguments with which clang generates its code, where `llc` does not.
     pub backend: Option<Vec<String>>,
@@ -39,6 +38,8 @@ pub(crate) struct Overrides {
     pub target: Option<String>,
     pub profile: Option<Profile>,
     pub codegen: Codegen,
+    /// Whether IR is known to come from the front end of an optimised build.
+    pub is_from_source: bool,
 }
 
 impl Input {
@@ -54,11 +55,17 @@ impl Input {
             let mut bundle = generated.unwrap_or_else(|| sources::bundle_of(program, "ll"))?;
             bundle.target = bundle.target.or(overrides.target.clone());
             bundle.profile = overrides.profile.unwrap_or(bundle.profile);
-            let mut input = Self { commands: commands.cloned(), ..Self::build(engine, key, bundle)? };
+            let mut input =
+                Self { commands: commands.cloned(), ..Self::build(engine, key, bundle, overrides)? };
             input.backend = backend::arguments(overrides.codegen, &input.bundle, &input.languages);
             let bytes = input.bitcode.len() + program.contents().map_or(0, Bytes::len);
             Ok((Arc::new(input), bytes))
         })
+    }
+
+    /// The level of the stock build that its profile stands for.
+    pub fn stock_level(&self) -> &'static str {
+        if self.bundle.profile == Profile::Speed { "O3" } else { "Oz" }
     }
 
     /// The units that are not in the module, and are only linked with it.
@@ -67,7 +74,7 @@ impl Input {
         units.filter(|(unit, language)| unit.fixed || *language == Language::Assembly)
     }
 
-    fn build(engine: &Engine, key: Digest, bundle: Bundle) -> Result<Self> {
+    fn build(engine: &Engine, key: Digest, bundle: Bundle, overrides: &Overrides) -> Result<Self> {
         let mut languages =
             bundle.units.iter().map(|unit| Language::of(&bundle, unit)).collect::<Result<Vec<_>>>()?;
         let (name, bytes) = match (&bundle.units[..], &languages[..]) {
@@ -78,7 +85,9 @@ impl Input {
         };
 
         let mut worker = engine.worker()?;
-        let request = Request::Import { name: name.clone(), bytes: bytes.into() };
+        let is_ir = |language: &Language| matches!(language, Language::IrText | Language::Bitcode);
+        let is_from_source = overrides.is_from_source || !languages.iter().any(is_ir);
+        let request = Request::Import { name: name.clone(), bytes: bytes.into(), is_from_source };
         let imported: Imported = worker.ask(&request, engine.settings.timeout).map_err(blame_benchmark)?;
         let instructions = imported.summary.features.instructions();
         if instructions <= SMALL_MODULE {
@@ -96,7 +105,7 @@ impl Input {
             ));
         }
         if let Some(target) = &bundle.target
-            && languages.iter().all(|language| matches!(language, Language::IrText | Language::Bitcode))
+            && languages.iter().all(is_ir)
         {
             notices.push(format!("{name}: IR keeps its own triple, so the target {target} does not apply"));
         }
@@ -115,7 +124,7 @@ impl Input {
             summary: Arc::new(imported.summary),
             triple: imported.triple,
             has_main: imported.has_main,
-            needs_forced_inlining: imported.needs_forced_inlining,
+            traits: imported.traits,
             notices,
             backend: None,
         })

@@ -4,19 +4,22 @@
 //! it a [`worker`] process through a [`remote`] handle.
 
 pub(super) mod actions;
-mod backend;
+pub(super) mod backend;
+mod contract;
 pub(super) mod cursor;
 mod doctor;
 pub(super) mod engine;
 mod features;
 mod front_end;
 mod graph;
+mod guard;
 mod hints;
 pub(super) mod input;
 mod observations;
 mod pieces;
 pub(super) mod programs;
 pub(crate) mod protocol;
+mod recorded;
 mod reducer;
 mod remote;
 pub(crate) mod representations;
@@ -24,8 +27,9 @@ mod reproducer;
 mod running;
 mod script;
 mod session;
-pub(super) mod size;
+mod size;
 pub mod stock;
+mod tiers;
 pub(crate) mod toolchain;
 mod worker;
 
@@ -47,6 +51,8 @@ use crate::options::OptionReader;
 use crate::{CompilationSession, Compiler, Permissions};
 
 const ID: &str = "llvm-v0";
+/// The position of the one action space whose actions are guarded.
+const OPTIMIZE: usize = 1;
 
 pub(super) const ENVIRONMENT: Environment = Environment {
     id: ID,
@@ -89,7 +95,7 @@ fn open(options: &mut OptionReader, permissions: Permissions) -> Result<Box<dyn 
     let runner = options.choice("engine", &[("worker", Runner::Worker), ("opt", Runner::Opt)])?;
     let engine = Engine::shared(Settings::read(options)?)?;
     let codegen = options.choice("codegen", &backend::Codegen::CHOICES)?;
-    let overrides = Overrides { target: options.text("target"), profile: None, codegen };
+    let overrides = Overrides { target: options.text("target"), codegen, ..Overrides::default() };
     let observations = Observations::all();
     let programs = Programs::new(&engine, Policy::read(options)?, permissions);
     let mut llvm = Llvm { engine, runner, overrides, permissions, menus: Vec::new(), observations, programs };
@@ -147,7 +153,9 @@ impl Compiler for Arc<Llvm> {
     }
 
     fn start(&self, program: &Program, action_space: usize) -> Result<Box<dyn CompilationSession>> {
-        let cursor = Cursor::new(self.engine.clone(), Input::load(&self.engine, program, &self.overrides)?);
+        let mut cursor =
+            Cursor::new(self.engine.clone(), Input::load(&self.engine, program, &self.overrides)?);
+        (cursor.is_guarded, cursor.runner) = (action_space == OPTIMIZE, self.runner);
         Ok(Box::new(Session {
             llvm: self.clone(),
             cursor,

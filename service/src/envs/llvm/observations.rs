@@ -2,7 +2,7 @@
 
 use optgym_proto::{
     Baseline, Description, Formula, Goal, Objective, ObservationSpace, Opaque, Range, Result, RewardSpace,
-    Space, Value,
+    Space, Value, Verdict,
 };
 use sha1::{Digest as _, Sha1};
 
@@ -10,7 +10,7 @@ use super::cursor::{Cursor, JSON};
 use super::programs::Programs;
 use super::protocol::Request;
 use super::session::Session;
-use super::{running, script, size};
+use super::{contract, running, script, size};
 
 type Compute = Box<dyn Fn(&mut Session) -> Result<Value> + Send + Sync>;
 
@@ -41,9 +41,14 @@ const COSTS: [Cost; 3] = [
         name: "ObjectTextSizeBytes",
         stem: "ObjectTextSize",
         platform_dependent: true,
-        measure: |_, cursor| size::object_text_size(cursor),
+        measure: |_, cursor| cursor.with_code(size::object_text_size),
     },
-    Cost { name: "TextSizeBytes", stem: "TextSize", platform_dependent: true, measure: running::text_size },
+    Cost {
+        name: "TextSizeBytes",
+        stem: "TextSize",
+        platform_dependent: true,
+        measure: |programs, cursor| cursor.with_code(|cursor| running::text_size(programs, cursor)),
+    },
 ];
 
 impl Observations {
@@ -54,6 +59,7 @@ impl Observations {
         COSTS.iter().for_each(|cost| all.add_cost(cost));
         running::register(&mut all);
         all.add_functions();
+        all.add_contract();
         all
     }
 
@@ -96,10 +102,10 @@ impl Observations {
         );
         self.add(file("Bitcode"), |session| session.cursor.bitcode().map(Value::from));
         self.add(file("Object").platform_dependent(), |session| {
-            super::backend::object(&mut session.cursor).map(Value::from)
+            session.cursor.with_code(super::backend::object).map(Value::from)
         });
         self.add(text("Commands").platform_dependent(), |session| {
-            Ok(script::reproduction(&session.cursor).into())
+            session.cursor.with_code(|cursor| Ok(script::reproduction(cursor).into()))
         });
         let notices =
             ObservationSpace::new("Notices", Space::StringSequence(Range::at_least(0)), Vec::<String>::new());
@@ -124,9 +130,24 @@ impl Observations {
             });
         }
         let quick = ObservationSpace::new(size::QUICK, Space::COUNT, 0).platform_dependent();
-        self.add(quick, |session| size::quick_text_size(&mut session.cursor));
+        self.add(quick, |session| session.cursor.with_code(size::quick_text_size));
         self.add(space("FunctionTextSizes").platform_dependent(), |session| {
-            session.cursor.by_function("FunctionTextSizes", size::function_sizes)
+            session.cursor.with_code(|cursor| cursor.by_function("FunctionTextSizes", size::function_sizes))
+        });
+    }
+
+    fn add_contract(&mut self) {
+        self.add(Verdict::observation_space("Contract"), |session| {
+            session.cursor.with_code(contract::verdict).map(Value::from)
+        });
+        let names = |name| {
+            ObservationSpace::new(name, Space::StringSequence(Range::at_least(0)), Vec::<String>::new())
+        };
+        self.add(names(contract::NEW_SYMBOLS).platform_dependent(), |session| {
+            session.cursor.with_code(contract::new_symbols)
+        });
+        self.add(names(contract::NEW_SYMBOLS_QUICK), |session| {
+            session.cursor.with_code(contract::new_symbols_quick)
         });
     }
 

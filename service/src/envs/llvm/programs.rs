@@ -5,19 +5,28 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use optgym_proto::bundle::Unit;
-use optgym_proto::{Digest, Error, ErrorKind, Result, Verdict};
+use optgym_proto::{Digest, Error, ErrorKind, Result, Value, Verdict};
+use serde_bytes::ByteBuf;
 
-use super::actions::{Action, Runner};
+use super::actions::Action;
 use super::cursor::Cursor;
 use super::engine::Engine;
 use super::front_end::clang_input_args;
 use super::input::Input;
-use super::size;
+use super::protocol::Request;
+use super::{backend, contract};
 use crate::Permissions;
 use crate::cache::Cache;
 use crate::execution::{Executable, PROGRAM, Policy, Reference, brief, is_native};
 use crate::process::Scratch;
 use crate::sources::{self, Language};
+
+/// What follows the objects in a link.
+pub(super) fn link_flags(input: &Input) -> impl Iterator<Item = &str> {
+    let own = input.bundle.link_flags.iter().map(String::as_str);
+    let is_fixed = input.traits.is_position_dependent && !own.clone().any(|flag| flag.ends_with("-pie"));
+    is_fixed.then_some("-no-pie").into_iter().chain(own).chain(["-lm"])
+}
 
 pub(crate) struct Programs {
     policy: Policy,
@@ -38,30 +47,38 @@ impl Programs {
 
     /// The state as a linked program. `Unsupported` means that the benchmark is not one that can be linked.
     ///
-    /// C++ headers have functions that exist only to be inlined, so a module may not link until that is done.
-    /// Then it is done here, as `clang -O0` does it.
+    /// A module may not link until its `always_inline` functions are inlined. Then that is done here, as `clang -O0`
+    /// does it. A few link only once they are optimised, and for those the stock build stands in for the start.
     pub fn executable(&self, cursor: &mut Cursor) -> Result<Arc<Executable>> {
+        let may_not_compile = cursor.input.traits.lowering.is_some();
         let error = match self.exactly(cursor) {
             Err(error) if error.kind() == ErrorKind::CommandFailed => error,
+            Err(error) if error.kind() == ErrorKind::Crashed && may_not_compile => error,
             other => return other,
         };
-        let mut inlined = cursor.fork();
-        if inlined.apply(&Action::pipeline("always-inline", Runner::Worker))?
-            && let Ok(executable) = self.exactly(&mut inlined)
+        let mut lowered = cursor.fork();
+        if lowered
+            .apply(&cursor.prelude().unwrap_or_else(|| Action::pipeline("always-inline", cursor.runner)))?
+            && let Ok(executable) = self.exactly(&mut lowered)
         {
             return Ok(executable);
         }
         if cursor.actions().next().is_some() {
             return self.executable(&mut cursor.restarted()).and(Err(error));
         }
-        Err(error.context("the benchmark does not build as a program").with_kind(ErrorKind::Unsupported))
+        match self.exactly(&mut contract::stock(cursor, cursor.input.stock_level())?) {
+            Err(error) if error.kind() == ErrorKind::CommandFailed => Err(error
+                .context("the benchmark does not build as a program")
+                .with_kind(ErrorKind::Unsupported)),
+            stock => stock,
+        }
     }
 
     fn exactly(&self, cursor: &mut Cursor) -> Result<Arc<Executable>> {
         self.check_buildable(cursor)?;
         let bitcode = cursor.bitcode()?;
         self.executables.get_or_try(cursor.input.key.then(&bitcode), || {
-            match self.build(cursor, &bitcode, size::object) {
+            match self.build(cursor, &bitcode, backend::object_of) {
                 Ok(executable) => {
                     let weight = executable.weight();
                     Ok((Ok(Arc::new(executable)), weight))
@@ -81,13 +98,18 @@ impl Programs {
     pub fn time_build(&self, cursor: &mut Cursor) -> Result<f64> {
         self.executable(cursor)?;
         let (bitcode, started) = (cursor.bitcode()?, std::time::Instant::now());
-        self.build(cursor, &bitcode, size::compile).map(|_| started.elapsed().as_secs_f64())
+        self.build(cursor, &bitcode, backend::compile).map(|_| started.elapsed().as_secs_f64())
     }
 
-    /// Runs the state against the module as it was loaded.
+    /// Checks the contract of the state's object, and runs that object against the module as it was loaded.
     pub fn validate(&self, cursor: &mut Cursor) -> Result<Verdict> {
+        if let Verdict::Failed(why) = contract::verdict(cursor)? {
+            return Ok(Verdict::Failed(why));
+        }
+        let mut start = cursor.restarted();
+        start.is_guarded = true;
         let reference = self.references.get_or_try(cursor.input.key, || {
-            let reference = Reference::record(&*self.runnable(&mut cursor.restarted())?)?;
+            let reference = Reference::record(&*start.with_code(|start| self.runnable(start))?)?;
             let weight = reference.weight();
             Ok((Arc::new(reference), weight))
         });
@@ -103,13 +125,49 @@ impl Programs {
             other => other?,
         };
         // What was asked for is what the user gets, so it must link as it is.
-        let has_acted = cursor.actions().next().is_some();
-        match if has_acted { self.exactly(cursor) } else { self.executable(cursor) } {
+        let is_result = cursor.is_guarded || cursor.actions().next().is_some();
+        let verdict = match if is_result { self.exactly(cursor) } else { self.executable(cursor) } {
             Err(error) if matches!(error.kind(), ErrorKind::CommandFailed | ErrorKind::Crashed) => {
-                Ok(Verdict::Failed(format!("its object does not build into a program: {}", brief(&error))))
+                Verdict::Failed(format!("its object does not build into a program: {}", brief(&error)))
             }
-            candidate => reference.judge(&*candidate?),
+            candidate => reference.judge(&*candidate?)?,
+        };
+        if verdict != Verdict::Passed || cursor.input.has_main {
+            return Ok(verdict);
         }
+        start
+            .with_code(|start| {
+                start.cached("control", |start| self.control(start, &reference).map(Value::from))
+            })?
+            .try_into()
+    }
+
+    /// `Passed` if the program runs the module's code: with traps in place of that, it must go wrong.
+    fn control(&self, cursor: &mut Cursor, reference: &Reference) -> Result<Verdict> {
+        let mut build = || {
+            let plan = cursor.ask(&Request::PlanForTraps)?;
+            let bitcode: ByteBuf = cursor.ask_a_copy(&Request::Abridge(plan))?;
+            self.build(cursor, &bitcode, backend::compile)
+        };
+        let trapping = match build() {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::CommandFailed | ErrorKind::Crashed | ErrorKind::Unsupported
+                ) =>
+            {
+                let why = format!("nothing shows that the program runs the tuned code: {}", brief(&error));
+                return Ok(Verdict::NotRun(why));
+            }
+            built => built?,
+        };
+        Ok(match reference.judge(&trapping)? {
+            Verdict::Failed(_) => Verdict::Passed,
+            Verdict::Passed => Verdict::NotRun(
+                "the program never runs the tuned code: it does the same with traps in place of that".into(),
+            ),
+            other => other,
+        })
     }
 
     /// False for a benchmark with commands of its own, on a service that does not allow them.
@@ -136,7 +194,7 @@ impl Programs {
         &self,
         cursor: &Cursor,
         bitcode: &[u8],
-        compile: fn(&Engine, &[u8]) -> Result<Vec<u8>>,
+        compile: fn(&Cursor, &[u8]) -> Result<Vec<u8>>,
     ) -> Result<Executable> {
         let (engine, input) = (&*cursor.engine, &*cursor.input);
         if let Some(commands) = &input.commands {
@@ -149,7 +207,7 @@ impl Programs {
         let is_alone = input.untuned().next().is_none()
             && input.bundle.link_flags.iter().all(|flag| flag.starts_with("-l"));
         let folder = if is_alone { Scratch::new()? } else { sources::unpack(&input.bundle)? };
-        let mut objects = vec![Bytes::from(compile(engine, bitcode)?)];
+        let mut objects = vec![Bytes::from(compile(cursor, bitcode)?)];
         let files =
             Digest::of(input.bundle.files.iter().flat_map(|(path, contents)| [path.as_bytes(), contents]));
         for (unit, language) in input.untuned() {
@@ -166,15 +224,16 @@ impl Programs {
             .any(|object| [&b"\0_Z"[..], b"__cxa_", b"__gxx_"].iter().any(|s| mentions(object, s)));
         let link =
             engine.toolchain().command("clang")?.args(is_cxx.then_some("--driver-mode=g++")).args(paths);
-        let mut link = link
-            .args(&input.bundle.link_flags)
-            .args(["-lm", "-o"])
-            .arg(folder.path().join(PROGRAM))
-            .within(&folder);
+        let mut link =
+            link.args(link_flags(input)).arg("-o").arg(folder.path().join(PROGRAM)).within(&folder);
         if !is_alone {
             link = link.current_dir(sources::directory(&folder, &input.bundle.units[0]));
         }
-        link.timeout(engine.settings.timeout).run()?;
+        // The driver reports a linker that was killed just as one that found a fault, so a failure must repeat.
+        let link = link.timeout(engine.settings.timeout);
+        link.run().or_else(
+            |error| if error.kind() == ErrorKind::CommandFailed { link.run() } else { Err(error) },
+        )?;
         Ok(Executable::new(folder, input.bundle.clone(), self.policy))
     }
 

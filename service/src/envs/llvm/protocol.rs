@@ -2,6 +2,7 @@
 //! answered with a [`Hello`].
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use optgym_proto::{Error, Exit};
 use serde::{Deserialize, Serialize};
@@ -18,17 +19,23 @@ pub(crate) enum Request<'a> {
     /// `()` if this is a pipeline.
     Parses(Cow<'a, str>),
     /// [`Imported`]. Reads a user's bitcode or textual IR, and holds it.
-    Import { name: String, bytes: ByteBuf },
+    Import { name: String, bytes: ByteBuf, is_from_source: bool },
     /// [`Summary`]. Holds this bitcode, which LLVM wrote.
     Load(ByteBuf),
-    /// [`Summary`].
+    /// [`Summary`]. The module is verified only if the passes have changed it.
     Run { runs: Cow<'a, [Passes]>, verify: bool },
     /// `Vec<(String, i64)>`, for each function.
     InstructionCounts,
     /// `Vec<(String, i64)>`, for each function that can be inlined.
     InliningGrowth,
     /// `Vec<String>`, the functions that may be given a frame pointer.
-    FramePointerCandidates,
+    FramePointerCandidates { is_optimised_build: bool },
+    /// `Vec<String>`, the functions that need a mark to be kept from the hazard.
+    Pins { hazard: Hazard, is_optimised_build: bool },
+    /// `Vec<String>`, the symbols that the module uses and does not define.
+    UsedDeclarations,
+    /// `Vec<Keep>`, with which [`Abridge`](Self::Abridge) gives the control of a validation.
+    PlanForTraps,
     /// `ByteBuf`, the verified module as text.
     Ir,
     /// `ByteBuf`, the same without verifying it.
@@ -51,7 +58,50 @@ pub(crate) enum Keep {
     Body,
     /// A definition that does nothing. Code that refers to a declaration can differ.
     Stub,
+    /// A definition that stops the program.
+    Trap,
     Name,
+}
+
+/// What a pass may do that is wrong for some code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Hazard {
+    /// Any change, to a function that its author has made `optnone`.
+    Optimising,
+    Outlining,
+    Merging,
+    /// Where LLVM's cost model says that it pays.
+    Inlining,
+    PartialInlining,
+    ForcedInlining,
+}
+
+/// What must be done to the front end's IR before it is a right program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Lowering {
+    ForcedInlining,
+    /// Splitting coroutines, and forced inlining.
+    Coroutines,
+    /// It compiles only once it has been optimised.
+    Folding,
+}
+
+/// What is unusual about a module as it was loaded.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Traits {
+    /// Whether `optnone` and `noinline` are the author's, and not those of `-O0`.
+    pub is_optimised_build: bool,
+    pub has_optnone: bool,
+    /// Whether [`Hazard::Inlining`] can concern it.
+    pub has_inlining_pins: bool,
+    pub lowering: Option<Lowering>,
+    /// Whether it has control flow with rules of its own, which even a simple pass may break.
+    pub is_delicate: bool,
+    /// Whether its assembly reads other files.
+    pub takes_in_files: bool,
+    pub is_position_dependent: bool,
+    /// Those that it defines.
+    pub functions: BTreeSet<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -83,6 +133,6 @@ pub(super) struct Imported {
     pub triple: String,
     pub has_target: bool,
     pub has_main: bool,
-    pub needs_forced_inlining: bool,
+    pub traits: Traits,
     pub optnone_removed: usize,
 }

@@ -45,7 +45,7 @@ impl Session {
     fn compare_with_o3(&mut self) -> Result<Comparison> {
         self.timing
             .clone()
-            .compare(&*self.with_state("", Programs::runnable)?, &*self.with_state("O3", Programs::runnable)?)
+            .compare(&*self.with_code("", Programs::runnable)?, &*self.with_code("O3", Programs::runnable)?)
     }
 }
 
@@ -54,33 +54,30 @@ pub(super) fn register(all: &mut Observations) {
     for (name, build) in
         [("IsBuildable", Programs::executable as fn(&_, &mut _) -> _), ("IsRunnable", Programs::runnable)]
     {
-        all.add(answer(name), move |session| {
-            match build(&session.llvm.programs, &mut session.cursor.restarted()) {
-                Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(false.into()),
-                built => Ok(if_supported(built)?.is_some().into()),
-            }
+        all.add(answer(name), move |session| match session.with_code("O0", build) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(false.into()),
+            built => Ok(if_supported(built)?.is_some().into()),
         });
     }
     all.add(Timing::samples_space("Buildtime"), |session| {
-        let builds = (0..session.timing.builds).map(|_| session.with_state("", Programs::time_build));
+        let builds = (0..session.timing.builds).map(|_| session.with_code("", Programs::time_build));
         Ok(if_supported(builds.collect::<Result<Vec<_>>>())?.map_or(Value::None, Value::from))
     });
     all.add(Verdict::observation_space("Validation"), |session| {
-        session.with_state("", Programs::validate).map(Value::from)
+        session.with_code("", Programs::validate).map(Value::from)
     });
 
     for level in ["", "O0", "O3"] {
         all.add(Timing::samples_space(&format!("Runtime{level}")), move |session| {
             let samples = session
-                .with_state(level, Programs::runnable)
+                .with_code(level, Programs::runnable)
                 .and_then(|program| session.timing.sample(&program));
             measured(session, samples)
         });
         let counted = ObservationSpace::new(format!("ExecutedInstructions{level}"), Space::COUNT, 0);
         all.add(counted.nondeterministic().platform_dependent(), move |session| {
-            let count = session
-                .with_state(level, Programs::runnable)
-                .and_then(|program| program.count_instructions());
+            let count =
+                session.with_code(level, Programs::runnable).and_then(|program| program.count_instructions());
             measured(session, count)
         });
     }

@@ -7,8 +7,10 @@ use super::front_end::{BITCODE_ARGS, clang_input_args};
 use crate::process::shell_line;
 use crate::sources::{self, Language};
 
-/// What `opt` does to a module to make it the one that an episode starts from.
-pub(super) const LOADING_ARGS: [&str; 2] = ["-passes=forceattrs", "-force-remove-attribute=optnone"];
+/// Passing through `opt` puts a module's use lists in the order that an episode starts from.
+pub(super) const LOADING_ARGS: [&str; 1] = ["-passes=no-op-module"];
+/// In their place, for IR from `-O0`.
+const REMOVING_OPTNONE: [&str; 2] = ["-passes=forceattrs", "-force-remove-attribute=optnone"];
 
 /// The commands run in the folder that holds the benchmark's files, and leave `tuned.bc` and `tuned.o` there.
 pub(crate) fn reproduction(cursor: &Cursor) -> String {
@@ -63,7 +65,7 @@ pub(super) fn loading(cursor: &Cursor) -> Vec<String> {
         modules = vec!["tuned.bc".to_owned()];
     }
     // Textual IR cannot be read without its value names, so the first run keeps them.
-    let first = LOADING_ARGS.join(" ");
+    let first = if input.traits.is_optimised_build { &LOADING_ARGS[..] } else { &REMOVING_OPTNONE }.join(" ");
     lines.push(format!("{opt} {} {first} {} -o tuned.bc", CANONICAL_OPT_ARGS[1], shell_line(&modules)));
     lines
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use optgym_proto::{ActionSpace, Error, Hints, Result, Space, Value};
 
-use super::Llvm;
 use super::actions::Action;
 use super::cursor::Cursor;
 use super::programs::Programs;
+use super::{Llvm, guard};
 use crate::execution::Timing;
 use crate::{Answer, CompilationSession, Effect};
 
@@ -60,24 +60,30 @@ impl Session {
 
     /// Applies an action to these functions, or to all.
     fn take(&mut self, action: &Value, functions: Option<&[String]>) -> Result<Effect> {
-        let mut action = self.action(action)?;
-        if action.sets_frame_pointers() {
-            let mut able = self.cursor.frame_pointer_candidates()?;
-            able.retain(|name| functions.is_none_or(|wanted| wanted.contains(name)));
-            action = Action::with_frame_pointers(&able, self.llvm.runner);
-        } else if let Some(functions) = functions {
-            action = action.limited_to(functions)?;
-        }
+        let action = self.prepare(action, functions)?;
         self.cursor.apply(&action).map(Effect::new)
     }
 
-    fn action_named(&self, name: &str) -> Result<Arc<Action>> {
-        let Some(menu) = &self.menu else { return self.action(&name.into()) };
-        let action = menu.action_space().action(name)?;
+    fn prepare(&mut self, action: &Value, functions: Option<&[String]>) -> Result<Arc<Action>> {
+        let action = self.action(action)?;
+        guard::prepare(&mut self.cursor, &action, functions)
+    }
+
+    fn action_named(&mut self, name: &str) -> Result<Arc<Action>> {
+        let action = self.menu.as_ref().map_or(Ok(name.into()), |menu| menu.action_space().action(name))?;
         match action.as_scoped() {
-            Some((whole, functions)) => self.action(whole)?.limited_to(functions),
-            None => self.action(&action),
+            Some((whole, functions)) => self.prepare(whole, Some(functions)),
+            None => self.prepare(&action, None),
         }
+    }
+
+    /// As [`with_state`](Self::with_state), for work on the state's machine code.
+    pub fn with_code<T>(
+        &mut self,
+        level: &str,
+        work: impl FnOnce(&Programs, &mut Cursor) -> Result<T>,
+    ) -> Result<T> {
+        self.with_state(level, |programs, cursor| cursor.with_code(|cursor| work(programs, cursor)))
     }
 
     /// Runs `work` on the current state (for `""`), the start (`O0`), or a stock pipeline's result (`Oz`).
@@ -131,6 +137,7 @@ impl CompilationSession for Session {
                     return Err(Error::invalid(format!("{key} takes -Oz or -O3, not {value:?}")));
                 }
                 let action = Action::pipeline(&format!("default<{}>", &value[1..]), self.llvm.runner);
+                let action = guard::prepare(&mut self.cursor, &action, None)?;
                 Ok(Answer::changed(u8::from(self.cursor.apply(&action)?)))
             }
             "llvm.add_action" => {
@@ -144,15 +151,20 @@ impl CompilationSession for Session {
             }
             Hints::PARAMETER => {
                 let actions = self.menu.as_ref().map_or(&[][..], |menu| &menu.entries);
-                Ok(Answer::read(serde_json::json!(super::hints::hints(value, &self.cursor.input, actions))))
+                let hints =
+                    super::hints::hints(value, &self.cursor.input, self.llvm.engine.catalog()?, actions);
+                Ok(Answer::read(serde_json::json!(hints)))
             }
             super::stock::OPT_ARGUMENTS => {
-                let runs: Vec<_> = self.cursor.actions().flat_map(Action::opt_runs).collect();
-                Ok(Answer::read(serde_json::json!(runs)))
+                let runs =
+                    |cursor: &mut Cursor| Ok(Vec::from_iter(cursor.actions().flat_map(Action::opt_runs)));
+                Ok(Answer::read(serde_json::json!(self.cursor.with_code(runs)?)))
             }
             crate::reduction::REPRODUCER => {
-                super::reproducer::script(&self.cursor, value, |name| self.action_named(name))
-                    .map(Answer::read)
+                let request = crate::reduction::Request::parse(value)?;
+                let last =
+                    request.failing_action.as_deref().map(|name| self.action_named(name)).transpose()?;
+                Ok(Answer::read(super::reproducer::script(&self.cursor, &request, last.as_deref())))
             }
             "llvm.get_worker_pid" => Ok(Answer::read(self.cursor.worker_pid()?.unwrap_or_default())),
             _ => self.timing.parameter("llvm", key, value).unwrap_or_else(|| Err(Answer::unknown(key))),

@@ -1,11 +1,10 @@
 //! Object files and their text size.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use object::{Endian, Object, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
 use optgym_proto::{Digest, Error, ErrorKind, Result, Value};
 
-use super::actions::is_plain_name;
 use super::cursor::Cursor;
 use super::engine::Engine;
 use super::toolchain::Toolchain;
@@ -16,13 +15,9 @@ use crate::process::Scratch;
 pub(super) const QUICK: &str = "ObjectTextSizeQuick";
 pub(super) const LLC_ARGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-filetype=obj"];
 
-/// Compiles bitcode with stock `llc`. The C API can emit objects too, but its code generator knows nothing of
-/// the C library, so it gives other code for calls such as `sqrt` and `memcmp`.
-pub(super) fn compile(engine: &Engine, bitcode: &[u8]) -> Result<Vec<u8>> {
-    llc(engine, bitcode, LLC_ARGS[2])
-}
-
-/// `filetype` is the flag that says what to write.
+/// Compiles bitcode with stock `llc`, where `filetype` is the flag that says what to write. The C API can emit
+/// objects too, but its code generator knows nothing of the C library, so it gives other code for calls such as
+/// `sqrt` and `memcmp`.
 pub(super) fn llc(engine: &Engine, bitcode: &[u8], filetype: &str) -> Result<Vec<u8>> {
     let scratch = Scratch::new()?;
     let llc = engine.toolchain().command("llc")?.args(&LLC_ARGS[..2]).args([filetype, "-o", "out.o"]);
@@ -30,9 +25,9 @@ pub(super) fn llc(engine: &Engine, bitcode: &[u8], filetype: &str) -> Result<Vec
     scratch.read("out.o")
 }
 
-/// As [`compile`], but cached by the hash of the bitcode, since many action lists lead to one module.
-pub(crate) fn object(engine: &Engine, bitcode: &[u8]) -> Result<Vec<u8>> {
-    engine.file(Digest::of([b"object", bitcode]), || compile(engine, bitcode))
+/// The object from `llc`, cached by the hash of the bitcode, since many action lists lead to one module.
+pub(super) fn object(engine: &Engine, bitcode: &[u8]) -> Result<Vec<u8>> {
+    engine.file(Digest::of([b"object", bitcode]), || llc(engine, bitcode, LLC_ARGS[2]))
 }
 
 pub(super) fn object_text_size(cursor: &mut Cursor) -> Result<Value> {
@@ -50,7 +45,8 @@ pub(super) fn quick_text_size(cursor: &mut Cursor) -> Result<Value> {
 
 /// The bytes of each function's code, unwind table and, roughly, jump tables. Its other constants are not counted.
 pub(super) fn function_sizes(cursor: &mut Cursor) -> Result<Vec<(String, i64)>> {
-    let file = pieces::object(cursor)?;
+    // The code generator adds functions of its own, at which no action can be aimed.
+    let (file, own) = (pieces::object(cursor)?, BTreeSet::from_iter(cursor.functions()?));
     let Ok(file) = ::object::File::parse(&*file) else { return Ok(Vec::new()) };
     let mut functions = BTreeMap::new();
     for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition())
@@ -88,7 +84,7 @@ pub(super) fn function_sizes(cursor: &mut Cursor) -> Result<Vec<(String, i64)>> 
     }
     Ok(functions
         .into_values()
-        .filter(|(name, _)| is_plain_name(name))
+        .filter(|(name, _)| own.contains(*name))
         .map(|(name, size)| (name.into(), size))
         .collect())
 }

@@ -8,9 +8,9 @@ use super::force::{self, Request, Target};
 use super::listing::Listing;
 use super::{Choice, Loops};
 use crate::envs::llvm::actions::Action;
+use crate::envs::llvm::backend;
 use crate::envs::llvm::cursor::Cursor;
 use crate::envs::llvm::representations::{counts, inst2vec, programl};
-use crate::envs::llvm::size;
 use crate::execution::Timing;
 use crate::{CompilationSession, Effect};
 
@@ -102,7 +102,7 @@ impl CompilationSession for Session {
             "Programl" => programl::graph(cursor),
             "features" => Ok(cursor.summary().features.by_class().map(i64::from).to_vec().into()),
             "bitcode" => cursor.bitcode().map(Value::from),
-            "object" => size::object(&self.env.engine, &cursor.bitcode()?).map(Value::from),
+            "object" => backend::object(cursor).map(Value::from),
             "validation" => self.env.programs.validate(cursor).map(Value::from),
             "loops" => self.loops(),
             "runtime" => self.runtime(),

@@ -22,17 +22,24 @@ const WORTH_CUTTING: usize = 1500;
 /// An object with the text of the current state's. It is for measuring: its data may differ.
 pub(super) fn object(cursor: &mut Cursor) -> Result<Vec<u8>> {
     if !applies(cursor) {
-        return backend::object(cursor);
+        return whole(cursor);
     }
     let engine = cursor.engine.clone();
     engine.file(cursor.key().then("object from pieces"), || match from_pieces(cursor) {
         // If the fault is the module's, `llc` will find it again.
         Err(error) if matches!(error.kind(), ErrorKind::CommandFailed | ErrorKind::ToolMissing) => {
             tracing::debug!(%error, "compiling the whole module instead of its pieces");
-            backend::object(cursor)
+            whole(cursor)
         }
-        object => object?.map_or_else(|| backend::object(cursor), Ok),
+        object => object?.map_or_else(|| whole(cursor), Ok),
     })
+}
+
+fn whole(cursor: &mut Cursor) -> Result<Vec<u8>> {
+    match backend::is_like_llc(&cursor.input) && !cursor.input.traits.takes_in_files {
+        true => size::object(&cursor.engine.clone(), &cursor.bitcode()?),
+        false => backend::object(cursor),
+    }
 }
 
 /// On other targets, the code generator outlines across functions and merges their globals.
@@ -42,7 +49,8 @@ fn applies(cursor: &Cursor) -> bool {
         && settings.cache_size > 0
         && triple.starts_with("x86_64-")
         && triple.contains("-linux")
-        && cursor.input.backend.is_none()
+        && backend::is_like_llc(&cursor.input)
+        && !cursor.input.traits.takes_in_files
         && cursor.summary().features.instructions() >= WORTH_CUTTING
 }
 

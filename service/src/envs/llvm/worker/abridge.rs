@@ -4,11 +4,21 @@ use std::ptr::null_mut;
 
 use super::super::protocol::Keep;
 use super::api::{Ref, llvm};
+use super::ir::Function;
 use super::module::Module;
+use super::pins::is_start_up;
 
 const EXTERNAL_LINKAGE: i32 = 0;
 
 impl Module {
+    /// A plan for traps in place of the code that is this module's own. Its initialisers run, and its copies of
+    /// inline functions may be picked by the linker, whether or not the rest is ever called.
+    pub fn plan_for_traps(&self) -> Vec<Keep> {
+        let emitted = self.functions().filter(|function| function.has_body() && !function.is_never_emitted());
+        let is_spared = |function: Function<'_>| function.is_shared_copy() || is_start_up(function);
+        emitted.map(|function| if is_spared(function) { Keep::Body } else { Keep::Trap }).collect()
+    }
+
     /// `plan` has an entry for each function that has code. The blocks are only detached, as that is quicker
     /// than deleting them, so the module must never be dropped.
     pub fn abridge(self, plan: &[Keep]) -> &'static Self {
@@ -27,11 +37,18 @@ impl Module {
                     }
                     llvm!(LLVMRemoveBasicBlockFromParent(block));
                 }
-                if keep == Keep::Stub {
+                if keep != Keep::Name {
                     let context = llvm!(LLVMGetModuleContext(module.raw()));
                     let builder = llvm!(LLVMCreateBuilderInContext(context));
                     let block = llvm!(LLVMAppendBasicBlockInContext(context, function, c"".as_ptr()));
                     llvm!(LLVMPositionBuilderAtEnd(builder, block));
+                    if keep == Keep::Trap {
+                        let id =
+                            llvm!(LLVMLookupIntrinsicID(c"llvm.trap".as_ptr(), c"llvm.trap".count_bytes()));
+                        let trap = llvm!(LLVMGetIntrinsicDeclaration(module.raw(), id, null_mut(), 0));
+                        let signature = llvm!(LLVMGlobalGetValueType(trap));
+                        llvm!(LLVMBuildCall2(builder, signature, trap, null_mut(), 0, c"".as_ptr()));
+                    }
                     llvm!(LLVMBuildUnreachable(builder));
                     llvm!(LLVMDisposeBuilder(builder));
                 } else {

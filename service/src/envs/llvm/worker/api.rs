@@ -184,6 +184,29 @@ c_api! {
     fn LLVMSetComdat(Ref, Ref);
     fn LLVMSetPersonalityFn(Ref, Ref);
     fn LLVMGlobalClearMetadata(Ref);
+    fn LLVMLookupIntrinsicID(Text, usize) -> c_uint;
+    fn LLVMGetIntrinsicDeclaration(Ref, c_uint, *mut Ref, usize) -> Ref;
+    fn LLVMBuildCall2(Ref, Ref, Ref, *mut Ref, c_uint, Text) -> Ref;
+
+    fn LLVMIsStringAttribute(Ref) -> Bool;
+    fn LLVMGetEnumAttributeKind(Ref) -> c_uint;
+    fn LLVMGetStringAttributeKind(Ref, *mut c_uint) -> Text;
+    fn LLVMGetStringAttributeValue(Ref, *mut c_uint) -> Text;
+    fn LLVMGetCallSiteEnumAttribute(Ref, c_uint, c_uint) -> Ref;
+    fn LLVMGetSection(Ref) -> Text;
+    fn LLVMIsDeclaration(Ref) -> Bool;
+    fn LLVMGetMetadata(Ref, c_uint) -> Ref;
+    fn LLVMGetInstructionParent(Ref) -> Ref;
+    fn LLVMGetBasicBlockParent(Ref) -> Ref;
+    fn LLVMGetInlineAsmAsmString(Ref, *mut usize) -> Text;
+    fn LLVMGetInlineAsmConstraintString(Ref, *mut usize) -> Text;
+    fn LLVMGetModuleInlineAsm(Ref, *mut usize) -> Text;
+    fn LLVMGetModuleFlag(Ref, Text, usize) -> Ref;
+    fn LLVMMetadataAsValue(Ref, Ref) -> Ref;
+    fn LLVMIsAValueAsMetadata(Ref) -> Ref;
+    fn LLVMIsNull(Ref) -> Bool;
+    fn LLVMGetModuleDataLayout(Ref) -> Ref;
+    fn LLVMABISizeOfType(Ref, Ref) -> u64;
 
     newer:
     fn LLVMGEPGetNoWrapFlags(Ref) -> c_uint;

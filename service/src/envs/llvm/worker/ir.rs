@@ -103,6 +103,51 @@ impl<'m> Value<'m> {
         text
     }
 
+    pub fn as_function(self) -> Option<Function<'m>> {
+        (self.kind() == Kind::Function).then_some(Function(self))
+    }
+
+    /// The constants that a composite one is made of.
+    pub fn parts(self) -> impl Iterator<Item = Value<'m>> {
+        // SAFETY: only a constant is asked, and each index is below the count.
+        unsafe {
+            let count = if self.kind() == Kind::Composite { llvm!(LLVMGetNumOperands(self.0)) } else { 0 };
+            (0..count as u32).map(move |at| Value::new(llvm!(LLVMGetOperand(self.0, at))))
+        }
+    }
+
+    /// Newer LLVMs do not record those of a plain constant.
+    pub fn users(self) -> impl Iterator<Item = Value<'m>> {
+        // SAFETY: each use has a user.
+        unsafe {
+            list(llvm!(LLVMGetFirstUse(self.0)), api::get().LLVMGetNextUse)
+                .map(|each| Value::new(llvm!(LLVMGetUser(each))))
+        }
+    }
+
+    /// `None` unless this is an instruction.
+    pub fn enclosing_function(self) -> Option<Function<'m>> {
+        // SAFETY: between passes, every instruction is in a block, and every block in a function.
+        (self.kind() == Kind::Instruction).then(|| {
+            Function(Value::new(unsafe {
+                llvm!(LLVMGetBasicBlockParent(llvm!(LLVMGetInstructionParent(self.0))))
+            }))
+        })
+    }
+
+    /// Whether this is a global that the link has to find in another object, and not one that may be absent.
+    pub fn is_defined_elsewhere(self) -> bool {
+        const AVAILABLE_EXTERNALLY: i32 = 1;
+        const EXTERNAL_WEAK: i32 = 12;
+        // SAFETY: only a global is asked.
+        matches!(self.kind(), Kind::Function | Kind::Variable)
+            && unsafe {
+                let linkage = llvm!(LLVMGetLinkage(self.0));
+                linkage == AVAILABLE_EXTERNALLY
+                    || linkage != EXTERNAL_WEAK && llvm!(LLVMIsDeclaration(self.0)) != 0
+            }
+    }
+
     pub fn has_integer_type(self) -> bool {
         // SAFETY: see the module's comment.
         unsafe { llvm!(LLVMGetTypeKind(self.type_of())) == INTEGER_TYPE }
@@ -233,9 +278,18 @@ impl<'m> Function<'m> {
         matches!(self.linkage(), 2 | 5)
     }
 
-    pub fn use_count(self) -> usize {
-        // SAFETY: see the module's comment.
-        unsafe { list(llvm!(LLVMGetFirstUse(self.0.0)), api::get().LLVMGetNextUse) }.count()
+    /// Whether it is the one definition of an external symbol.
+    pub fn is_external(self) -> bool {
+        self.linkage() == 0
+    }
+
+    /// Whether other objects may hold copies of it, as of an inline function: `linkonce_odr`.
+    pub fn is_shared_copy(self) -> bool {
+        self.linkage() == 3
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Instruction<'m>> {
+        self.blocks().flat_map(Block::instructions)
     }
 
     pub fn arguments(self) -> impl Iterator<Item = Value<'m>> {

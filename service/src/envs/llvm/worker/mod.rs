@@ -5,13 +5,17 @@
 
 mod abridge;
 mod api;
+mod attributes;
 mod functions;
 mod idle;
 mod ir;
 mod module;
+mod pins;
 mod process;
 mod programl;
 mod properties;
+mod symbols;
+mod traits;
 mod walk;
 
 use std::fs::File;
@@ -25,6 +29,7 @@ use serde::Serialize;
 use serde_bytes::{ByteBuf, Bytes};
 
 use self::module::{Module, Targets};
+use self::pins::Pins;
 use self::walk::{Survey, Walker};
 use super::actions::{LIST_ON_INPUT, Passes, split_input};
 use super::features::Features;
@@ -68,14 +73,23 @@ impl Worker {
                 Err(error) => send::<i32>(channel, Err(Error::io("cannot fork an LLVM worker", error))),
             },
             Request::Parses(pipeline) => send(channel, Module::empty().run(&pipeline, &mut self.targets)),
-            Request::Import { name, bytes } => send(channel, self.import(&name, &bytes)),
+            Request::Import { name, bytes, is_from_source } => {
+                send(channel, self.import(&name, &bytes, is_from_source))
+            }
             Request::Load(bitcode) => send(channel, self.load(&bitcode)),
             Request::Run { runs, verify } => send(channel, self.run(&runs, verify)),
             Request::InstructionCounts => send(channel, self.module().map(functions::instruction_counts)),
             Request::InliningGrowth => send(channel, self.module().map(functions::inlining_growth)),
-            Request::FramePointerCandidates => {
-                send(channel, self.module().map(functions::frame_pointer_candidates))
+            Request::FramePointerCandidates { is_optimised_build } => {
+                let candidates = |module| functions::frame_pointer_candidates(module, is_optimised_build);
+                send(channel, self.module().map(candidates))
             }
+            Request::Pins { hazard, is_optimised_build } => {
+                let pinned = |module| Pins::of(module, is_optimised_build).against(hazard);
+                send(channel, self.module().map(pinned).map(functions::names))
+            }
+            Request::UsedDeclarations => send(channel, self.module().map(symbols::used_declarations)),
+            Request::PlanForTraps => send(channel, self.module().map(Module::plan_for_traps)),
             Request::Ir => send(channel, self.verified().map(|module| ByteBuf::from(module.print()))),
             Request::UnverifiedIr => send(channel, self.module().map(|module| ByteBuf::from(module.print()))),
             Request::Abridge(plan) => {
@@ -103,14 +117,15 @@ impl Worker {
     }
 
     /// Reads a user's file, and holds it in the form that every later load gives.
-    fn import(&mut self, name: &str, bytes: &[u8]) -> Result<Imported> {
+    fn import(&mut self, name: &str, bytes: &[u8], is_from_source: bool) -> Result<Imported> {
         self.held = None;
         let mut module = Module::from_file(name, bytes)?;
         module.verify().map_err(|error| error.context(name).with_kind(ErrorKind::InvalidBenchmark))?;
-        let optnone_removed = module.remove_optnone();
+        let is_optimised_build = is_from_source || traits::is_optimised_build(&module);
+        let optnone_removed = if is_optimised_build { 0 } else { module.remove_optnone() };
         let has_target = module.adopt_target(&mut self.targets);
         let has_main = module.functions().any(|function| function.name() == b"main" && function.has_body());
-        let (triple, needs_forced_inlining) = (module.triple(), functions::needs_forced_inlining(&module));
+        let (triple, traits) = (module.triple(), traits::traits(&module, is_optimised_build));
         // Value names go in the first round trip, so the second has none to write.
         let bitcode = Module::from_bitcode(&module.bitcode())?.bitcode();
         drop(module);
@@ -121,7 +136,7 @@ impl Worker {
             triple,
             has_target,
             has_main,
-            needs_forced_inlining,
+            traits,
             optnone_removed,
         })
     }
@@ -143,12 +158,13 @@ impl Worker {
             let (options, _list) = with_input_in_file(options)?;
             api::with_options(&options, || module.run(pipeline, &mut self.targets))?;
         }
-        if verify {
-            module.verify()?;
-        }
         let (after, features) = self.walker.walk(module);
         let had_effect = after.fingerprint != before.fingerprint;
         let pipeline = &runs[0].pipeline;
+        if verify && had_effect {
+            let passes = pipeline.trim_start_matches("forceattrs,");
+            module.verify().map_err(|error| error.context(format!("after {passes}")))?;
+        }
         // This pass numbers its names by itself.
         let may_have_renamed = pipeline != "name-anon-globals" && after.may_have_renamed_since(before);
         let needs_reload = may_have_renamed || may_drift_unseen(pipeline);

@@ -10,7 +10,6 @@ use std::ptr::null_mut;
 use optgym_proto::{Error, ErrorKind, Result};
 
 use super::api::{Ref, llvm, take_message};
-use super::ir::Function;
 
 /// The attribute index that means the function itself.
 pub(super) const FUNCTION_INDEX: u32 = u32::MAX;
@@ -135,7 +134,7 @@ impl Module {
     /// Returns the number of functions that had the attribute.
     pub fn remove_optnone(&mut self) -> usize {
         let marked = self.functions().filter(|&function| function.has_attribute("optnone"));
-        marked.map(|function| remove_attribute(function, "optnone")).count()
+        marked.map(|function| function.remove_attribute("optnone")).count()
     }
 
     /// Each attribute that `inferattrs` could add to an intrinsic, with the intrinsic's name.
@@ -173,7 +172,7 @@ impl Module {
         // Reading bitcode gives intrinsics their standard attributes again, so `opt` never sees inferred ones.
         for (intrinsic, attribute) in inferable {
             let found = self.functions().filter(|function| function.name() == intrinsic);
-            found.for_each(|function| remove_attribute(function, attribute));
+            found.for_each(|function| function.remove_attribute(attribute));
         }
         Ok(())
     }
@@ -193,35 +192,6 @@ impl Module {
             }
         }
         check_diagnostics(ErrorKind::CommandFailed)
-    }
-}
-
-fn attribute_kind(name: &str) -> u32 {
-    // SAFETY: LLVM reads only that many bytes.
-    unsafe { llvm!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len())) }
-}
-
-impl Function<'_> {
-    pub fn has_attribute(self, name: &str) -> bool {
-        // SAFETY: the handle is a live function.
-        !unsafe {
-            llvm!(LLVMGetEnumAttributeAtIndex(self.value().raw(), FUNCTION_INDEX, attribute_kind(name)))
-        }
-        .is_null()
-    }
-
-    /// Null if it has none. Attributes are unique within a context, so equal ones have one handle.
-    pub fn string_attribute(self, name: &str) -> Ref {
-        let (function, start, len) = (self.value().raw(), name.as_ptr().cast(), name.len() as u32);
-        // SAFETY: the handle is a live function, and LLVM reads only that many bytes.
-        unsafe { llvm!(LLVMGetStringAttributeAtIndex(function, FUNCTION_INDEX, start, len)) }
-    }
-}
-
-fn remove_attribute(function: Function<'_>, name: &str) {
-    // SAFETY: the handle is a live function, and removing an attribute invalidates no handle.
-    unsafe {
-        llvm!(LLVMRemoveEnumAttributeAtIndex(function.value().raw(), FUNCTION_INDEX, attribute_kind(name)))
     }
 }
 
