@@ -1,4 +1,4 @@
-// With branch protection, functions that are reached by a pointer have a landing pad, and return addresses are stripped.
+// With branch protection, a function reached by a pointer has a landing pad, and a return address has no signature.
 // target: aarch64-linux-gnu
 // flags: -mbranch-protection=standard
 // link: -Wl,-z,force-bti

@@ -24,6 +24,6 @@ int main(int argc, char **argv) {
         return STIR(x); \
     }
 DEFINE(first, 0xf)
-DEFINE(second, 0xb)
+DEFINE(second, 0xe)
 DEFINE(third, 0xa)
 #endif

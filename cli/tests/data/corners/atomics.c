@@ -1,4 +1,4 @@
-// Atomic updates and a lock made of fences lose nothing between threads, though a twin does the same with plain accesses.
+// Atomic updates and a lock made of fences lose nothing between threads, though a twin uses plain accesses.
 #include "corners.h"
 step alone, first, second, third;
 extern unsigned total, guarded, lock;

@@ -1,10 +1,10 @@
 // __builtin_longjmp returns into the frame of the function that called __builtin_setjmp.
 #include "corners.h"
 step first, second, third;
-void risky(void **buffer);
+void risky(void **buffer, ...);
 
 #ifdef DRIVER
-void risky(void **buffer) {
+void risky(void **buffer, ...) {
     volatile char scratch[512];
     for (int i = 0; i < 512; i++)
         scratch[i] = -1;
@@ -22,13 +22,16 @@ int main(int argc, char **argv) {
 static void *buffer[5];
 static volatile unsigned saved;
 
-#define DEFINE(name) \
+// What the functions share ends at the call.
+#define DEFINE(name, ...) \
     unsigned name(unsigned x) { \
         saved = STIR(x); \
         if (__builtin_setjmp(buffer)) \
             return saved + 1; \
-        risky(buffer); \
+        risky(buffer, __VA_ARGS__); \
         return saved; \
     }
-THREE(DEFINE)
+DEFINE(first, 1)
+DEFINE(second, 1, 2)
+DEFINE(third, 1, 2, 3)
 #endif

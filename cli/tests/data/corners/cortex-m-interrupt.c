@@ -3,9 +3,9 @@
 // inspect: first has bfc|bic
 // inspect: second has bfc|bic
 // inspect: third has bfc|bic
-// inspect: first lacks R_ARM_THM_(CALL|JUMP24)[[:space:]]+(second|third|outlined_ir|\.L)
-// inspect: second lacks R_ARM_THM_(CALL|JUMP24)[[:space:]]+(first|third|outlined_ir|\.L)
-// inspect: third lacks R_ARM_THM_(CALL|JUMP24)[[:space:]]+(first|second|outlined_ir|\.L)
+// inspect: first lacks [<[:space:]](second|third|outlined_ir_func_[0-9]+)(>|$)
+// inspect: second lacks [<[:space:]](first|third|outlined_ir_func_[0-9]+)(>|$)
+// inspect: third lacks [<[:space:]](first|second|outlined_ir_func_[0-9]+)(>|$)
 #include "corners.h"
 
 #define DEVICE ((volatile unsigned *)0x40001000)

@@ -2,13 +2,16 @@
 #include "corners.h"
 step first, second, third;
 void raise_error();
+struct Busy {};
+struct Lost {};
+struct Full {};
 
 #ifdef DRIVER
 void raise_error() {
     if (input == 7)
-        throw 'c';
+        throw Busy{};
     if (input != 3)
-        throw 5L;
+        throw Lost{};
 }
 
 int main(int, char **argv) {
@@ -23,16 +26,16 @@ int main(int, char **argv) {
     unsigned name(unsigned x) { \
         try { \
             raise_error(); \
-        } catch (One) { \
+        } catch (One &) { \
             return STIR(x); \
-        } catch (Other) { \
+        } catch (Other &) { \
             return ~STIR(x); \
         } catch (...) { \
             return 1; \
         } \
         return 0; \
     }
-DEFINE(first, char, long)
-DEFINE(second, long, char)
-DEFINE(third, int, long)
+DEFINE(first, Busy, Lost)
+DEFINE(second, Lost, Busy)
+DEFINE(third, Full, Lost)
 #endif

@@ -1,5 +1,5 @@
 // Every call in a function with the flatten attribute is inlined.
-// inspect: flat lacks R_X86_64_PLT32[[:space:]]+mix
+// inspect: flat lacks R_X86_64_PLT32[[:space:]]+mix|<mix>
 #include "corners.h"
 step flat, first, second, third;
 

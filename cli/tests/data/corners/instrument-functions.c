@@ -1,14 +1,15 @@
-// With -finstrument-functions, each function reports its own entry and exit, unless it opts out.
+// When functions are instrumented, each reports its own entry and no other, unless it opts out.
 // flags: -finstrument-functions-after-inlining
 #include "corners.h"
 step first, second, third, quiet;
 
 #ifdef DRIVER
 static step *volatile watched;
-static volatile unsigned entries;
+static volatile unsigned entries, strangers;
 
 __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *function, void *site) {
     entries += function == watched;
+    strangers += function != watched;
 }
 
 __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *function, void *site) {}
@@ -17,13 +18,11 @@ int main(int argc, char **argv) {
     unsigned n = start(argv);
     FOR_THREE(f) {
         watched = f;
-        entries = 0;
-        CHECK(note(f(n)) == quiet(n));
-        CHECK_RARE(entries == 1);
+        entries = strangers = 0;
+        unsigned loud = f(n), silent = quiet(n);
+        CHECK_RARE(entries == 1 && strangers == 0);
+        CHECK(note(loud) == silent);
     }
-    watched = quiet;
-    quiet(n);
-    CHECK_RARE(entries == 1);
     return finish();
 }
 #else

@@ -23,8 +23,11 @@ volatile unsigned state;
     void *name(void *to, int byte, size_t size) { \
         unsigned x = state; \
         state = STIR(x); \
-        for (size_t i = 0; i < size; i++) \
-            ((char *)to)[i] = byte; \
+        size_t i = 0; \
+        if (size) \
+            do \
+                ((char *)to)[i] = byte; \
+            while (++i < size); \
         state = STIR(x); \
         return to; \
     }

@@ -1,6 +1,6 @@
 // A delay loop that its author marked optnone stays a loop, and is still called.
 // inspect: delay has [[:space:]]j[a-z]+[[:space:]]
-// inspect: pulse has R_X86_64_PLT32[[:space:]]+delay
+// inspect: pulse has R_X86_64_PLT32[[:space:]]+delay|<delay>
 #include "corners.h"
 unsigned pulse(volatile unsigned *pin, unsigned turns);
 

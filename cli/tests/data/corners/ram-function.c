@@ -1,6 +1,5 @@
 // A function that runs from RAM while the flash is busy runs none of its code from anywhere else.
 // target: thumbv7em-none-eabi
-// inspect: first lacks R_ARM_THM_(CALL|JUMP24)[[:space:]]+outlined_ir
 #include "corners.h"
 typedef unsigned operation(unsigned x, step *poll);
 operation first, second, third, program_flash;

@@ -1,14 +1,19 @@
-// A global register variable reads the stack pointer of the function that uses it, just below that function's frame.
+// A global register variable reads the stack pointer of the function that uses it.
 // target: riscv32-unknown-elf
 #include "corners.h"
 step first, second, third;
 extern char *reported;
-void compare(void);
+void compare(int unused, ...);
+step work;
 
 #ifdef DRIVER
-// On RISC-V, a function's frame address is its caller's stack pointer.
-void compare(void) {
-    CHECK_RARE(reported == __builtin_frame_address(0));
+unsigned work(unsigned x) {
+    return x;
+}
+
+// On RISC-V, a function's canonical frame address is its caller's stack pointer.
+void compare(int unused, ...) {
+    CHECK_RARE(reported == __builtin_dwarf_cfa());
 }
 
 int main(int argc, char **argv) {
@@ -21,15 +26,18 @@ int main(int argc, char **argv) {
 register char *stack_pointer __asm__("sp");
 char *reported;
 
-#define DEFINE(name) \
+// What the functions share ends at the last call.
+#define DEFINE(name, ...) \
     unsigned name(unsigned x) { \
         volatile unsigned local = 1; \
         STIR(x); \
+        x = work(x); \
         reported = stack_pointer; \
         STIR(x); \
-        __asm__ volatile("" ::: "memory"); \
-        compare(); \
+        compare(__VA_ARGS__); \
         return x + local; \
     }
-THREE(DEFINE)
+DEFINE(first, 1)
+DEFINE(second, 1, 2)
+DEFINE(third, 1, 2, 3)
 #endif

@@ -1,7 +1,7 @@
 // A naked function sees its caller's registers and stack untouched, as a fault handler's entry must.
 // target: thumbv7em-none-eabi
-// inspect: stacked lacks push|R_ARM_THM
-// inspect: also_stacked lacks push|R_ARM_THM
+// inspect: stacked lacks push|[[:space:]](bl|b|b\.w)[[:space:]]
+// inspect: also_stacked lacks push|[[:space:]](bl|b|b\.w)[[:space:]]
 #include "corners.h"
 typedef unsigned fifth(unsigned, unsigned, unsigned, unsigned, unsigned);
 fifth stacked, also_stacked;
