@@ -262,6 +262,14 @@ fn many_writers_share_a_new_file() {
 }
 
 #[test]
+fn a_trajectory_has_no_action_from_after_the_end() {
+    let folder = Folder::new();
+    let mut env = logged(counting(), &folder.join("log.db"));
+    env.multistep(["up", "end", "down"]).unwrap();
+    assert_eq!(actions(&read(&folder.join("log.db"))[0]), "up end");
+}
+
+#[test]
 fn a_file_that_is_no_log_is_refused_and_left_alone() {
     let (folder, stored) = (Folder::new(), std::fs::read(data("formats/trajectories-1.db")).unwrap());
     // In SQLite's header, byte 63 ends the user version and byte 71 the application id.

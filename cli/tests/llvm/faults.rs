@@ -50,18 +50,16 @@ fn a_fatal_error_carries_llvms_words() {
 }
 
 #[test]
-fn invalid_ir_is_never_written_or_measured() {
-    let mut env = started(llvm().action_space("Pipeline"), "builtin-v0/huffman");
-    env.step("function(trigger-verifier-error)").unwrap();
-    for name in ["Bitcode", "ObjectTextSizeBytes"] {
-        let error = env.observe(name).unwrap_err();
-        assert_eq!(error.subject(), Some(&Subject::Observation(name.into())));
-        assert!(error.message().contains("not valid"), "{error}");
+fn a_step_that_gives_invalid_ir_fails_and_the_episode_goes_on() {
+    for verify_each in ["false", "true"] {
+        let builder = llvm().action_space("Pipeline").option("verify_each", verify_each);
+        let mut env = started(builder, "builtin-v0/huffman");
+        let before = ir(&mut env);
+        let error = env.step("function(trigger-verifier-error)").unwrap_err();
+        assert!(error.kind() == ErrorKind::Crashed && error.message().contains("not valid"), "{error}");
+        assert_eq!(ir(&mut env), before);
+        env.observe_all(&["Bitcode", "ObjectTextSizeBytes"]).unwrap();
     }
-    let mut strict =
-        started(llvm().action_space("Pipeline").option("verify_each", "true"), "builtin-v0/huffman");
-    assert_eq!(strict.step("function(trigger-verifier-error)").unwrap_err().kind(), ErrorKind::Crashed);
-    strict.observe("Bitcode").unwrap();
 }
 
 #[test]
