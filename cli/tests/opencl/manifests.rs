@@ -105,3 +105,13 @@ fn a_folder_stands_for_its_kernels_unless_it_has_programs() {
     folder.write("main.c", "");
     assert_eq!(members(), ["main.c"]);
 }
+
+#[test]
+fn a_condition_can_guard_its_own_division() {
+    let table = "global = ['VEC ? 64 / VEC : 64']\ntunables.VEC = [0, 3, 4]\n\
+        require = ['VEC == 0 || 64 % VEC == 0', '!(VEC && 64 / VEC < 2)']\nargs = [{ type = 'int', count = 64 }]";
+    let source = "kernel void k(global int *v) { v[get_global_id(0)] = 1; }";
+    let mut env = started(opencl(), manifest(&Folder::new(), source, table));
+    let effects = ["VEC=3", "VEC=4", "VEC=0"].map(|action| env.step(action).unwrap().had_effect);
+    assert_eq!(effects, [false, true, true]);
+}

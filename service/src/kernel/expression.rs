@@ -43,8 +43,8 @@ impl Expression {
             Self::Number(number) => return Ok(*number),
             Self::Text(text) => text,
         };
-        let mut parser = Parser { rest: text, variables };
-        let value = if text.len() > MAX_LEN { Err("it is too long".into()) } else { parser.binary(0) };
+        let mut parser = Parser { rest: text, variables, is_evaluated: true };
+        let value = if text.len() > MAX_LEN { Err("it is too long".into()) } else { parser.conditional() };
         let whole = value.and_then(|value| match parser.rest.trim() {
             "" => Ok(value),
             rest => Err(format!("{rest:?} is left over")),
@@ -63,6 +63,8 @@ impl Expression {
 struct Parser<'a> {
     rest: &'a str,
     variables: &'a Variables,
+    /// False in an operand that `&&`, `||` or `?:` passes over. It must still be well formed, but needs no value.
+    is_evaluated: bool,
 }
 
 impl Parser<'_> {
@@ -70,11 +72,38 @@ impl Parser<'_> {
         self.rest.trim_start().strip_prefix(token).map(|rest| self.rest = rest).is_some()
     }
 
+    /// Reads an operand that is evaluated only if `is_needed`.
+    fn guarded(
+        &mut self,
+        is_needed: bool,
+        read: impl FnOnce(&mut Self) -> Result<i64, String>,
+    ) -> Result<i64, String> {
+        let outer = self.is_evaluated;
+        self.is_evaluated &= is_needed;
+        let value = read(self);
+        self.is_evaluated = outer;
+        value
+    }
+
+    fn conditional(&mut self) -> Result<i64, String> {
+        let condition = self.binary(0)?;
+        if !self.eat("?") {
+            return Ok(condition);
+        }
+        let then = self.guarded(condition != 0, Self::conditional)?;
+        if !self.eat(":") {
+            return Err("a ? has no :".into());
+        }
+        let otherwise = self.guarded(condition == 0, Self::conditional)?;
+        Ok(if condition != 0 { then } else { otherwise })
+    }
+
     fn binary(&mut self, level: usize) -> Result<i64, String> {
         let Some(operators) = OPERATORS.get(level) else { return self.operand() };
         let mut a = self.binary(level + 1)?;
         while let Some(&operator) = operators.iter().find(|operator| self.eat(operator)) {
-            let b = self.binary(level + 1)?;
+            let is_settled = (operator == "||" && a != 0) || (operator == "&&" && a == 0);
+            let b = self.guarded(!is_settled, |parser| parser.binary(level + 1))?;
             let value = match operator {
                 "||" => Some((a != 0 || b != 0).into()),
                 "&&" => Some((a != 0 && b != 0).into()),
@@ -90,6 +119,7 @@ impl Parser<'_> {
                 "/" => a.checked_div(b),
                 _ => a.checked_rem(b),
             };
+            let value = if self.is_evaluated { value } else { Some(0) };
             a = value.ok_or_else(|| format!("{a} {operator} {b} has no value"))?;
         }
         Ok(a)
@@ -97,7 +127,7 @@ impl Parser<'_> {
 
     fn operand(&mut self) -> Result<i64, String> {
         if self.eat("(") {
-            let value = self.binary(0)?;
+            let value = self.conditional()?;
             return if self.eat(")") { Ok(value) } else { Err("a bracket is not closed".into()) };
         } else if self.eat("-") {
             return self.operand().map(i64::saturating_neg);
@@ -127,6 +157,27 @@ mod tests {
     fn precedence_is_that_of_c() {
         assert_eq!(value("N / TILE / 2 - 2 * (3 + -1)"), Ok(12));
         assert_eq!(value("N % TILE == 0 && TILE <= 4 || !(N != 256)"), Ok(1));
+    }
+
+    #[test]
+    fn an_operand_that_c_passes_over_needs_no_value() {
+        let cases = [
+            ("TILE == 8 || N % (TILE - 8) == 0", 1),
+            ("TILE != 8 && N / (TILE - 8) > 1", 0),
+            ("0 && 1 / 0 || 1 || (1 && 1 / 0)", 1),
+            ("1 || 9223372036854775807 + N", 1),
+            ("TILE - 8 ? N / (TILE - 8) : N", 256),
+            ("2 * (1 ? 0 ? 1 / 0 : 3 : 1 / 0)", 6),
+            ("0 || 0 ? 1 : 0 ? 2 : 3 + 1", 4),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(value(text), Ok(expected), "{text}");
+        }
+        let needed = ["0 || 1 / 0", "1 && 1 / 0", "(1 || 1) / 0", "0 && 1 || 1 % 0", "0 ? 1 : 1 / 0"];
+        let malformed = [("1 || M", "M is not"), ("0 && (1", "not closed"), ("1 ? 2", "has no :")];
+        for (text, why) in needed.map(|text| (text, "no value")).into_iter().chain(malformed) {
+            assert!(value(text).unwrap_err().message().contains(why), "{text}");
+        }
     }
 
     #[test]
