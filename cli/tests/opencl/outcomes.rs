@@ -48,6 +48,15 @@ fn a_launch_failure_names_the_drivers_status() {
 }
 
 #[test]
+fn more_local_memory_than_the_device_has_is_a_launch_failure() {
+    let body = "local int tile[WORDS]; tile[out[i] + i] = i; barrier(CLK_LOCAL_MEM_FENCE); out[i] = tile[i];";
+    let mut env = with_body(body, &format!("tunables.WORDS = [67108864, 4]\n{OUT}"));
+    assert_outcome(&mut env, "launch_failure", ErrorKind::CommandFailed, "local memory is 268435456");
+    env.step("WORDS=4").unwrap();
+    assert_passes(&mut env);
+}
+
+#[test]
 fn a_crash_costs_only_that_run() {
     let mut env = with_body("out[(long)FAR << 44 | i] = i;", &format!("tunables.FAR = [1, 0]\n{OUT}"));
     assert_outcome(&mut env, "crash", ErrorKind::Crashed, "signal");

@@ -11,6 +11,7 @@ use crate::kernel::driver::{cause, load_library};
 pub(super) const PLATFORM_NAME: u32 = 0x0902;
 pub(super) const DEVICE_TYPE: u32 = 0x1000;
 pub(super) const DEVICE_MAX_WORK_GROUP_SIZE: u32 = 0x1004;
+pub(super) const DEVICE_LOCAL_MEM_SIZE: u32 = 0x1023;
 pub(super) const DEVICE_NAME: u32 = 0x102b;
 pub(super) const DRIVER_VERSION: u32 = 0x102d;
 pub(super) const PROGRAM_KERNEL_NAMES: u32 = 0x1168;
@@ -24,6 +25,7 @@ pub(super) const ADDRESS_CONSTANT: usize = 0x119d;
 pub(super) const TYPE_GPU: usize = 4;
 const PROGRAM_BUILD_LOG: u32 = 0x1183;
 const KERNEL_COMPILE_WORK_GROUP_SIZE: u32 = 0x11b1;
+const KERNEL_LOCAL_MEM_SIZE: u32 = 0x11b2;
 const EVENT_STATUS: u32 = 0x11d3;
 /// The statuses of an event that has not started.
 const SUBMITTED_OR_QUEUED: [usize; 2] = [2, 3];
@@ -222,6 +224,11 @@ impl Api {
             info!(self.clGetKernelWorkGroupInfo(kernel, device, KERNEL_COMPILE_WORK_GROUP_SIZE))?;
         let sizes: Vec<_> = bytes.as_chunks().0.iter().map(|bytes| usize::from_ne_bytes(*bytes)).collect();
         Ok(Some(sizes).filter(|sizes| sizes.len() == 3 && !sizes.contains(&0)))
+    }
+
+    /// The bytes of local memory that a work group needs, with those of the arguments that have been set.
+    pub fn local_bytes(&self, kernel: Object, device: Object) -> Result<usize> {
+        Ok(info!(self.clGetKernelWorkGroupInfo(kernel, device, KERNEL_LOCAL_MEM_SIZE))?.number())
     }
 
     pub fn context(&self, device: Object) -> Result<Object> {

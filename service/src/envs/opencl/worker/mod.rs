@@ -148,12 +148,26 @@ impl<'a> Kernel<'a> {
         arguments.iter().enumerate().map(named).collect()
     }
 
+    /// A GPU's driver refuses a kernel that needs too much local memory, but PoCL aborts.
+    fn check_local_memory(&self) -> api::Result<()> {
+        if self.is_gpu {
+            return Ok(());
+        }
+        let asked = self.api.local_bytes(self.kernel, self.device)?;
+        let most = self.api.device_info(self.device, api::DEVICE_LOCAL_MEM_SIZE)?.number();
+        match asked <= most {
+            true => Ok(()),
+            false => Err(format!("the size of the local memory is {asked}, and the device allows {most}")),
+        }
+    }
+
     /// Every launch starts from the same data, so the last leaves what the first would.
     fn run(&self, launch: &Launch, grid: Grid, limit: Duration) -> Result<Measured, Stop> {
         let (api, refused, faulted) =
             (self.api, &as_outcome(Outcome::LaunchFailure), &as_outcome(Outcome::Crash));
         let queue = api.queue(self.context, self.device).map_err(refused)?;
         let buffers = self.bind(&launch.arguments).map_err(refused)?;
+        self.check_local_memory().map_err(refused)?;
         let local = grid.local.or(api.required_size(self.kernel, self.device).map_err(refused)?);
         let event = |kind: &str, name: &str, seconds| Event { kind: kind.into(), name: name.into(), seconds };
 
