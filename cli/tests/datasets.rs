@@ -181,6 +181,23 @@ mod generators {
         for name in ["csmith-v0/3", "llvm-stress-v0/3", "loops-v0/dot"] {
             service.start_session(Program::named(format!("benchmark://{name}")), 0, &[]).unwrap();
         }
+        for uri in ["generator://csmith-v0/3", "generator://llvm-stress-v0/3"] {
+            service.start_session(Program::named(uri), 0, &[]).unwrap();
+        }
+    }
+
+    #[test]
+    fn compilergyms_scheme_for_generators_names_the_same_benchmarks() {
+        let folder = Folder::new();
+        for (dataset, seed) in [("llvm-stress-v0", 1), ("csmith-v0", 3)] {
+            let (plain, uri) = (format!("{dataset}/{seed}"), format!("generator://{dataset}/{seed}"));
+            assert_eq!(ir(&mut started(llvm(), &*uri)), ir(&mut started(llvm(), &*plain)));
+            assert_eq!(names(&uri), [plain]);
+            let sample = |name: &str| Dataset::open(name).unwrap().sample(3, 0).unwrap();
+            assert_eq!(sample(&format!("generator://{dataset}")), sample(dataset));
+            assert!(!Benchmark::load(&uri).unwrap().export(folder.join(dataset)).unwrap().is_empty());
+        }
+        refused(&mut folder.optgym(&["run", "generator://llvm-stress-v0/x"]), &["takes a seed"]);
     }
 }
 
@@ -332,15 +349,102 @@ mod archives {
     }
 
     #[test]
+    fn two_cbench_programs_have_fewer_input_sets() {
+        let folder = Folder::new();
+        let source =
+            "int atoi(const char *);\nint main(int n, char **v) { return atoi(v[1]) == 512 ? 0 : 3; }";
+        write_bitcode(&folder, "tree/cBench-v1/bitcount.bc", source);
+        write_bitcode(&folder, "tree/cBench-v1/stringsearch2.bc", "int main(void) { return 0; }");
+        for file in ["1.txt", "1.s.txt", "2.txt", "2.s.txt"] {
+            folder.write(&format!("tree/runtime_data/office_data/{file}"), "text");
+        }
+        let archives: [(_, &[_]); 2] = [("code.tar", &["cBench-v1"]), ("data.tar", &["runtime_data"])];
+        stdout(&mut install_local(&folder, "cbench-v1", &archives));
+        // Only a run that exits with 0 has a time.
+        let timed = |name: &str| folder.optgym(&["run", &format!("cbench-v1/{name}"), "--observe=Runtime"]);
+        stdout(&mut timed("bitcount?dataset=1"));
+        refused(&mut timed("bitcount"), &["1125000"]);
+        refused(&mut timed("bitcount?dataset=2"), &["dataset=0 to dataset=1"]);
+        passes(&folder, "cbench-v1/stringsearch2?dataset=0");
+        refused(&mut timed("stringsearch2?dataset=1"), &["the only input set is dataset=0"]);
+    }
+
+    const CHSTONE: &str = "patmos_HLS-e62d878ceb91e5a18007ca2e0a9602ee44ff7d59/benchmarks/CHStone";
+
+    #[test]
+    fn all_of_chstone_compiles_with_its_files_that_have_no_extension() {
+        let folder = Folder::new();
+        let mains = "adpcm/adpcm aes/aes blowfish/bf dfadd/dfadd dfdiv/dfdiv dfmul/dfmul dfsin/dfsin gsm/gsm \
+            jpeg/main mips/mips motion/mpeg2 sha/sha_driver";
+        for (program, main) in mains.split(' ').map(|path| path.split_once('/').unwrap()) {
+            let write =
+                |file: &str, text: &str| folder.write(&format!("tree/{CHSTONE}/{program}/{file}"), text);
+            write(&format!("{main}.c"), "#include \"part.c\"\nint main() { return ONE - one; }\n");
+            if program.starts_with("df") {
+                write("part.c", "#include \"softfloat-macros\"\n#include \"softfloat-specialize\"\n");
+                write("softfloat-macros", "#define ONE 1\n");
+                write("softfloat-specialize", "int one = 1;\n");
+            } else {
+                write("part.c", "#define ONE 1\nint one = 1;\n");
+            }
+        }
+        stdout(&mut install_local(&folder, "chstone-v0", &[("chstone.tar.gz", &[CHSTONE])]));
+        let listed = stdout(&mut folder.optgym(&["datasets", "chstone-v0"]));
+        assert_eq!(listed.lines().count(), 12);
+        for name in listed.lines() {
+            let result = folder.json(&["run", name, "--observe=IrInstructionCount"]);
+            assert!(result["observations"]["IrInstructionCount"].as_i64() > Some(0), "{result}");
+        }
+    }
+
+    /// Installs a program that is not C23 in each dataset of old C, and validates them under the compiler `gcc`.
+    fn assert_old_c_validates(folder: &Folder, gcc: &str) {
+        let source = "typedef int bool;\n#define false 0\nint twice();\nstatic nothing() { return; }\n\
+            main() { char *p = 0; int *q = p; long n = q; nothing(); return twice(n) + later(); }\n\
+            int twice(n) long n; { bool typeof_unqual = false; return 2 * n + typeof_unqual; }\n\
+            later() { return 0; }\n";
+        let datasets = [
+            ("anghabench-v1", "AnghaBench-d8034ac8562b8c978376008f4b33df01b8887b19", "a/f.c", "a/f"),
+            ("jotaibench-v0", "jotaibench/jotaibench-v0", "f.c", "f"),
+            ("chstone-v0", CHSTONE, "gsm/gsm.c", "gsm"),
+        ];
+        for (dataset, root, file, member) in datasets {
+            folder.write(&format!("tree/{root}/{file}"), source);
+            stdout(&mut install_local(folder, dataset, &[("old.tar", &[root])]));
+            let (name, gcc) = (format!("{dataset}/{member}"), format!("--option=gcc={gcc}"));
+            let result = folder.json(&["run", &name, "--env=gcc-v0", &gcc, "--observe=validation"]);
+            assert_eq!(result["observations"]["validation"]["status"], "passed", "{result}");
+        }
+    }
+
+    #[test]
+    fn old_c_is_not_compiled_as_c23() {
+        let folder = Folder::new();
+        // GCC 12 has none of C23's keywords, so the stand-in looks at the last standard that it is given.
+        let script = "#!/bin/sh\nfor word; do case $word in -std=*) std=$word ;; esac; done\n\
+            case \"$*\" in *f.c* | *gsm.c*) [ \"$std\" = -std=gnu17 ] || exit 1 ;; esac\nexec gcc \"$@\"\n";
+        stdout(Command::new("chmod").arg("+x").arg(folder.write("new-gcc", script)));
+        assert_old_c_validates(&folder, "./new-gcc");
+        passes(&folder, "jotaibench-v0/f");
+    }
+
+    #[test]
+    #[ignore = "long"]
+    fn old_c_compiles_under_a_new_gcc() {
+        let gcc =
+            std::env::var("OPTGYM_TEST_NEW_GCC").expect("OPTGYM_TEST_NEW_GCC must name a GCC of 15 or later");
+        assert_old_c_validates(&Folder::new(), &gcc);
+    }
+
+    #[test]
     fn sources_written_for_old_compilers_load() {
         let folder = Folder::new();
-        let chstone = "patmos_HLS-e62d878ceb91e5a18007ca2e0a9602ee44ff7d59/benchmarks/CHStone";
         folder.write(
-            &format!("tree/{chstone}/jpeg/main.c"),
+            &format!("tree/{CHSTONE}/jpeg/main.c"),
             "#include \"part.c\"\nmain() { return later(); }\nlater() { return part; }",
         );
-        folder.write(&format!("tree/{chstone}/jpeg/part.c"), "int part;");
-        stdout(&mut install_local(&folder, "chstone-v0", &[("chstone.tar.gz", &[chstone])]));
+        folder.write(&format!("tree/{CHSTONE}/jpeg/part.c"), "int part;");
+        stdout(&mut install_local(&folder, "chstone-v0", &[("chstone.tar.gz", &[CHSTONE])]));
         passes(&folder, "chstone-v0/jpeg");
 
         folder.write(

@@ -112,7 +112,7 @@ impl Dataset {
     /// A dataset such as `libs-v0`, a part of one such as `libs-v0/zlib`, or a folder.
     pub fn open(name: impl AsRef<Path>) -> Result<Self> {
         let text = name.as_ref().to_string_lossy();
-        let uri = text.strip_prefix("benchmark://").unwrap_or(&text);
+        let uri = text.strip_prefix("benchmark://").or(text.strip_prefix("generator://")).unwrap_or(&text);
         match Self::named(uri) {
             Some(dataset) => Ok(dataset),
             None if name.as_ref().exists() => Self::from_folder(name, &LoadOptions::default()),
@@ -327,6 +327,14 @@ fn unknown<N: AsRef<str>>(what: &str, name: &str, known: impl Iterator<Item = N>
 
 /// The files under `root` with one of `extensions`, as sorted paths from it.
 fn files_under(root: &Path, extensions: &[&str]) -> Result<Vec<String>> {
+    let mut files = all_files_under(root)?;
+    files.retain(|file| {
+        Path::new(file).extension().is_some_and(|found| extensions.iter().any(|e| found == *e))
+    });
+    Ok(files)
+}
+
+fn all_files_under(root: &Path) -> Result<Vec<String>> {
     let (mut files, mut pending) = (Vec::new(), vec![root.to_owned()]);
     while let Some(folder) = pending.pop() {
         let unreadable = |error| Error::io(format!("cannot read {}", folder.display()), error);
@@ -335,7 +343,7 @@ fn files_under(root: &Path, extensions: &[&str]) -> Result<Vec<String>> {
             let path = entry.path();
             if entry.file_type().map_err(unreadable)?.is_dir() {
                 pending.push(path);
-            } else if path.extension().is_some_and(|found| extensions.iter().any(|wanted| found == *wanted)) {
+            } else {
                 files.extend(path.strip_prefix(root).ok().and_then(Path::to_str).map(str::to_owned));
             }
         }

@@ -7,7 +7,7 @@ use optgym_proto::bundle::{Bundle, Run, Unit};
 use optgym_proto::{Error, ErrorKind, Result};
 
 use super::archive::Archive;
-use super::{InstallOptions, add_file, cbench, files_under, unknown};
+use super::{InstallOptions, add_file, all_files_under, cbench, files_under, unknown};
 
 #[derive(Debug)]
 pub(super) struct Published {
@@ -52,14 +52,18 @@ const CHSTONE: [(&str, &str); 12] = [
     ("sha", "sha_driver.c"),
 ];
 
-/// These sources were collected for clang 10, which only warned of what today's compilers refuse.
-const OLD_C: [&str; 6] = [
+/// These sources were collected for clang 10, which only warned of what today's compilers refuse. Nor are they
+/// C23, the default since GCC 15, in which `bool` is a keyword and `f()` takes no arguments.
+const OLD_C: [&str; 9] = [
+    "-std=gnu17",
     "-w",
     "-Wno-implicit-function-declaration",
     "-Wno-implicit-int",
     "-Wno-int-conversion",
     "-Wno-incompatible-pointer-types",
     "-Wno-return-type",
+    "-Wno-return-mismatch",
+    "-Wno-declaration-missing-parameter-type",
 ];
 
 const POJ_PRELUDE: &str = "#include <bits/stdc++.h>\nusing namespace std;\n#define LEN 128\n#define MAX 1024\n#define MAX_LENGTH 1024\n";
@@ -144,10 +148,9 @@ impl Published {
         match self.layout {
             Layout::Bitcode | Layout::C | Layout::OpenCl => {}
             Layout::CBench => cbench::add_run(&mut bundle, member, query, &self.root(1)?)?,
+            // Some of the included files have no extension, such as `softfloat-macros`.
             Layout::ChStone => {
-                files_under(folder, &["c", "h"])?
-                    .iter()
-                    .try_for_each(|path| add_file(&mut bundle, folder, path))?;
+                all_files_under(folder)?.iter().try_for_each(|path| add_file(&mut bundle, folder, path))?;
             }
             Layout::Jotai => bundle.run.insert(Run::default()).args.push("0".into()),
             Layout::Poj => {

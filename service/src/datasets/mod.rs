@@ -12,9 +12,14 @@ pub use self::builtin::builtin_names;
 pub use self::generators::{CSMITH, LLVM_STRESS, seed};
 use crate::envs::llvm::toolchain::Toolchain;
 
+/// A name's dataset and member. CompilerGym writes the names of generated benchmarks with a scheme of their own.
+fn split(name: &str) -> Option<(&str, &str)> {
+    name.strip_prefix("generator://").unwrap_or(name).split_once('/')
+}
+
 /// The benchmark called `name`, such as `builtin-v0/json`, or `None` if its dataset is not one of these.
 pub fn make(name: &str) -> Option<Result<Bundle>> {
-    match name.split_once('/')? {
+    match split(name)? {
         (CSMITH, member) => Some(generators::csmith(member)),
         (LLVM_STRESS, member) => {
             Some(Toolchain::find(None).and_then(|toolchain| generators::llvm_stress(member, &toolchain)))
@@ -25,12 +30,12 @@ pub fn make(name: &str) -> Option<Result<Bundle>> {
 
 /// Whether `name` is IR from `llvm-stress`, which an environment should make with its own LLVM.
 pub(crate) fn depends_on_llvm(name: &str) -> bool {
-    name.split_once('/').is_some_and(|(dataset, _)| dataset == LLVM_STRESS)
+    split(name).is_some_and(|(dataset, _)| dataset == LLVM_STRESS)
 }
 
 /// The benchmark that `program` only names, if [`depends_on_llvm`] holds for it.
 pub(crate) fn make_with(program: &Program, toolchain: &Toolchain) -> Option<Result<Bundle>> {
-    let (dataset, member) = program.name().split_once('/')?;
+    let (dataset, member) = split(program.name())?;
     (dataset == LLVM_STRESS && program.contents().is_none())
         .then(|| generators::llvm_stress(member, toolchain))
 }
