@@ -23,6 +23,7 @@ mod gate;
 mod listener;
 mod peer;
 mod report;
+mod tls;
 
 use std::io;
 use std::sync::Arc;
@@ -189,10 +190,7 @@ async fn serve(
         .add_service(reflection().build_v1alpha().map_err(io::Error::other)?);
     let gate = Gate { routes: routes.prepare(), calls: calls.clone(), token };
     // Prometheus speaks HTTP/1.
-    let mut server = tonic::transport::Server::builder().max_frame_size(FRAME_BYTES).accept_http1(true);
-    if let Some(tls) = tls {
-        server = server.tls_config(tls).map_err(io::Error::other)?;
-    }
+    let server = tonic::transport::Server::builder().max_frame_size(FRAME_BYTES).accept_http1(true);
 
     let stop = || {
         let mut stopped = stopped.clone();
@@ -207,7 +205,7 @@ async fn serve(
         sleep(LINGER).await;
     };
     tokio::select! {
-        served = listener.serve(server, gate, user, stop()) => {
+        served = listener.serve(server, gate, tls, user, stop()) => {
             // A call outlives its connection if the client has gone away.
             let _ = timeout(drain, calls.finished()).await;
             served

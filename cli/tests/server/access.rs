@@ -116,3 +116,25 @@ fn tls_is_checked_against_the_certificates_that_the_client_trusts() {
     scrape.args(["--oauth2-bearer", TOKEN, "--cacert"]).arg(folder.join("ours.pem"));
     assert!(stdout(scrape.arg(format!("https://{plain}/metrics"))).contains("optgym_steps_total 2\n"));
 }
+
+#[test]
+fn metrics_are_served_under_tls_in_every_version_of_http() {
+    let folder = Folder::new();
+    certificate(&folder, "ours");
+    folder.write("token", TOKEN);
+    let args = ["--env=example-v0", "--tls-cert=ours.pem", "--tls-key=ours.key", "--token-file=token"];
+    let server = Served::new(&folder, &args);
+    let address = server.address.strip_prefix("tls:").unwrap();
+    // A client that never starts its handshake holds up neither the others nor the shutdown.
+    let _silent = std::net::TcpStream::connect(address).unwrap();
+    for (flag, version) in [("--http1.1", "1.1"), ("--http1.0", "1"), ("--no-alpn", "1.1"), ("--http2", "2")]
+    {
+        let mut scrape = curl();
+        scrape.args([flag, "--write-out", "%{http_version}", &format!("https://{address}/metrics")]);
+        scrape.arg("--cacert").arg(folder.join("ours.pem"));
+        assert!(stderr(&scrape.output().unwrap()).contains("401"), "{flag}");
+        let page = stdout(scrape.args(["--oauth2-bearer", TOKEN]));
+        assert!(page.contains("optgym_sessions 0\n") && page.ends_with(&format!("\n{version}")), "{page}");
+    }
+    assert!(server.terminate());
+}

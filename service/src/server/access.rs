@@ -3,21 +3,20 @@
 use std::fmt;
 use std::net::ToSocketAddrs;
 use std::path::Path;
-use std::time::Duration;
 
 use optgym_proto::wire::{Address, TOKEN_VARIABLE, bearer};
 use optgym_proto::{Error, ErrorKind, Result};
-use tonic::transport::{Identity, ServerTlsConfig};
+
+use super::tls::Tls;
 
 const MIN_TOKEN_LEN: usize = 16;
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A server's token and certificate. The default has neither, and serves only this machine.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Access {
     pub(super) token: Option<blake3::Hash>,
-    pub(super) tls: Option<ServerTlsConfig>,
+    pub(super) tls: Option<Tls>,
     /// The only user who may connect.
     pub(super) user: Option<u32>,
 }
@@ -35,14 +34,11 @@ impl Access {
 
     /// Speaks only TLS. Both files are in PEM: the chain of certificates, and the private key.
     pub fn with_tls(mut self, certificate: &Path, key: &Path) -> Result<Self> {
-        let identity = Identity::from_pem(read_pem(certificate)?, read_pem(key)?);
-        let config = ServerTlsConfig::new().identity(identity).timeout(HANDSHAKE_TIMEOUT);
-        tonic::transport::Server::builder().tls_config(config.clone()).map_err(|error| {
-            let cause = std::error::Error::source(&error).map(ToString::to_string).unwrap_or_default();
+        let tls = Tls::new(&read_pem(certificate)?, &read_pem(key)?).map_err(|cause| {
             let (certificate, key) = (certificate.display(), key.display());
             Error::invalid(format!("{certificate} and {key} are not a certificate and its key: {cause}"))
         })?;
-        self.tls = Some(config);
+        self.tls = Some(tls);
         Ok(self)
     }
 

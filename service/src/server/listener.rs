@@ -13,6 +13,7 @@ use tonic::transport::server::{Server, TcpIncoming};
 
 use super::gate::Gate;
 use super::peer;
+use super::tls::Tls;
 
 /// Frees the connections of machines that have vanished. The kernel answers these probes, so a client that
 /// is merely idle is left alone.
@@ -56,6 +57,7 @@ impl Listener {
         self,
         server: Server,
         gate: Gate,
+        tls: Option<Tls>,
         user: Option<u32>,
         stop: impl Future<Output = ()>,
     ) -> io::Result<()> {
@@ -68,7 +70,10 @@ impl Listener {
                         (Ok(stream), Some(user)) => is_from(stream, user),
                         _ => true,
                     });
-                server.serve_with_incoming_shutdown(gate, incoming, stop).await
+                match tls {
+                    Some(tls) => server.serve_with_incoming_shutdown(gate, tls.secure(incoming), stop).await,
+                    None => server.serve_with_incoming_shutdown(gate, incoming, stop).await,
+                }
             }
             Listener::Unix(listener) => {
                 let incoming = UnixListenerStream::new(tokio::net::UnixListener::from_std(listener)?);
