@@ -19,7 +19,7 @@ use serde_json::json;
 
 use self::agent::{Run, Tally};
 use self::server::OwnServer;
-use self::usage::Usage;
+use self::usage::{Course, Usage};
 use crate::args::key_value;
 use crate::output::{print, print_table};
 
@@ -166,9 +166,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let tally = std::mem::take(&mut *run.tally());
     let differing = tally.kept.iter().filter(|kept| !run.replays(&mut clean, kept)).count();
-    let trends = usage::trends(&watched.samples);
+    let trends = usage::trends(&watched.samples, watched.restarts);
     let is_sound = tally.lost == 0 && differing == 0 && end.is_clean();
-    let passed = is_sound && trends.iter().all(|trend| trend.is_flat);
+    let passed = is_sound && trends.iter().all(|trend| trend.course != Course::Grows);
     let counts = [
         ("steps", steps.into_inner()),
         ("sessions", args.sessions),
@@ -189,7 +189,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         (report["seconds"], report["passed"]) = (seconds.into(), passed.into());
         report["server_exited_0"] = end.exited_0.into();
         for trend in trends {
-            report[trend.name] = json!({ "thirds": trend.thirds, "peak": trend.peak, "flat": trend.is_flat });
+            let (flat, course) = (trend.course == Course::Flat, trend.course.name());
+            report[trend.name] =
+                json!({ "thirds": trend.thirds, "peak": trend.peak, "flat": flat, "trend": course });
         }
         print(report)?;
     } else {
@@ -198,7 +200,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         print("")?;
         print_table("", &usage::table(&trends))?;
         let exit = if end.exited_0 { "" } else { "; the server did not exit 0" };
-        print(format!("\n{} in {seconds:.0} s{exit}", if passed { "passed" } else { "FAILED" }))?;
+        let caveat = usage::caveat(&trends).filter(|_| passed).map(|text| format!(", but {text}"));
+        let (verdict, caveat) = (if passed { "passed" } else { "FAILED" }, caveat.unwrap_or_default());
+        print(format!("\n{verdict} in {seconds:.0} s{exit}{caveat}"))?;
     }
     Ok(super::exit_code(passed))
 }

@@ -32,6 +32,13 @@ fn a_soak_of_sixty_four_sessions_stays_flat() {
 }
 
 #[test]
+fn a_soak_of_a_few_steps_does_not_call_memory_flat() {
+    let report = soak("builtin-v0/base64 --steps=1 --episode-length=1 --sessions=1");
+    let memory = &report["server_mib"];
+    assert!(report["passed"] == true && memory["flat"] == false && memory["trend"] == "unknown", "{report}");
+}
+
+#[test]
 fn a_soak_fails_if_a_replay_differs() {
     // No two measurements are the same.
     let report = soak("builtin-v0/base64 --steps=2 --episode-length=2 --sessions=1 --observe-last=Buildtime");

@@ -9,6 +9,10 @@ const MEASURES: [(&str, u64); 5] =
     [("server_mib", 8), ("total_mib", 64), ("descriptors", 32), ("processes", 16), ("disk_kib", 1024)];
 /// The last third of a run may use this much more than the second, in percent. In the first, caches fill.
 const GROWTH: u64 = 10;
+/// The last third may be this much above the other two, in percent, and still be called flat.
+const WOBBLE: u64 = 2;
+/// The median of fewer than three samples in a third is mostly chance.
+const MIN_SAMPLES: usize = 9;
 
 pub struct Usage([u64; MEASURES.len()]);
 
@@ -50,10 +54,43 @@ pub struct Trend {
     /// The median in each third of the run.
     pub thirds: [u64; 3],
     pub peak: u64,
-    pub is_flat: bool,
+    pub course: Course,
 }
 
-pub fn trends(samples: &[Usage]) -> Vec<Trend> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Course {
+    Flat,
+    /// By too little to tell a leak from a cache that is still filling.
+    Rises,
+    /// By enough to fail the soak.
+    Grows,
+    /// There are too few samples, or they are of several servers, each of which started afresh.
+    Unknown,
+}
+
+impl Course {
+    fn of([first, middle, last]: [u64; 3], slack: u64) -> Self {
+        let before = first.max(middle);
+        if last > middle + slack.max(middle * GROWTH / 100) {
+            Self::Grows
+        } else if (first < middle && middle < last) || last > before + before * WOBBLE / 100 {
+            Self::Rises
+        } else {
+            Self::Flat
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Flat => "flat",
+            Self::Rises => "rises",
+            Self::Grows => "grows",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+pub fn trends(samples: &[Usage], restarts: u64) -> Vec<Trend> {
     let trend = |(at, &(name, slack)): (usize, &(&'static str, u64))| {
         let mut values: Vec<_> = samples.iter().map(|usage| usage.0[at]).collect();
         let thirds = std::array::from_fn(|third| {
@@ -61,9 +98,12 @@ pub fn trends(samples: &[Usage]) -> Vec<Trend> {
             part.sort_unstable();
             part.get(part.len() / 2).copied().unwrap_or(0)
         });
-        let [_, middle, last] = thirds;
-        let is_flat = last <= middle + slack.max(middle * GROWTH / 100);
-        Trend { name, thirds, peak: values.into_iter().max().unwrap_or(0), is_flat }
+        let course = match Course::of(thirds, slack) {
+            _ if samples.len() < MIN_SAMPLES => Course::Unknown,
+            Course::Flat if restarts > 0 => Course::Unknown,
+            course => course,
+        };
+        Trend { name, thirds, peak: values.into_iter().max().unwrap_or(0), course }
     };
     MEASURES.iter().enumerate().map(trend).collect()
 }
@@ -71,11 +111,24 @@ pub fn trends(samples: &[Usage]) -> Vec<Trend> {
 pub fn table(trends: &[Trend]) -> Vec<Vec<String>> {
     let row = |trend: &Trend| {
         let figures = trend.thirds.iter().chain([&trend.peak]).map(u64::to_string);
-        let verdict = if trend.is_flat { "flat" } else { "GROWS" };
+        let verdict = match trend.course {
+            Course::Flat => "flat",
+            Course::Rises => "still rises",
+            Course::Grows => "GROWS",
+            Course::Unknown => "too short to tell",
+        };
         [trend.name.to_owned()].into_iter().chain(figures).chain([verdict.to_owned()]).collect()
     };
     let heading = ["", "first third", "second", "last", "peak"].map(String::from).into();
     [heading].into_iter().chain(trends.iter().map(row)).collect()
+}
+
+/// What a soak that has passed has not shown, if anything.
+pub fn caveat(trends: &[Trend]) -> Option<String> {
+    let open = trends.iter().filter(|trend| matches!(trend.course, Course::Rises | Course::Unknown));
+    let names: Vec<_> = open.map(|trend| trend.name).collect();
+    (!names.is_empty())
+        .then(|| format!("no server ran for long enough to show that these level off: {}", names.join(", ")))
 }
 
 #[cfg(test)]
@@ -85,7 +138,33 @@ mod tests {
     #[test]
     fn a_steady_leak_is_told_from_a_cache_that_fills() {
         let samples: Vec<_> = (0..60).map(|at| Usage([100 + at, 50 * at.min(15), 100, 10, 0])).collect();
-        let flat: Vec<_> = trends(&samples).iter().map(|trend| trend.is_flat).collect();
-        assert_eq!(flat, [false, true, true, true, true]);
+        let courses: Vec<_> = trends(&samples, 0).iter().map(|trend| trend.course.name()).collect();
+        assert_eq!(courses, ["grows", "flat", "flat", "flat", "flat"]);
+    }
+
+    /// The trends of a run whose server holds so many MiB in each third.
+    fn holding(thirds: [u64; 3], samples: usize, restarts: u64) -> Vec<Trend> {
+        let samples: Vec<_> = (0..samples).map(|at| Usage([thirds[3 * at / samples], 9, 9, 9, 9])).collect();
+        trends(&samples, restarts)
+    }
+
+    #[test]
+    fn memory_that_still_rises_is_not_called_flat() {
+        for thirds in [[14, 19, 23], [14, 15, 16], [14, 14, 20], [500, 505, 510]] {
+            let trends = holding(thirds, 60, 0);
+            assert_eq!(table(&trends)[1][5], "still rises", "{thirds:?}");
+            assert!(caveat(&trends).unwrap().ends_with(": server_mib"));
+        }
+        for thirds in [[14, 23, 23], [233, 259, 255], [212, 211, 213]] {
+            let trends = holding(thirds, 60, 0);
+            assert_eq!((&*table(&trends)[1][5], caveat(&trends)), ("flat", None), "{thirds:?}");
+        }
+    }
+
+    #[test]
+    fn a_few_samples_or_a_restarted_server_show_no_trend() {
+        for (samples, restarts) in [(0, 0), (1, 0), (8, 0), (60, 1)] {
+            assert_eq!(table(&holding([20; 3], samples, restarts))[1][5], "too short to tell");
+        }
     }
 }
