@@ -1,18 +1,19 @@
-//! Compiling, linking and validating a benchmark under one set of flags.
+//! Compiling and linking a benchmark under one set of flags.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use optgym_proto::bundle::Profile;
-use optgym_proto::{Digest, Error, ErrorKind, Result, Verdict};
+use optgym_proto::{Digest, Error, ErrorKind, Result};
 
-use super::Gcc;
 use super::input::{Input, Source};
 use super::space::Flags;
 use super::toolchain::Job;
+use super::validation::Evidence;
+use super::{Gcc, lto};
 use crate::cache::Cache;
-use crate::execution::{Executable, PROGRAM, Reference, brief, elf_text_size};
+use crate::execution::{Executable, PROGRAM, elf_text_size};
 use crate::process::Scratch;
 use crate::sources::Language;
 
@@ -20,7 +21,7 @@ use crate::sources::Language;
 pub(super) struct Products {
     files: Cache<Digest, Bytes>,
     executables: Cache<Digest, Arc<Executable>>,
-    references: Cache<Digest, Arc<Reference>>,
+    pub evidence: Cache<Digest, Arc<Evidence>>,
 }
 
 impl Products {
@@ -28,7 +29,7 @@ impl Products {
         Self {
             files: Cache::new(limit / 2),
             executables: Cache::new(limit / 4),
-            references: Cache::new(limit / 4),
+            evidence: Cache::new(limit / 4),
         }
     }
 }
@@ -58,7 +59,7 @@ fn write_all(scratch: &Scratch, objects: &[Bytes]) -> Result<Vec<String>> {
 }
 
 impl Build<'_> {
-    fn with_flags(&self, flags: Flags) -> Self {
+    pub fn with_flags(&self, flags: Flags) -> Self {
         Self { flags, ..*self }
     }
 
@@ -93,7 +94,15 @@ impl Build<'_> {
                 let error = if is_own_fault { error.with_kind(ErrorKind::InvalidBenchmark) } else { error };
                 error.context(format!("cannot compile {}", source.unit.source))
             })?;
-            scratch.read(wanted)
+            let holds_ir = if let Product::Object = product { lto::is_in_object } else { lto::is_in_assembly };
+            let file = scratch.read(wanted)?;
+            if holds_ir(&file) {
+                return Err(Error::unsupported(format!(
+                    "{} compiles {} for link-time optimisation, which leaves no code to measure; turn -flto off",
+                    self.gcc.toolchain.name, source.unit.source
+                )));
+            }
+            Ok(file)
         })
     }
 
@@ -108,7 +117,7 @@ impl Build<'_> {
             [only] => Ok(only.clone()),
             objects => self.cached("combined".into(), |scratch| {
                 let args = self.input.combining_args().into_iter().chain(write_all(scratch, objects)?);
-                self.gcc.toolchain.run(&Job::new(
+                self.gcc.toolchain.link(&Job::new(
                     args.chain(["-o".into(), "out".into()]),
                     scratch,
                     self.timeout,
@@ -124,7 +133,8 @@ impl Build<'_> {
         elf_text_size(&self.object()?).ok_or_else(not_elf)
     }
 
-    /// The linked program. `Unsupported` means that the benchmark is not one that can be run here.
+    /// The program that [`object`](Self::object) links into. `Unsupported` means that the benchmark is not one that
+    /// can be run here.
     pub fn runnable(&self) -> Result<Arc<Executable>> {
         let target = &self.gcc.toolchain.target;
         if !self.gcc.is_native() {
@@ -132,8 +142,13 @@ impl Build<'_> {
                 "running code for {target} is not supported on this machine"
             )));
         }
-        let objects = self.each(Product::Object)?;
-        let program = match self.link(objects) {
+        self.each(Product::Object)?;
+        let linked = self.gcc.products.executables.get_or_try(self.key(), || {
+            let executable = self.link(&self.object()?)?;
+            let weight = executable.weight();
+            Ok((Arc::new(executable), weight))
+        });
+        let program = match linked {
             Err(error) if error.kind() == ErrorKind::CommandFailed && self.flags.is_empty() => Err(error
                 .context("the benchmark does not build as a program")
                 .with_kind(ErrorKind::Unsupported)),
@@ -145,52 +160,26 @@ impl Build<'_> {
         program.check_runnable().map(|()| program)
     }
 
-    fn link(&self, mut objects: Vec<Bytes>) -> Result<Arc<Executable>> {
-        let Input { bundle, tuned, fixed, .. } = self.input;
-        self.gcc.products.executables.get_or_try(self.key(), || {
-            let stock =
-                self.with_flags(Flags::level(if bundle.profile == Profile::Speed { "-O2" } else { "-Os" }));
-            for source in fixed {
-                objects.push(stock.compile(source, Product::Object)?);
-            }
-            let folder = Scratch::new()?;
-            // Some choices bring a library with them, as -ftree-parallelize-loops does.
-            let mut args =
-                [&self.flags.before[..], &self.flags.after, &write_all(&folder, &objects)?].concat();
-            args.extend(bundle.link_flags.iter().cloned());
-            if tuned.iter().chain(fixed).any(|source| source.language == Language::Cxx) {
-                args.push("-lstdc++".into());
-            }
-            // The program runs outside the container, without the image's libraries.
-            args.extend(self.gcc.toolchain.is_in_container().then(|| "-static".into()));
-            args.extend(["-lm".into(), "-o".into(), path_in(&folder, PROGRAM)]);
-            self.gcc.toolchain.run(&self.input.link_job(args, &folder, self.timeout))?;
-            let executable = Executable::new(folder, bundle.clone(), self.gcc.policy);
-            let weight = executable.weight();
-            Ok((Arc::new(executable), weight))
-        })
-    }
-
-    /// Runs the program against the build with no flags, which is `-O0`.
-    pub fn validate(&self) -> Result<Verdict> {
-        let reference = self.gcc.products.references.get_or_try(self.input.key, || {
-            let reference = Reference::record(&*self.with_flags(Flags::default()).runnable()?)?;
-            let weight = reference.weight();
-            Ok((Arc::new(reference), weight))
-        });
-        let reference = match reference {
-            Err(error) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::PermissionDenied) => {
-                return Ok(Verdict::NotRun(brief(&error)));
-            }
-            other => other?,
-        };
-        // Flags that do not compile are an error, as for every observation. Those that do not link are wrong.
-        self.each(Product::Object)?;
-        match self.runnable() {
-            Err(error) if error.kind() == ErrorKind::CommandFailed => {
-                Ok(Verdict::Failed(format!("its object does not build into a program: {}", brief(&error))))
-            }
-            candidate => reference.judge(&*candidate?),
+    /// Links `tuned`, which stands for all the tuned units, with the rest of the program.
+    pub fn link(&self, tuned: &[u8]) -> Result<Executable> {
+        let Input { bundle, fixed, .. } = self.input;
+        let stock =
+            self.with_flags(Flags::level(if bundle.profile == Profile::Speed { "-O2" } else { "-Os" }));
+        let mut objects = vec![Bytes::copy_from_slice(tuned)];
+        for source in fixed {
+            objects.push(stock.compile(source, Product::Object)?);
         }
+        let folder = Scratch::new()?;
+        // Some choices bring a library with them, as -ftree-parallelize-loops does.
+        let mut args = [&self.flags.before[..], &self.flags.after, &write_all(&folder, &objects)?].concat();
+        args.extend(bundle.link_flags.iter().cloned());
+        if self.input.tuned.iter().chain(fixed).any(|source| source.language == Language::Cxx) {
+            args.push("-lstdc++".into());
+        }
+        // The program runs outside the container, without the image's libraries.
+        args.extend(self.gcc.toolchain.is_in_container().then(|| "-static".into()));
+        args.extend(["-lm".into(), "-o".into(), path_in(&folder, PROGRAM)]);
+        self.gcc.toolchain.link(&self.input.link_job(args, &folder, self.timeout))?;
+        Ok(Executable::new(folder, bundle.clone(), self.gcc.policy))
     }
 }

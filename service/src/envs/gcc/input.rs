@@ -7,6 +7,7 @@ use std::time::Duration;
 use optgym_proto::bundle::{Bundle, Unit};
 use optgym_proto::{Digest, Error, Program, Result};
 
+use super::lto;
 use super::space::Flags;
 use super::toolchain::{Job, Toolchain};
 use crate::process::{Scratch, shell_line};
@@ -30,6 +31,8 @@ pub(super) struct Input {
 pub(super) struct Source {
     pub unit: Unit,
     pub language: Language,
+    /// Whether its compiler optimises at link time unasked.
+    defaults_to_lto: bool,
 }
 
 impl Source {
@@ -37,6 +40,9 @@ impl Source {
     pub fn args(&self, flags: &Flags) -> Vec<String> {
         let own = self.unit.flags.iter().filter(|flag| !flag.starts_with("-O"));
         let mut args: Vec<String> = flags.before.iter().chain(own).chain(&flags.after).cloned().collect();
+        if self.defaults_to_lto || args.iter().any(|flag| lto::may_be_asked_by(flag)) {
+            args.push(lto::OFF.into());
+        }
         let stated = match (self.language, self.unit.source.rsplit('.').next()) {
             (Language::Assembly, _)
             | (Language::C, Some("c"))
@@ -83,7 +89,8 @@ impl Input {
         let mut input =
             Self { key, bundle: bundle.clone(), tuned: vec![], fixed: vec![], root, _folder: folder };
         for unit in &bundle.units {
-            let mut source = Source { unit: unit.clone(), language: Language::of(&bundle, unit)? };
+            let (language, defaults_to_lto) = (Language::of(&bundle, unit)?, gcc.defaults_to_lto);
+            let mut source = Source { unit: unit.clone(), language, defaults_to_lto };
             match source.language {
                 Language::IrText | Language::Bitcode => {
                     let message = format!("{}: GCC compiles C and C++, and this is LLVM IR", unit.source);

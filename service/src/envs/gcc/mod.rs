@@ -1,17 +1,21 @@
 //! `gcc-v0`: the flags of GCC.
 //!
 //! [`discovery`] reads a [`toolchain`]'s [`help`] into a [`space`] of options. A [`session`] holds a choice for
-//! each, and nothing is compiled until one of the [`observations`] needs a [`build`] of the [`input`].
+//! each, and nothing is compiled until one of the [`observations`] needs a [`build`] of the [`input`], or its
+//! [`validation`].
 
 mod build;
+mod container;
 mod discovery;
 pub(crate) mod help;
 mod input;
+mod lto;
 mod observations;
 mod reproducer;
 mod session;
 mod space;
 mod toolchain;
+mod validation;
 
 use std::sync::Arc;
 use std::time::Duration;

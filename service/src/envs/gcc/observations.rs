@@ -61,6 +61,7 @@ pub(super) fn describe(space: &OptionSpace) -> Description {
         let baseline = Baseline::new(&flag, format!("{cost}_{to_beat}"), vec![flag.clone()]);
         description.objectives.push(Objective::new(cost, Goal::Minimize).with_baseline(baseline));
     }
+    description.observations.push(Verdict::observation_space("Contract"));
     let roles = &mut description.roles;
     (roles.validation, roles.reproduction) = (Some("validation".into()), Some("command_line".into()));
     roles.outputs = [("o".into(), "obj".into()), ("s".into(), "asm".into())].into();
@@ -100,6 +101,7 @@ pub(super) fn observe(session: &Session, name: &str) -> Result<Value> {
             program => timing.sample(&*program?)?.into(),
         },
         "validation" => build.validate()?.into(),
+        "Contract" => build.contract()?.into(),
         other => unreachable!("{other} was not described"),
     })
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use optgym_proto::{Digest, Error, ErrorKind, Exit, Result};
 
+use super::container::{Access, CLIENTS, Container};
+use super::lto;
 use crate::process::{Command, Output, Scratch, expose_toolchain, shell_line};
 
 /// The first use of an image may have to pull it.
@@ -23,11 +25,13 @@ pub(super) struct Toolchain {
     pub target: String,
     /// Changes when the compiler does.
     pub identity: Digest,
+    /// Whether it optimises at link time unasked, as a script around GCC may.
+    pub defaults_to_lto: bool,
 }
 
 enum Launcher {
     Local(PathBuf),
-    Docker { client: PathBuf, image: String },
+    Container(Container),
 }
 
 /// One run of GCC.
@@ -63,10 +67,12 @@ impl Toolchain {
             Some(image) if image.is_empty() || image.starts_with('-') => {
                 return Err(Error::invalid(format!("{name:?} names no image; write it as docker:gcc:14")));
             }
-            Some(image) => Launcher::Docker {
-                client: locate("docker", "A compiler named docker:IMAGE needs it")?,
-                image: image.into(),
-            },
+            Some(image) => {
+                let [docker, podman] =
+                    CLIENTS.map(|client| locate(client, "A compiler named docker:IMAGE needs it, or podman"));
+                let client = docker.or_else(|missing| podman.or(Err(missing)))?;
+                Launcher::Container(Container { client, image: image.into(), access: Access::SameUser })
+            }
             None => {
                 let how = "On Debian or Ubuntu: `sudo apt-get install gcc g++`. OPTGYM_GCC picks another";
                 let path = locate(&name, how)?;
@@ -82,7 +88,40 @@ impl Toolchain {
             }
         };
         let (version, target, identity) = (String::new(), String::new(), Digest::of([""]));
-        Self { name, launcher, memory_limit: 4 << 30, version, target, identity }.identified()
+        let (memory_limit, defaults_to_lto) = (4 << 30, false);
+        let mut gcc = Self { name, launcher, memory_limit, version, target, identity, defaults_to_lto };
+        let assembly = gcc.first_assembly();
+        gcc = gcc.identified()?;
+        let unusable = |error: Error| error.with_kind(ErrorKind::ToolMissing).context(&gcc.name);
+        gcc.defaults_to_lto = lto::is_in_assembly(&assembly.map_err(unusable)?);
+        Ok(gcc)
+    }
+
+    /// What it makes of an empty file. No engine reports all that decides which [`Access`] a container needs, so
+    /// each is tried.
+    fn first_assembly(&mut self) -> Result<Vec<u8>> {
+        let mut result = self.trial();
+        for access in &Access::ALL[1..] {
+            let is_refused = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::CommandFailed);
+            let (Launcher::Container(container), true) = (&mut self.launcher, is_refused) else { break };
+            container.access = *access;
+            result = self.trial().or(result);
+        }
+        result
+    }
+
+    fn trial(&self) -> Result<Vec<u8>> {
+        let scratch = Scratch::new()?;
+        let source = scratch.write("trial.c", "")?;
+        self.run(&Job::new(["-w", "-S", "trial.c"], &scratch, FIRST_RUN_TIMEOUT))?;
+        let owner = |path: &Path| path.metadata().map(|file| file.uid()).ok();
+        if self.is_in_container() && owner(&source.with_extension("s")) != owner(&source) {
+            return Err(Error::new(
+                ErrorKind::CommandFailed,
+                "its containers cannot write files as this user",
+            ));
+        }
+        scratch.read("trial.s")
     }
 
     /// Asks the compiler what it is, since its name says nothing: `cc` may be GCC, and `gcc` may be clang.
@@ -101,9 +140,7 @@ impl Toolchain {
                 let file = path.metadata().map_err(|error| Error::io(path.display(), error))?;
                 format!("{path:?} {} {}.{}", file.len(), file.mtime(), file.mtime_nsec()).into_bytes()
             }
-            Launcher::Docker { client, image } => {
-                docker(client).args(["image", "inspect", "--format", "{{.Id}}", image]).run()?.stdout
-            }
+            Launcher::Container(container) => container.image_id()?,
         };
         (self.version, self.target) = (version.into(), target.into());
         self.identity = Digest::of([said.as_bytes(), &build]);
@@ -111,7 +148,7 @@ impl Toolchain {
     }
 
     pub fn is_in_container(&self) -> bool {
-        matches!(self.launcher, Launcher::Docker { .. })
+        matches!(self.launcher, Launcher::Container(_))
     }
 
     /// Runs it. Any end but success is an error.
@@ -128,6 +165,15 @@ impl Toolchain {
         }
     }
 
+    /// Runs a link. The driver reports a linker that was killed as it does one that refused, so a failure counts
+    /// only the second time.
+    pub fn link(&self, job: &Job) -> Result<Output> {
+        match self.run(job) {
+            Err(error) if error.kind() == ErrorKind::CommandFailed => self.run(job),
+            result => result,
+        }
+    }
+
     /// Runs it, and reports how it ended.
     pub fn output(&self, job: &Job) -> Result<Output> {
         self.attempt(job).map(|(_, output)| output)
@@ -141,7 +187,7 @@ impl Toolchain {
             None => scratch.to_owned(),
         };
         // A scratch folder's name is unique among the jobs that are running.
-        let container = scratch.file_name().unwrap_or_default();
+        let name = scratch.file_name().unwrap_or_default();
         let command = match &self.launcher {
             Launcher::Local(path) => Command::new(path)
                 .reading(job.sources.map_or(scratch, |(root, _)| root))
@@ -149,30 +195,19 @@ impl Toolchain {
                 .current_dir(&directory)
                 .env("PWD", &directory)
                 .memory_limit(Some(self.memory_limit)),
-            Launcher::Docker { client, image } => {
-                let (user, group) =
-                    (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+            Launcher::Container(container) => {
                 let folders = job.sources.iter().map(|(root, _)| *root).chain([scratch]);
-                docker(client)
-                    .args(["run", "--rm", "--network=none", "--env=LC_ALL=C", "--name"])
-                    .arg(container)
-                    .arg(format!("--user={user}:{group}"))
-                    .arg(format!("--memory={}", self.memory_limit))
-                    // This ends a compiler that hangs even if nothing is left to remove its container.
-                    .arg(format!("--ulimit=cpu={}", job.timeout.as_secs() + 2))
-                    .args(folders.map(|folder| format!("--volume={0}:{0}", folder.display())))
-                    .arg(format!("--workdir={}", directory.display()))
-                    .args([image, "gcc"])
+                container.gcc(name, folders, &directory, self.memory_limit, job.timeout)
             }
         };
         // Otherwise the driver reports a crash as it does an error in the source.
         let command = command.arg("-pass-exit-codes").args(&job.args).timeout(job.timeout);
         let output = command.output()?;
         // Killing the client leaves the container running.
-        if let (Launcher::Docker { client, .. }, false) =
+        if let (Launcher::Container(container), false) =
             (&self.launcher, matches!(output.exit, Exit::Code(_)))
         {
-            let _ = docker(client).args(["rm", "--force"]).arg(container).output();
+            container.remove(name);
         }
         Ok((command, output))
     }
@@ -184,17 +219,7 @@ impl Toolchain {
         match &self.launcher {
             Launcher::Local(_) if directory.is_empty() => format!("{name} {}", args(r#""$PWD""#)),
             Launcher::Local(_) => format!("(cd {folder} && {name} {})", args(r#""$OLDPWD""#)),
-            Launcher::Docker { image, .. } => format!(
-                r#"docker run --rm --user="$(id -u):$(id -g)" --volume="$PWD:$PWD" --workdir="$PWD"/{} {} gcc {}"#,
-                shell_line([if directory.is_empty() { "." } else { directory }]),
-                shell_line([image]),
-                args(r#""$PWD""#)
-            ),
+            Launcher::Container(container) => format!("{} {}", container.shown(directory), args(r#""$PWD""#)),
         }
     }
-}
-
-/// Go's runtime reserves more address space than it uses. The container is the sandbox.
-fn docker(client: &Path) -> Command {
-    Command::new(client).unconfined().memory_limit(None).timeout(Duration::from_secs(60))
 }
