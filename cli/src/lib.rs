@@ -1,8 +1,17 @@
 //! The `optgym` command. This crate parses arguments and prints; the work is in the libraries.
 
+/// Stands in for the standard macro throughout this crate. That one panics where standard error cannot be written,
+/// and lets a file's name act on the terminal.
+macro_rules! eprintln {
+    ($($message:tt)+) => {
+        $crate::output::say(format_args!($($message)+))
+    };
+}
+
 mod args;
 mod commands;
 mod output;
+mod signals;
 
 use std::process::ExitCode;
 
@@ -71,10 +80,18 @@ pub fn main() -> ExitCode {
         output::start_logging(cc::log_level());
         return cc::run(language, args);
     }
-    let outcome = spawned::Args::if_given().map_or_else(|| dispatch(Cli::parse()), spawned::run);
+    let outcome = spawned::Args::if_given().map_or_else(|| dispatch(parse()), spawned::run);
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error}");
         ExitCode::FAILURE
+    })
+}
+
+/// A usage error quotes the arguments, so it is made from ones that are safe to show.
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|error| {
+        let shown = std::env::args_os().map(|word| output::one_line(&word.to_string_lossy()));
+        Cli::try_parse_from(shown).err().unwrap_or(error).exit()
     })
 }
 

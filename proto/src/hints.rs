@@ -12,9 +12,13 @@ use serde::{Deserialize, Serialize};
 pub struct Hints {
     /// Whether measuring the objective costs about as little as an action.
     pub is_cheap: bool,
+    /// Whether the objective gives one figure for one state, though its observation does not promise to, as a count
+    /// of executed instructions does. Any other that is not deterministic is taken to be noisy.
+    pub is_exact: bool,
     /// An observation that should equal the objective and is quicker. Trials measure it, and results do not.
     pub stand_in: Option<String>,
-    /// A number that is cheap to observe and grows with the program. States where it has run away are dropped.
+    /// A number that is cheap to observe and grows with the program, as its count of instructions does. States
+    /// where it has run away are dropped, and the time that the baseline will take is estimated from it.
     pub size: Option<String>,
     /// Actions that every result must begin with, if they have any effect.
     pub prelude: Vec<String>,

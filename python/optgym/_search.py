@@ -92,8 +92,8 @@ def search(
 ) -> SearchResult:
     """Searches for actions that beat the stock compiler. An environment that is given is left in that state.
 
-    Ctrl-C, or an exception from `progress`, winds the search up. The exception is then raised, with the best
-    so far as its attribute `result`.
+    Ctrl-C, an exception from `progress`, or a failure after the baseline is known winds the search up. The
+    exception is then raised, with the best so far as its attribute `result`.
     """
     settings = encode_search(arguments)
     made = env if isinstance(env, CompilerEnv) else make(env, observation=None, reward=None)

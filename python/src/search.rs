@@ -48,7 +48,7 @@ impl Settings {
     }
 }
 
-/// Returns the result, and whatever Ctrl-C or `progress` raised to end the search early.
+/// Returns the result, and the exception that ended the search early: from Ctrl-C, `progress` or a failure.
 #[pyfunction]
 pub fn search(
     py: Python<'_>,
@@ -76,7 +76,7 @@ pub fn search(
         search.run(env, &optgym::IntoBenchmark::into_benchmark(benchmark)?, report)
     });
     match outcome {
-        (Ok(result), raised) => Ok((result.to_json(), raised)),
+        (Ok(result), raised) => Ok((result.to_json(), raised.or_else(|| result.error.map(raise)))),
         (Err(error), raised) => Err(raised.unwrap_or_else(|| raise(error))),
     }
 }
@@ -122,6 +122,9 @@ pub fn replay(
             "compiler": now.compiler,
             "initial": now.initial,
             "baseline": now.baseline,
+            "baseline_name": now.baseline_name,
+            "stock": now.stock,
+            "unconfirmed": false,
             "best": now.best,
             "interval": now.interval,
             "validated": now.verdict == Verdict::Passed,

@@ -34,3 +34,16 @@ def test_a_search_equals_the_commands_and_replays(tmp_path):
 def test_bad_settings(arguments, kind):
     with pytest.raises(kind):
         optgym.search("example-v0/foo", "example-v0", **arguments)
+
+
+def test_experimental_actions_are_used_for_bytes_only_on_request(tmp_path):
+    prior = tmp_path / "prior.json"
+    prior.write_text('{"format_version": 1, "starts": [["-Oz", "-mergefunc"]], "sequences": []}')
+    body = "(int *p) { for (int i = 0; i < p[0]; i++) p[i + 1] = p[i] * 7 + i / 3; return p[5]; }"
+    source = tmp_path / "twins.c"
+    source.write_text(f"int f{body}\nint g{body}\n")
+    found = [
+        optgym.search(source, objective="ObjectTextSizeBytes", steps=1, prior=prior, experimental=asked)
+        for asked in (False, True)
+    ]
+    assert [result.fields.get("experimental_actions") for result in found] == [None, ["-mergefunc"]]

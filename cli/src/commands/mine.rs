@@ -5,7 +5,7 @@ use indicatif::ProgressBar;
 use optgym::Result;
 use optgym::search::{SearchResult, mine, save_prior};
 
-use crate::output::{check_folder, print};
+use crate::output::{Outputs, one_line, print};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,13 +19,17 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    check_folder(&args.output)?;
+    let outputs = Outputs::new([&*args.output])?;
+    args.files.iter().try_for_each(|file| outputs.spare(file, "a file of results too"))?;
     let results = args.files.iter().map(SearchResult::load_all).collect::<Result<Vec<_>>>()?.concat();
     let bar = ProgressBar::new(results.len() as u64);
     let prior = mine(&results, |done| bar.set_position(done as u64))?;
     bar.finish_and_clear();
     save_prior(&prior, &args.output)?;
     let (starts, sequences) = (prior.starts.len(), prior.sequences.len());
-    print(format!("{}: {starts} starts and {sequences} sequences", args.output.display()))?;
+    print(format!(
+        "{}: {starts} starts and {sequences} sequences",
+        one_line(&args.output.to_string_lossy())
+    ))?;
     Ok(ExitCode::SUCCESS)
 }

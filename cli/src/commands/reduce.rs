@@ -10,7 +10,7 @@ use optgym::{Error, Result};
 use serde_json::json;
 
 use crate::args::{EnvArgs, LoadArgs, Words, duration, words};
-use crate::output::{print, print_table, quoted};
+use crate::output::{one_line, print, print_table, quoted};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -198,7 +198,7 @@ fn report(args: &Args, reduced: &Reduced, output: &Path) -> Result<()> {
     let symptom = symptom.map_or(String::new(), |symptom| format!("{symptom}: "));
     // A kernel's detail begins with its outcome, which may be the symptom again.
     let detail = detail.lines().next().unwrap_or_default().trim_start_matches(&symptom);
-    print(format!("{}: {symptom}{detail}", benchmark.name()))?;
+    print(format!("{}: {symptom}{detail}", one_line(benchmark.name())))?;
     let stages = reduced.stages.iter().map(|stage| {
         let change = format!("{} to {} {}, in {} tries", stage.before, stage.after, stage.unit, stage.tests);
         vec![stage.name.to_owned(), change + if stage.finished { "" } else { "; stopped at its limit" }]

@@ -2,11 +2,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use optgym::search::SearchResult;
-use optgym::{Benchmark, Error, Result, Verdict};
+use optgym::{Benchmark, Env, Error, Result, Verdict};
 use serde_json::json;
 
 use crate::args::key_value;
-use crate::output::{ProgramFile, figure, print, print_table, saving};
+use crate::output::{Outputs, ProgramFile, figure, naming, one_line, print, print_table, saving};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,17 +40,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if results.len() > 1 && (args.output.is_some() || args.benchmark.is_some()) {
         return Err(Error::invalid("--output and --benchmark take a file with one result"));
     }
+    let outputs = Outputs::new(args.output.as_deref())?;
+    outputs.spare(&args.file, "the file of results too")?;
     let mut all_hold = true;
     for result in &results {
-        if let Err(error) = replay(&args, result) {
-            eprintln!("error: {}", error.context(&result.benchmark));
+        if let Err(error) = replay(&args, &outputs, result) {
+            eprintln!("error: {}", naming(&error.context(&result.benchmark).to_string(), &result.benchmark));
             all_hold = false;
         }
     }
     Ok(super::exit_code(all_hold))
 }
 
-fn replay(args: &Args, saved: &SearchResult) -> Result<()> {
+fn replay(args: &Args, outputs: &Outputs<'_>, saved: &SearchResult) -> Result<()> {
     let builder = saved.env_builder(args.address.as_deref())?;
     let mut env =
         args.options.iter().fold(builder, |builder, (key, value)| builder.option(key, value)).build()?;
@@ -63,6 +65,12 @@ fn replay(args: &Args, saved: &SearchResult) -> Result<()> {
         }
         None => saved.load_benchmark(&[&args.file.with_file_name("."), Path::new(".")])?,
     };
+    if let Some(output) = &output {
+        outputs.spare_benchmark(&benchmark)?;
+        env.reset_to(&benchmark)?;
+        output.check(&mut env)?;
+    }
+    let name = one_line(benchmark.name());
     let now = saved.replay(&mut env, &benchmark)?;
 
     if now.compiler != saved.compiler {
@@ -72,11 +80,13 @@ fn replay(args: &Args, saved: &SearchResult) -> Result<()> {
         );
     }
     if !now.same_benchmark {
-        eprintln!("warning: {} is not what was searched: its files or flags have changed", benchmark.name());
+        eprintln!("warning: {name} is not what was searched: its files or flags have changed");
     }
     let mut fresh = saved.clone();
     (fresh.initial, fresh.baseline, fresh.best, fresh.interval) =
         (now.initial, now.baseline, now.best, now.interval);
+    (fresh.baseline_name, fresh.stock, fresh.unconfirmed) =
+        (now.baseline_name.clone(), now.stock.clone(), false);
     (fresh.compiler, fresh.validated) = (now.compiler.clone(), now.verdict == Verdict::Passed);
     fresh.not_validated_because = now.verdict.reason().map(str::to_owned);
     if args.json {
@@ -87,7 +97,7 @@ fn replay(args: &Args, saved: &SearchResult) -> Result<()> {
         object["same_benchmark"] = json!(now.same_benchmark);
         print(object)?;
     } else {
-        print(format!("{}: {}", benchmark.name(), saved.objective))?;
+        print(format!("{name}: {}", saved.objective))?;
         let rows = [
             ("saved", figure(saved.best)),
             ("replayed", figure(now.best)),
@@ -97,8 +107,12 @@ fn replay(args: &Args, saved: &SearchResult) -> Result<()> {
         print_table("  ", &rows.map(|(label, text)| vec![label.to_owned(), text]))?;
     }
 
-    if let Verdict::Failed(why) = &now.verdict {
-        return Err(Error::invalid(format!("the optimised program is wrong: {why}")));
+    match &now.verdict {
+        Verdict::Failed(why) => return Err(Error::invalid(format!("the optimised program is wrong: {why}"))),
+        Verdict::NotRun(why) if saved.validated => {
+            return Err(Error::invalid(format!("the result was validated, and no longer can be: {why}")));
+        }
+        _ => {}
     }
     output.map_or(Ok(()), |output| output.write(&mut env))?;
     if now.same_figure == Some(false) {

@@ -5,7 +5,7 @@ use optgym::{Env, EnvBuilder, Result, Value};
 use serde_json::json;
 
 use crate::args::{COMMAND_LINE, EnvArgs, LoadArgs, SubsetArgs};
-use crate::output::{ProgramFile, figure, print, print_table, show_notices};
+use crate::output::{Outputs, ProgramFile, figure, print, print_data, print_table, show_notices};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,6 +44,7 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
+    let outputs = Outputs::new(args.output.as_deref())?;
     let env = args.reward.iter().fold(args.env.builder()?, EnvBuilder::reward).build()?;
     let mut env = args.subset.wrap(env, || args.load.load(args.benchmark.as_deref()))?;
     args.observations.iter().try_for_each(|name| env.description().observation_index(name).map(drop))?;
@@ -54,8 +55,11 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         args.observations
             .extend(exact.map(|space| &space.name).find(|name| Some(*name) == objective).cloned());
     }
-    env.reset_to(args.load.load(args.benchmark.as_deref())?)?;
+    let benchmark = args.load.load(args.benchmark.as_deref())?;
+    outputs.spare_benchmark(&benchmark)?;
+    env.reset_to(benchmark)?;
     show_notices(&mut env)?;
+    output.iter().try_for_each(|output| output.check(&mut env))?;
 
     let mut steps = Vec::new();
     for name in &args.actions {
@@ -85,7 +89,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     }
     // Text that is asked for alone is printed alone, so that it can be piped to another tool.
     if let ([(_, Value::String(text))], None) = (&observations[..], &args.reward) {
-        return print(text.trim_end_matches('\n')).map(|()| ExitCode::SUCCESS);
+        return print_data(text.trim_end_matches('\n')).map(|()| ExitCode::SUCCESS);
     }
     let rows = steps.iter().map(|(name, step)| {
         let effect = if step.had_effect { "changed" } else { "no effect" };

@@ -15,7 +15,7 @@ use optgym::{Env, EnvBuilder, Error, Result};
 
 use self::progress::Display;
 use crate::args::{COMMAND_LINE, EnvArgs, LoadArgs, SubsetArgs, duration};
-use crate::output::{ProgramFile, check_folder, print, quoted};
+use crate::output::{Outputs, ProgramFile, check_folder, print, quoted};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -119,24 +119,25 @@ struct ResultArgs {
 }
 
 impl ResultArgs {
-    /// Fails before the search, rather than after it, if a file cannot be written or would replace an input.
-    fn check(&self, benchmarks: &[PathBuf]) -> Result<()> {
-        let identity = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        let mut taken: Vec<_> = benchmarks.iter().map(|path| identity(path)).collect();
-        for path in [&self.save, &self.csv, &self.report, &self.recipe].into_iter().flatten() {
-            check_folder(path)?;
-            if taken.contains(&identity(path)) && !path.starts_with("/dev") {
-                let why = "it is named as a benchmark or another output too";
-                return Err(Error::invalid(format!("cannot write {}: {why}", path.display())));
-            }
-            taken.push(identity(path));
-        }
-        Ok(())
+    fn paths(&self) -> impl Iterator<Item = &Path> {
+        [&self.output, &self.save, &self.csv, &self.report, &self.recipe]
+            .into_iter()
+            .filter_map(Option::as_deref)
+    }
+
+    /// The folder for failures is made when there is one, so the nearest that exists is checked.
+    fn check_failures(&self) -> Result<()> {
+        let Some(folder) = self.failures.as_deref() else { return Ok(()) };
+        let file = folder.join("failure");
+        let absent = file.ancestors().take_while(|path| !path.as_os_str().is_empty() && !path.exists());
+        absent.last().map_or(Ok(()), check_folder)
     }
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
-    args.results.check(&args.benchmarks)?;
+    let outputs = Outputs::new(args.results.paths())?;
+    args.results.check_failures()?;
+    args.prior.iter().try_for_each(|prior| outputs.spare(prior, "the prior too"))?;
     let (search, mut builder) = (settings(&args)?, args.env.builder()?);
     let names: Vec<_> = args.benchmarks.iter().cloned().chain(args.load.command_name()).collect();
     let mut env = args.subset.wrap(builder.clone().build()?, || args.load.first_of(&names))?;
@@ -146,8 +147,10 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let open =
         |builder: &EnvBuilder| args.subset.wrap(builder.clone().build()?, || args.load.first_of(&names));
     let mut campaign = Campaign::new(search, &names, args.load.options())?;
+    outputs.spare_all(campaign.benchmarks(), &args.load.options())?;
     campaign.recipe = recorder(&args, &env)?;
-    if campaign.recipe.is_some() {
+    if let Some(recipe) = &campaign.recipe {
+        check_folder(recipe.path())?;
         builder = Recorder::prepare(&env, builder)?;
         env = open(&builder)?;
     }
@@ -157,6 +160,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     if output.is_some() && count > 1 {
         return Err(Error::invalid("--output names one file, so it takes one benchmark"));
     }
+    campaign.output = output.as_ref().map(|output| output.observation.clone());
     campaign.failures = Failures::new(wanted.failures.as_deref()).ok();
     campaign.resume = wanted.resume;
     campaign.save = match &wanted.save {
@@ -165,25 +169,28 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         given => given.clone(),
     };
 
+    // Until here there is nothing to keep, so a signal simply ends the process.
+    super::catch_interrupts(&campaign.search.interrupt)?;
     let display = Display::new(count, wanted.json);
     let outcomes = campaign.run(&mut env, || open(&builder), |event| display.show(event));
     let (printed, outcomes) = (display.finish(), outcomes?);
+    let saved = keep(&campaign, &outcomes, wanted.json && printed.is_ok());
     // Whatever fails here, the rest is still done.
     let mut steps = vec![printed];
     if !wanted.json {
-        steps.push(summarise(&campaign, &mut env, &outcomes));
-    }
-    if let (Some(output), [Outcome { result: Ok(_), .. }]) = (&output, &outcomes[..]) {
-        steps.push(output.write(&mut env));
+        steps.push(summarise(&campaign, &mut env, &outcomes, saved.as_deref()));
+    } else if let Some(path) = saved.filter(|path| Some(path) != campaign.save.as_ref()) {
+        eprintln!("notice: the result is saved in {}", quoted(&path));
     }
     if !outcomes.is_empty() {
         let columns = wanted.csv_columns.unwrap_or_default();
         steps.extend(wanted.csv.iter().map(|path| suite::write_csv(&outcomes, columns, path)));
         steps.extend(wanted.report.iter().map(|path| suite::write_report(&outcomes, path)));
     }
-    let is_cut_short = |outcome: &&Outcome| {
-        outcome.result.as_ref().is_ok_and(|r| r.stopped == Some(StopReason::Interrupted))
-    };
+    if let (Some(output), [Outcome { result: Ok(result), is_reached, .. }]) = (&output, &outcomes[..]) {
+        steps.push(write_program(output, &mut env, result, *is_reached));
+    }
+    let is_cut_short = |outcome: &&Outcome| outcome.result.as_ref().is_ok_and(|result| !result.is_finished());
     let left = count - outcomes.len() + outcomes.iter().filter(is_cut_short).count();
     if left > 0 && count > 1 {
         eprintln!(
@@ -193,6 +200,21 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let failed =
         steps.iter().filter_map(|step| step.as_ref().err()).inspect(|e| eprintln!("error: {e}")).count();
     Ok(super::exit_code(failed == 0 && outcomes.iter().all(|o| o.result.is_ok() && o.errors.is_empty())))
+}
+
+fn write_program(
+    output: &ProgramFile<'_>,
+    env: &mut impl Env,
+    result: &SearchResult,
+    is_reached: bool,
+) -> Result<()> {
+    let path = output.path.display();
+    if !is_reached {
+        return Err(Error::invalid(format!("{path} was not written; `optgym replay --output` can write it")));
+    } else if result.stopped == Some(StopReason::Interrupted) {
+        eprintln!("notice: writing {path}; a second Ctrl-C exits without it");
+    }
+    output.write(env)
 }
 
 fn settings(args: &Args) -> Result<Search> {
@@ -205,7 +227,6 @@ fn settings(args: &Args) -> Result<Search> {
     search.jobs = args.jobs.map(|jobs| jobs.get().into());
     search.patience = args.patience.map_or(search.patience, NonZero::get);
     search.experimental = args.experimental || args.subset.names_each();
-    super::catch_interrupts(&search.interrupt)?;
     Ok(search)
 }
 
@@ -226,19 +247,39 @@ fn notice_unsaved(error: &Error) {
 /// A search of one benchmark gets a file of its own in the cache, so that a later one does not replace it.
 fn save_in_cache(result: &SearchResult) -> Option<PathBuf> {
     let stem = Path::new(&result.benchmark).file_stem().unwrap_or_default().to_string_lossy();
-    let name = format!("{stem:.100}-{:.8}.json", optgym::proto::Digest::of([result.to_json()]));
+    let stem = stem.replace(char::is_control, "_");
+    let name = format!("{stem:.50}-{:.8}.json", optgym::proto::Digest::of([result.to_json()]));
     let saved = optgym_service::cache_folder("results").map(|folder| folder.join(name));
     let saved =
         saved.and_then(|path| SearchResult::save_all(std::slice::from_ref(result), &path).map(|()| path));
     saved.inspect_err(notice_unsaved).ok()
 }
 
-fn summarise(campaign: &Campaign, env: &mut impl Env, outcomes: &[Outcome]) -> Result<()> {
-    let mut saved = campaign.save.clone().filter(|_| outcomes.iter().any(|outcome| outcome.result.is_ok()));
-    if let [Outcome { result: Ok(result), .. }] = outcomes {
-        saved = saved.or_else(|| save_in_cache(result));
+/// The file that has the results. A single one goes in the cache, unless it has been saved or printed as JSON.
+fn keep(campaign: &Campaign, outcomes: &[Outcome], is_printed: bool) -> Option<PathBuf> {
+    let saved = campaign.save.clone().filter(|_| outcomes.iter().any(|outcome| outcome.result.is_ok()));
+    let [Outcome { result: Ok(result), .. }] = outcomes else { return saved };
+    let holds_it = |path: &PathBuf| {
+        !path.is_file()
+            || SearchResult::load_all(path).is_ok_and(|all| {
+                all.iter().any(|one| one.seconds == result.seconds && one.actions == result.actions)
+            })
+    };
+    // After an interrupt, whatever was reading the JSON may have gone.
+    saved
+        .filter(holds_it)
+        .or_else(|| (!is_printed || !result.is_finished()).then(|| save_in_cache(result))?)
+}
+
+fn summarise(
+    campaign: &Campaign,
+    env: &mut impl Env,
+    outcomes: &[Outcome],
+    saved: Option<&Path>,
+) -> Result<()> {
+    if let [Outcome { result: Ok(result), is_reached, .. }] = outcomes {
         summary::of_result(result)?;
-        if campaign.benchmarks().len() == 1 {
+        if campaign.benchmarks().len() == 1 && *is_reached {
             summary::reproduction(env)?;
         }
     }
@@ -254,5 +295,5 @@ fn summarise(campaign: &Campaign, env: &mut impl Env, outcomes: &[Outcome]) -> R
             quoted(recipe.path())
         ))?;
     }
-    saved.map_or(Ok(()), |path| print(format!("\nTo check it:\n  optgym replay {}", quoted(&path))))
+    saved.map_or(Ok(()), |path| print(format!("\nTo check it:\n  optgym replay {}", quoted(path))))
 }

@@ -13,24 +13,17 @@ use optgym_proto::{Error, Result, Value};
 use optgym_service::{catch_panic, lock};
 use rand::SeedableRng;
 
-use super::conclusion::trimming_steps;
 use super::judge::Judge;
+use super::monitor::{News, Sender, TICK, is_long};
 use super::strategies::{Context, Random, Tactic};
+use super::trimming::trimming_steps;
 use super::walker::{Outcome, Signals, Trial, Walker};
 use super::{Budget, Progress, Search, StopReason};
 
-/// How often progress is reported.
-const TICK: Duration = Duration::from_millis(50);
 /// How long a step that is under way may take to finish once the search has stopped.
 const GRACE: Duration = Duration::from_secs(1);
 /// The least and the most of a budget of time that is left for trimming the result.
 const TRIMMING_SHARE: (f64, f64) = (0.03, 0.2);
-
-/// What the trials came to.
-pub(super) struct Tally {
-    pub steps: u64,
-    pub stopped: StopReason,
-}
 
 type Job = (u64, Trial, Arc<[Value]>);
 
@@ -87,36 +80,38 @@ pub(super) fn drive(
     search: &Search,
     tactic: &mut dyn Tactic,
     judge: &mut Judge<'_>,
-    started: Instant,
-    mut progress: impl FnMut(Progress),
-) -> Result<Tally> {
+    news: &Sender,
+) -> Result<StopReason> {
+    let clock = judge.clock.clone();
     let limit = if let Budget::Steps(limit) = search.budget { Some(limit) } else { None };
     let is_noisy = judge.task.is_noisy;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let size = search.jobs.unwrap_or(if is_noisy { 1 } else { cores }).max(1);
     // One pass that runs away must not take the whole budget. The baseline has shown what is usual.
     let longest_wait = match search.budget {
-        Budget::Time(time) if !is_noisy => (time / 10).max(10 * started.elapsed()).max(GRACE),
+        Budget::Time(time) if !is_noisy => (time / 10).max(10 * clock.elapsed()).max(GRACE),
         _ => Duration::MAX,
     };
     let mut pool = Pool::start(size, judge, limit.unwrap_or(u64::MAX), longest_wait)?;
 
-    let (mut proposed, mut learned, mut spent, mut last_tick) = (0, 0, 0, started);
+    let (mut proposed, mut learned, mut spent, mut last_tick) = (0, 0, 0, Instant::now());
     // Trials that were proposed before the best turned out to be wrong may have built on it.
     let mut trusted_from = 0;
     let mut ended = BTreeMap::new();
     let stopped = loop {
+        let share_of =
+            |time: Duration| clock.elapsed().div_duration_f64(time.saturating_sub(judge.reserve()));
         let fraction = match search.budget {
-            Budget::Time(time) if is_noisy => started.elapsed().div_duration_f64(time),
+            Budget::Time(time) if is_noisy => share_of(time),
             Budget::Time(time) => {
-                let share = started.elapsed().div_duration_f64(time);
+                let share = share_of(time);
                 let share_per_step = share * size as f64 / spent.max(1) as f64;
                 let trimming = share_per_step * trimming_steps(&judge.task, judge.best().actions.len());
                 share / (1.0 - trimming.clamp(TRIMMING_SHARE.0, TRIMMING_SHARE.1))
             }
             Budget::Steps(limit) => spent as f64 / limit as f64,
         };
-        if search.interrupt.load(Relaxed) {
+        if clock.is_interrupted() {
             break StopReason::Interrupted;
         } else if fraction.is_nan() || fraction >= 1.0 {
             break if limit.is_some() { StopReason::Steps } else { StopReason::Time };
@@ -127,7 +122,7 @@ pub(super) fn drive(
         }
         if last_tick.elapsed() >= TICK {
             let (steps, best) = (pool.signals.steps_taken.load(Relaxed), judge.task.cost(judge.best().cost));
-            progress(Progress { fraction, steps, best, saving: judge.saving() });
+            let _ = news.send(News::Progress(Progress { fraction, steps, best, saving: judge.saving() }));
             last_tick = Instant::now();
         }
 
@@ -174,5 +169,9 @@ pub(super) fn drive(
             judge.take_in(outcome, spent)?;
         }
     }
-    Ok(Tally { steps: spent, stopped })
+    if stopped == StopReason::Time && spent == 0 && is_long(&clock, clock.elapsed()) {
+        let text = format!("no step was taken in {:.0?}; a search of it needs more time", clock.elapsed());
+        let _ = news.send(News::Cost(text));
+    }
+    Ok(stopped)
 }

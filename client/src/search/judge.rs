@@ -5,78 +5,147 @@
 //! reviews. If that turns out to be wrong, the action to blame is found and banned, and the search steps back.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, ErrorKind, Result, Value, Verdict};
 
+use super::clock::Clock;
+use super::noise::{self, Side};
 use super::record::saving;
-use super::task::{Task, is_bad_luck, measure, obstacles, unscoped};
+use super::task::{Task, is_bad_luck, measure, obstacles, unscoped, validate};
 use super::walker::{Find, Outcome};
-use super::{Failure, FailureKind, Search, noise};
+use super::watch::retried;
+use super::{Failure, FailureKind, Search};
 use crate::{Env, Query};
 
 /// The shares of the budget at which the best is validated, besides at the end.
 const REVIEWS: [f64; 3] = [0.1, 0.4, 0.75];
+/// A long search validates between those too, so that a failure loses little: after this long, and this many times
+/// what a validation takes.
+const REVIEW_INTERVAL: (Duration, u32) = (Duration::from_secs(10), 30);
 /// How many actions may be taken out of a wrong candidate before it is given up.
 const MAX_REPAIRS: usize = 4;
+/// The most of a budget of time that is kept for the last validation, and for the final measurements.
+const VALIDATING_SHARE: f64 = 0.25;
+const CONFIRMING_SHARE: f64 = 0.4;
+
+/// A state that the judge has reached and measured itself.
+#[derive(Clone)]
+pub(super) struct Checked {
+    pub find: Find,
+    /// An action's name belongs to the action space that it was taken in, and that can change.
+    pub names: Vec<String>,
+    /// `None` until it has been validated. For the initial state, that waits until it is needed.
+    pub verdict: Option<Verdict>,
+}
 
 pub(super) struct Judge<'a> {
     pub env: &'a mut dyn Env,
     pub task: Arc<Task>,
+    pub clock: Arc<Clock>,
     search: &'a Search,
-    started: Instant,
     best: Find,
-    /// The best that has been validated, and its verdict. That of the initial state waits until it is needed.
-    pub checked: (Find, Option<Verdict>),
+    /// The best that has been validated.
+    checked: Checked,
+    /// The stock compiler's state, until some validation gives a verdict. If none does, it is still the result.
+    stock: Option<Checked>,
+    /// Whether the baseline has had its turn. Before that, there is nothing worth reporting.
+    has_baseline: bool,
+    /// What keeps the initial state from being a result.
+    obstacles: Vec<String>,
     reviews_done: usize,
+    /// When the last validation ended, and how long it took.
+    validated_at: Instant,
+    validation_time: Duration,
     banned: Arc<[Value]>,
     excusable: Vec<Value>,
     /// For a noisy objective, an environment in the best state, for candidates to be measured against.
     holder: Option<Box<dyn Env>>,
     /// The seconds, steps and figure of each new best.
     pub curve: Vec<[f64; 3]>,
-    steps: u64,
+    pub steps: u64,
     pub failed_steps: u64,
     pub rejected: u64,
 }
 
 impl<'a> Judge<'a> {
-    /// Starts with the better of the initial state and the baseline, where actions reach that. An initial state
-    /// that has obstacles has an infinite cost, so that any other is better.
-    pub fn new(search: &'a Search, env: &'a mut dyn Env, task: Arc<Task>, started: Instant) -> Result<Self> {
-        env.start(Some(task.benchmark.clone()))?;
-        env.apply(&task.prelude, &Query::default())?;
+    /// Starts with the initial state. If that has obstacles its cost is infinite, so that any other is better.
+    pub fn new(search: &'a Search, env: &'a mut dyn Env, task: Arc<Task>, clock: Arc<Clock>) -> Result<Self> {
+        task.go_to(env, &task.prelude)?;
         let figure =
             if task.prelude.is_empty() { task.initial } else { measure(env, &task.objective.observation)? };
-        let is_clear = obstacles(env, &task.hints)?.is_empty();
-        let cost = if is_clear { task.cost(figure) } else { f64::INFINITY };
+        let obstacles = obstacles(env, &task.hints)?;
+        let cost = if obstacles.is_empty() { task.cost(figure) } else { f64::INFINITY };
         let best = Find { actions: task.prelude.clone(), cost };
-        let mut judge = Self {
-            holder: task.is_noisy.then(|| env.fork()).transpose()?,
+        let names = task.prelude.iter().map(|action| task.space.name_of(action)).collect();
+        Ok(Self {
+            holder: task.is_noisy.then(|| retried(|| env.fork())).transpose()?,
             env,
+            clock,
             search,
-            started,
-            checked: (best.clone(), None),
+            checked: Checked { find: best.clone(), names, verdict: None },
             best,
+            stock: None,
+            has_baseline: false,
+            curve: Vec::from_iter(obstacles.is_empty().then_some([0.0, 0.0, figure])),
+            obstacles,
             reviews_done: 0,
+            validated_at: Instant::now(),
+            validation_time: Duration::ZERO,
             banned: Arc::default(),
             excusable: task.resolve(&task.hints.common),
-            curve: Vec::from_iter(is_clear.then_some([0.0, 0.0, figure])),
             steps: 0,
             failed_steps: 0,
             rejected: 0,
-            task: task.clone(),
-        };
-        if !task.to_baseline.is_empty() {
-            judge.offer(&Find { actions: task.to_baseline.clone(), cost: task.cost(task.baseline) })?;
-            judge.settle()?;
+            task,
+        })
+    }
+
+    /// Makes the baseline the best, where actions reach it and the initial state is not better.
+    pub fn take_baseline(&mut self) -> Result<()> {
+        let task = self.task.clone();
+        let find = Find { actions: task.to_baseline.clone(), cost: task.cost(task.baseline) };
+        let is_better = if task.is_noisy { !task.is_initial_better } else { find.cost < self.best.cost };
+        if is_better && !find.actions.is_empty() {
+            self.enthrone(find)?;
         }
-        Ok(judge)
+        self.has_baseline = true;
+        Ok(())
+    }
+
+    /// Whether there is a state to report.
+    pub fn has_result(&self) -> bool {
+        let has_stock = self.checked.verdict.is_some() || self.stock.is_some();
+        (self.has_baseline || has_stock) && self.stock.as_ref().unwrap_or(&self.checked).find.cost.is_finite()
+    }
+
+    /// The error of a search that ran its course and has no result.
+    pub fn obstruction(&self) -> Error {
+        Error::unsupported(format!(
+            "no state that the search reached can be a result, since {} is not empty; at the start it has {}",
+            self.task.hints.obstacles.as_deref().unwrap_or_default(),
+            self.obstacles.join(", ")
+        ))
+    }
+
+    /// Gives up any best that has not been checked, and returns the last that has.
+    pub fn retreat_to_checked(&mut self) -> Checked {
+        let checked = self.stock.as_ref().unwrap_or(&self.checked).clone();
+        self.crown(checked.find.clone());
+        checked
+    }
+
+    /// The time to keep at the end of the budget, for the last validation or the final measurements.
+    pub fn reserve(&self) -> Duration {
+        match self.task.is_noisy {
+            true => self.task.pace.of_confirming(&self.task).min(self.clock.share(CONFIRMING_SHARE)),
+            false => self.validation_time.min(self.clock.share(VALIDATING_SHARE)),
+        }
     }
 
     /// An environment of its own for one of the search's threads.
     pub fn fork(&mut self) -> Result<Box<dyn Env>> {
-        self.env.fork()
+        retried(|| self.env.fork())
     }
 
     pub fn best(&self) -> &Find {
@@ -88,7 +157,7 @@ impl<'a> Judge<'a> {
     }
 
     pub fn saving(&self) -> f64 {
-        saving(self.task.objective.goal, self.task.baseline, self.task.cost(self.best.cost))
+        saving(self.task.objective.goal, self.task.yardstick(), self.task.cost(self.best.cost))
     }
 
     /// Takes note of a trial that ended after `steps` steps of the search, and returns its best find.
@@ -111,18 +180,35 @@ impl<'a> Judge<'a> {
             self.crown(find.clone());
             return Ok(());
         }
+        if self.best.cost.is_infinite() {
+            return self.enthrone(find.clone());
+        }
         // The least of many noisy figures is always too good.
-        let duel = self.go_to(&find.actions).and_then(|()| {
-            if self.best.cost.is_infinite() {
-                return Ok(Some(self.task.cost(find.cost)));
-            }
-            noise::duel(self.env, self.holder.as_mut().expect("it was just seen"), &self.task.objective)
+        let (task, clock) = (self.task.clone(), self.clock.clone());
+        let reserve = self.reserve() + self.validation_time;
+        let (challenger, holder) = (&mut *self.env, self.holder.as_mut().expect("it was just seen"));
+        let duel = clock.sparing(reserve, || {
+            task.go_to(challenger, &find.actions)?;
+            noise::duel(task.objective.goal, |side| match side {
+                Side::Holder => measure(&mut **holder, &task.objective.observation),
+                Side::Challenger => measure(challenger, &task.objective.observation),
+            })
         });
-        if let Some(figure) = self.unless_unlucky(&find.actions, duel)?.flatten() {
-            self.crown(Find { actions: find.actions.clone(), cost: self.task.cost(figure) });
-            self.settle()?;
+        match self.unless_unlucky(&find.actions, duel.unwrap_or(Ok(None)))?.flatten() {
+            Some([_, figure]) => {
+                self.enthrone(Find { actions: find.actions.clone(), cost: task.cost(figure) })
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Makes `find` the best, if it passes validation.
+    fn enthrone(&mut self, find: Find) -> Result<()> {
+        self.crown(find);
+        self.settle()?;
+        if self.task.is_noisy {
             self.go_to(&self.best.actions.clone())?;
-            self.holder = Some(self.env.fork()?);
+            self.holder = Some(self.fork()?);
         }
         Ok(())
     }
@@ -132,7 +218,7 @@ impl<'a> Judge<'a> {
         let (goal, figure) = (self.task.objective.goal, self.task.cost(find.cost));
         self.curve.retain(|point| goal.gain(point[2], figure) > 0.0 || point[0] == 0.0 || point[2] == figure);
         if figure.is_finite() && self.curve.last().is_none_or(|point| point[2] != figure) {
-            self.curve.push([self.started.elapsed().as_micros() as f64 / 1e6, self.steps as f64, figure]);
+            self.curve.push([self.clock.elapsed().as_micros() as f64 / 1e6, self.steps as f64, figure]);
         }
         self.best = find;
     }
@@ -140,10 +226,24 @@ impl<'a> Judge<'a> {
     /// Validates the best if it is time to. Returns whether that was wrong, and has been replaced.
     pub fn review(&mut self, fraction: f64) -> Result<bool> {
         let due = REVIEWS.iter().filter(|&&share| share <= fraction).count();
-        if due == std::mem::replace(&mut self.reviews_done, due) {
-            return Ok(false);
+        let is_due = due != std::mem::replace(&mut self.reviews_done, due);
+        // Under a budget of steps, nothing may depend on the time.
+        let interval = REVIEW_INTERVAL.0.max(REVIEW_INTERVAL.1 * self.validation_time);
+        let is_stale = self.clock.limit.is_some() && self.validated_at.elapsed() >= interval;
+        if (is_due || is_stale) && !self.clock.is_within(3 * self.validation_time) {
+            self.settle()
+        } else {
+            Ok(false)
         }
-        self.settle()
+    }
+
+    /// Validates the initial state, if that is still the best.
+    pub fn complete_verdict(&mut self) -> Result<()> {
+        if self.checked.verdict.is_none() && self.checked.find.cost.is_finite() {
+            self.go_to(&self.checked.find.actions.clone())?;
+            (self.checked.verdict, self.stock) = (Some(validate(self.env)?), None);
+        }
+        Ok(())
     }
 
     /// Makes the best one that is validated. Returns whether it had to be replaced.
@@ -151,12 +251,14 @@ impl<'a> Judge<'a> {
         let mut candidate = self.best.clone();
         let rejected = self.rejected;
         for _ in 0..MAX_REPAIRS {
-            if candidate.actions == self.checked.0.actions {
+            if candidate.actions == self.checked.find.actions {
                 break;
             }
             let examined = self.examine(&candidate);
-            match self.unless_unlucky(&candidate.actions, examined)? {
-                Some(Some((_, Verdict::Failed(why)))) => {
+            let examined = self.unless_unlucky(&candidate.actions, examined)?.flatten();
+            self.stock.take_if(|_| examined.is_some());
+            match examined {
+                Some(Checked { verdict: Some(Verdict::Failed(why)), .. }) => {
                     tracing::info!(%why, "a candidate was rejected");
                     self.rejected += 1;
                     self.report(&candidate.actions, FailureKind::WrongOutput, why);
@@ -165,27 +267,38 @@ impl<'a> Judge<'a> {
                     }
                     self.repair(&mut candidate.actions)?;
                 }
-                Some(Some((cost, verdict))) => {
-                    self.checked = (Find { cost, ..candidate.clone() }, Some(verdict))
-                }
-                _ => break,
+                Some(checked) => self.checked = checked,
+                None => break,
             }
         }
-        self.crown(self.checked.0.clone());
+        self.crown(self.checked.find.clone());
         Ok(self.rejected > rejected)
     }
 
-    /// The candidate's cost and verdict, unless it has obstacles or is worse than the best that has been validated.
-    fn examine(&mut self, candidate: &Find) -> Result<Option<(f64, Verdict)>> {
-        self.go_to(&candidate.actions)?;
-        if !obstacles(self.env, &self.task.hints)?.is_empty() {
+    /// Replays and validates the candidate, unless it has obstacles or is worse than the best that has been.
+    fn examine(&mut self, candidate: &Find) -> Result<Option<Checked>> {
+        self.go_to(&[])?;
+        let mut names = Vec::new();
+        for action in &candidate.actions {
+            names.push(self.env.action_space().name_of(action));
+            retried(|| self.env.apply(std::slice::from_ref(action), &Query::default()))?;
+        }
+        let (mut find, task) = (candidate.clone(), &self.task);
+        if !task.is_noisy {
+            find.cost = task.cost(measure(self.env, &task.objective.observation)?);
+        }
+        if !task.is_noisy && find.cost > self.checked.find.cost
+            || !obstacles(self.env, &task.hints)?.is_empty()
+        {
             return Ok(None);
         }
-        if self.task.is_noisy {
-            return Ok(Some((candidate.cost, self.env.validate()?)));
+        let (checked, began) = (Checked { find, names, verdict: None }, Instant::now());
+        if !self.has_baseline && candidate.actions == task.to_baseline {
+            self.stock = Some(checked.clone());
         }
-        let cost = self.task.cost(measure(self.env, &self.task.objective.observation)?);
-        (cost <= self.checked.0.cost).then(|| Ok((cost, self.env.validate()?))).transpose()
+        let verdict = Some(validate(self.env)?);
+        (self.validated_at, self.validation_time) = (Instant::now(), began.elapsed());
+        Ok(Some(Checked { verdict, ..checked }))
     }
 
     /// Takes out the action after which the program is first wrong. It is banned too, though a common one, which
@@ -194,7 +307,7 @@ impl<'a> Judge<'a> {
         let (mut right, mut wrong) = (self.task.prelude_length(actions), actions.len());
         while wrong - right > 1 {
             let middle = (right + wrong) / 2;
-            match self.go_to(&actions[..middle]).and_then(|()| self.env.validate()) {
+            match self.go_to(&actions[..middle]).and_then(|()| validate(self.env)) {
                 Err(error) if !is_bad_luck(&error) => return Err(error),
                 Err(_) | Ok(Verdict::Failed(_)) => wrong = middle,
                 Ok(_) => right = middle,
@@ -243,7 +356,6 @@ impl<'a> Judge<'a> {
     }
 
     pub fn go_to(&mut self, actions: &[Value]) -> Result<()> {
-        self.env.start(Some(self.task.benchmark.clone()))?;
-        self.env.apply(actions, &Query::default()).map(drop)
+        self.task.go_to(self.env, actions)
     }
 }

@@ -1,29 +1,38 @@
 //! Searching for good actions, on any environment.
 
+mod clock;
 mod conclusion;
 mod driver;
 mod judge;
+mod monitor;
 mod noise;
+mod preparation;
 mod prior;
 mod record;
 mod replay;
 mod strategies;
 mod task;
+mod trimming;
 mod walker;
+pub(crate) mod watch;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub use optgym_proto::Prior;
 use optgym_proto::{Error, Objective, Result, position_by_name};
+pub use preparation::check_output;
 pub use prior::{load_prior, mine, save_prior};
-pub use record::{SearchResult, StopReason};
+pub use record::{SearchResult, Stock, StopReason};
 pub use replay::Replay;
 use serde::{Deserialize, Serialize};
 
+use self::clock::{Clock, WINDING_UP};
+pub(crate) use self::conclusion::interrupted_early;
 use self::judge::Judge;
-use self::task::Task;
+pub(crate) use self::monitor::News;
+pub(crate) use self::preparation::check_space;
 use crate::{Benchmark, Env};
 
 /// How a search picks what to try.
@@ -131,7 +140,8 @@ pub struct Search {
     pub experimental: bool,
     /// Told of each episode that goes wrong. The search goes on without it.
     pub on_failure: Option<Listener>,
-    /// Set this from another thread, or a signal handler, to stop early with the best so far.
+    /// Set this from another thread, or a signal handler, to stop early with the best so far. Whatever the search
+    /// is doing, it returns within a few seconds.
     pub interrupt: Arc<AtomicBool>,
 }
 
@@ -181,19 +191,42 @@ impl Search {
     }
 
     /// Searches `benchmark`, calling `progress` several times a second. It leaves `env` in the best state.
+    ///
+    /// Once the baseline is known, no failure loses the best so far: the result has it, and the failure as its
+    /// [`error`](SearchResult::error). If the best state cannot be reached again, `env` is left with no episode.
     pub fn run(
         &self,
         env: &mut dyn Env,
         benchmark: &Benchmark,
-        progress: impl FnMut(Progress),
+        mut progress: impl FnMut(Progress),
     ) -> Result<SearchResult> {
-        let started = Instant::now();
-        let objective = objective(env, self.objective.as_deref())?;
-        let task = Arc::new(Task::new(self, env, benchmark, objective)?);
-        let mut tactic = strategies::tactic(self, &task);
-        let mut judge = Judge::new(self, env, task, started)?;
-        let tally = driver::drive(self, &mut *tactic, &mut judge, started, progress)?;
-        conclusion::conclude(self, judge, tally, started)
+        let listener = |news| match news {
+            News::Progress(now) => progress(now),
+            News::Loaded(text) | News::Cost(text) => tracing::info!("{text}"),
+        };
+        self.run_for(env, benchmark, None, listener).map(|(result, _)| result)
+    }
+
+    /// Refuses at the start if the observation `output` cannot be made. Returns whether `env` is in the best state too.
+    pub(crate) fn run_for(
+        &self,
+        env: &mut dyn Env,
+        benchmark: &Benchmark,
+        output: Option<&str>,
+        listener: impl FnMut(News),
+    ) -> Result<(SearchResult, bool)> {
+        let clock = Clock::start(self);
+        let search = |news| {
+            let prepare = || {
+                // This moves the borrow into the judge.
+                let env = env;
+                let task = preparation::prepare(self, env, benchmark, output, &clock, &news)?;
+                Judge::new(self, env, Arc::new(task), clock.clone())
+            };
+            let judge = clock.within(WINDING_UP, prepare).ok_or_else(interrupted_early)??;
+            conclusion::conclude(self, judge, &news)
+        };
+        monitor::monitor(&clock, search, listener)
     }
 }
 

@@ -1,42 +1,82 @@
 //! Objectives that are measured, such as run time. The least of many noisy figures is always too good, so a
 //! gain counts only when fresh, interleaved measurements show it.
 
-use optgym_proto::{Goal, Objective, Result};
+use std::time::{Duration, Instant};
+
+use optgym_proto::{Goal, Result};
 use optgym_service::execution::{Comparison, median};
 
-use super::task::measure;
-use crate::{Benchmark, Env};
+use super::clock::Clock;
+use super::task::{Task, measure};
+use super::watch::{retried, still_wanted};
+use crate::Env;
 
 /// A challenger may lose one pair in these: by luck alone that happens 2 times in 100.
 const DUEL_PAIRS: usize = 9;
 const FINAL_PAIRS: usize = 21;
+const INITIAL_SAMPLES: usize = 3;
 
 pub(super) fn may_vary(env: &dyn Env, observation: &str) -> Result<bool> {
     let description = env.description();
     Ok(!description.observations[description.observation_index(observation)?].deterministic)
 }
 
-/// Whether the observation varies in one state. One that is not promised to repeat may still do so.
-pub(super) fn is_noisy(env: &mut dyn Env, observation: &str, first: f64) -> Result<bool> {
-    Ok(may_vary(env, observation)? && measure(env, observation)? != first)
+/// How long measurements take.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Pace {
+    /// The first of a state, which builds its program.
+    pub first: Duration,
+    /// A later one of the initial state, and of the baseline.
+    pub initial: Duration,
+    pub baseline: Duration,
 }
 
-/// The challenger's cost, if it beats the holder. It stops as soon as that is out of reach.
-pub(super) fn duel(
-    challenger: &mut dyn Env,
-    holder: &mut dyn Env,
-    objective: &Objective,
-) -> Result<Option<f64>> {
-    let (name, mut costs, mut losses) = (&objective.observation, Vec::new(), 0);
-    while costs.len() < DUEL_PAIRS && losses < 2 {
-        let (held, cost) = match costs.len() % 2 {
-            0 => (measure(holder, name)?, measure(challenger, name)?),
-            _ => measure(challenger, name).and_then(|cost| Ok((measure(holder, name)?, cost)))?,
-        };
-        losses += usize::from(objective.goal.gain(held, cost) <= 0.0);
-        costs.push(cost);
+impl Pace {
+    /// How long the final measurements take with this many pairs.
+    fn of_pairs(&self, task: &Task, pairs: usize) -> Duration {
+        let best = if task.to_baseline.is_empty() { self.initial } else { self.baseline };
+        2 * self.first + (best + self.baseline) * pairs as u32
     }
-    Ok((losses < 2).then(|| median(costs)))
+
+    pub fn of_confirming(&self, task: &Task) -> Duration {
+        self.of_pairs(task, FINAL_PAIRS) + self.initial * INITIAL_SAMPLES as u32
+    }
+
+    /// With fewer pairs than this takes, no gain can show.
+    pub fn of_the_fewest_pairs(&self, task: &Task) -> Duration {
+        self.of_pairs(task, Comparison::MIN_PAIRS)
+    }
+}
+
+/// One of the two that are compared.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Side {
+    Holder,
+    Challenger,
+}
+
+/// The holder's figure and the challenger's. They take turns to go first, so that drift favours neither.
+fn pair(number: usize, measure: &mut impl FnMut(Side) -> Result<f64>) -> Result<[f64; 2]> {
+    still_wanted()?;
+    match number % 2 {
+        0 => Ok([measure(Side::Holder)?, measure(Side::Challenger)?]),
+        _ => measure(Side::Challenger).and_then(|figure| Ok([measure(Side::Holder)?, figure])),
+    }
+}
+
+fn medians(pairs: &[[f64; 2]]) -> [f64; 2] {
+    [0, 1].map(|side| median(pairs.iter().map(|pair| pair[side])))
+}
+
+/// The holder's figure and the challenger's, if the challenger wins. It stops as soon as that is out of reach.
+pub(super) fn duel(goal: Goal, mut measure: impl FnMut(Side) -> Result<f64>) -> Result<Option<[f64; 2]>> {
+    let (mut pairs, mut losses) = (Vec::new(), 0);
+    while pairs.len() < DUEL_PAIRS && losses < 2 {
+        let [held, figure] = pair(pairs.len(), &mut measure)?;
+        losses += usize::from(goal.gain(held, figure) <= 0.0);
+        pairs.push([held, figure]);
+    }
+    Ok((losses < 2).then(|| medians(&pairs)))
 }
 
 /// The figures to report for a state whose cost is noisy.
@@ -45,29 +85,44 @@ pub(super) struct Confirmed {
     pub baseline: f64,
     /// The baseline's own figure, unless the difference is beyond the noise.
     pub best: f64,
-    /// The 95% interval of best over baseline.
-    pub interval: [f64; 2],
+    /// The 95% interval of best over baseline. There is none where the baseline is 0.
+    pub interval: Option<[f64; 2]>,
 }
 
-/// Measures the state of `env` against the objective's baseline, or else against the start.
-pub(super) fn confirm(env: &mut dyn Env, benchmark: &Benchmark, objective: &Objective) -> Result<Confirmed> {
-    let Objective { observation, baseline, .. } = objective;
-    let mut start = env.fork()?;
-    start.start(Some(benchmark.clone()))?;
-    let against = baseline.as_ref().map_or(observation, |baseline| &baseline.observation);
-    let comparison =
-        Comparison::interleave(FINAL_PAIRS, || measure(env, observation), || measure(&mut start, against))?;
-    let initial = match baseline {
-        Some(_) => median((0..3).map(|_| measure(&mut start, observation)).collect::<Result<Vec<_>>>()?),
-        None => comparison.baseline,
+/// Measures the state of `env` against the task's yardstick. Where time is short, it makes do with fewer pairs.
+pub(super) fn confirm(env: &mut dyn Env, task: &Task, clock: &Clock) -> Result<Confirmed> {
+    let observation = &task.objective.observation;
+    let stock = task.objective.baseline.as_ref().filter(|_| !task.is_initial_better);
+    let against = stock.map_or(observation, |baseline| &baseline.observation);
+    let mut start = retried(|| env.fork())?;
+    task.go_to(&mut *start, &[])?;
+    let mut measure_side = |side| match side {
+        Side::Holder => measure(&mut *start, against),
+        Side::Challenger => measure(env, observation),
     };
-    let best = comparison.baseline * if comparison.is_significant() { comparison.ratio } else { 1.0 };
-    Ok(Confirmed {
-        initial,
-        baseline: comparison.baseline,
-        best,
-        interval: [comparison.low, comparison.high],
-    })
+    let has_time = |time| !clock.is_interrupted() && !clock.is_within(time);
+    let (mut pairs, mut pair_time) = (Vec::new(), Duration::ZERO);
+    while pairs.len() < Comparison::MIN_PAIRS || pairs.len() < FINAL_PAIRS && has_time(pair_time) {
+        let began = Instant::now();
+        pairs.push(pair(pairs.len(), &mut measure_side)?);
+        pair_time = began.elapsed();
+    }
+
+    let [mut held, mut figures] = [0, 1].map(|side| pairs.iter().map(move |pair| pair[side]));
+    let (subject, baseline) = (|| Ok(figures.next().unwrap_or(0.0)), || Ok(held.next().unwrap_or(0.0)));
+    let comparison = Comparison::interleave(pairs.len(), subject, baseline)?;
+    let interval =
+        Some([comparison.low, comparison.high]).filter(|ends| ends.iter().all(|end| end.is_finite()));
+    let best = match comparison.is_significant() {
+        false => comparison.baseline,
+        true if interval.is_none() || comparison.low == comparison.high => comparison.subject,
+        true => comparison.baseline * comparison.ratio,
+    };
+    let mut initial = vec![if stock.is_some() { task.initial } else { comparison.baseline }];
+    while stock.is_some() && initial.len() < INITIAL_SAMPLES && has_time(task.pace.initial) {
+        initial.push(measure(&mut *start, observation)?);
+    }
+    Ok(Confirmed { initial: median(initial), baseline: comparison.baseline, best, interval })
 }
 
 /// The interval of best over baseline, as one of the share saved.

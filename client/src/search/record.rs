@@ -21,6 +21,19 @@ pub enum StopReason {
     Steps,
     /// It was asked to.
     Interrupted,
+    /// Something failed that it could not go on without. The result's `error` says what.
+    Failed,
+}
+
+/// What the stock compiler gives, where the input was better to begin with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Stock {
+    /// What it is called, such as `-Oz`.
+    pub name: String,
+    /// The objective's value for it.
+    #[serde(serialize_with = "number")]
+    pub figure: f64,
 }
 
 /// The best that a search found, with all that it takes to get there again.
@@ -65,9 +78,12 @@ pub struct SearchResult {
     /// What the baseline is called, such as `-Oz`.
     #[serde(default = "default_baseline_name")]
     pub baseline_name: String,
-    /// Its value for the stock compiler. The initial value, where the objective has no baseline.
+    /// Its value for the stock compiler. The initial value, where that is better or the objective has no baseline.
     #[serde(serialize_with = "number")]
     pub baseline: f64,
+    /// The stock compiler's figure, where `baseline` is the initial value because that is better.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stock: Option<Stock>,
     /// Its value after `actions`.
     #[serde(serialize_with = "number")]
     pub best: f64,
@@ -75,6 +91,9 @@ pub struct SearchResult {
     /// search. Where it takes in 1, `best` is given as the baseline.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interval: Option<[f64; 2]>,
+    /// Whether the search ended before it could make those measurements. `best` is then given as the baseline.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unconfirmed: bool,
     /// The names of the best actions.
     pub actions: Vec<String>,
     /// Those of them that the stock compiler never takes, once each.
@@ -111,6 +130,9 @@ pub struct SearchResult {
     /// Why it stopped.
     #[serde(default)]
     pub stopped: Option<StopReason>,
+    /// The failure that ended it, if one did. The rest describes the last best that was checked before that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
     /// The best so far as the search went: seconds, steps and the objective.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub curve: Vec<[f64; 3]>,
@@ -145,6 +167,11 @@ impl SearchResult {
     /// For a measured objective, the 95% interval of [`saving`](Self::saving).
     pub fn saving_interval(&self) -> Option<[f64; 2]> {
         self.interval.map(|ratios| super::noise::saving_interval(self.goal, ratios))
+    }
+
+    /// Whether the search ran its course, with no interrupt or failure.
+    pub fn is_finished(&self) -> bool {
+        !matches!(self.stopped, Some(StopReason::Interrupted | StopReason::Failed))
     }
 
     /// The result as one line of JSON.

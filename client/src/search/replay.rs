@@ -4,8 +4,10 @@ use std::path::Path;
 
 use optgym_proto::{Error, ErrorKind, Result, Verdict};
 
-use super::task::{measure, measure_baseline};
-use super::{SearchResult, noise, objective};
+use super::clock::Clock;
+use super::noise::{self, Confirmed};
+use super::task::{Task, hints, measure, validate};
+use super::{Budget, Search, SearchResult, Stock, objective};
 use crate::{Benchmark, Env, EnvBuilder, Query};
 
 /// What a saved result's actions give now.
@@ -18,8 +20,12 @@ pub struct Replay {
     pub same_benchmark: bool,
     /// The objective before any action.
     pub initial: f64,
-    /// The objective for the stock compiler.
+    /// The objective for the stock compiler, or before any action where that is better.
     pub baseline: f64,
+    /// Which of those it is, as in a [`SearchResult`].
+    pub baseline_name: String,
+    /// The stock compiler's figure, where it is not the baseline.
+    pub stock: Option<Stock>,
     /// The objective after the actions.
     pub best: f64,
     /// For a measured objective, the 95% interval of `best` over `baseline`.
@@ -78,24 +84,27 @@ impl SearchResult {
     pub fn replay(&self, env: &mut dyn Env, benchmark: &Benchmark) -> Result<Replay> {
         let compiler = env.base().compiler_version()?;
         let mut recompute = || {
-            let objective = objective(env, Some(&self.objective))?;
+            let search = Search { budget: Budget::Steps(0), ..Search::default() };
+            let (objective, clock) = (objective(env, Some(&self.objective))?, Clock::start(&search));
             env.start(Some(benchmark.clone()))?;
-            let initial = measure(env, &self.objective)?;
-            let baseline = measure_baseline(env, &objective, initial)?;
-            let is_noisy = noise::is_noisy(env, &self.objective, initial)?;
-            for name in &self.actions {
-                let action = env.action_space().action(name)?;
-                env.apply(&[action], &Query::default())?;
-            }
-            let verdict = env.validate()?;
-            if is_noisy && !matches!(verdict, Verdict::Failed(_)) {
-                let noise::Confirmed { initial, baseline, best, interval } =
-                    noise::confirm(env, benchmark, &objective)?;
-                return Ok((initial, baseline, best, Some(interval), verdict));
-            }
-            Ok((initial, baseline, measure(env, &self.objective)?, None, verdict))
+            let hints = hints(env, &self.objective)?;
+            // A program that no longer builds has no run time, and only its verdict says why.
+            let task = Task::new(&search, env, benchmark, objective, hints, &clock).map_err(|error| {
+                let verdict = (error.kind() == ErrorKind::Unsupported).then(|| validate(env).ok()).flatten();
+                verdict.iter().filter_map(Verdict::reason).fold(error, Error::context)
+            })?;
+            self.reach(env, benchmark)?;
+            let verdict = validate(env)?;
+            let figures = if task.is_noisy && !matches!(verdict, Verdict::Failed(_)) {
+                noise::confirm(env, &task, &clock)?
+            } else {
+                let failed = |error: Error| verdict.reason().into_iter().fold(error, Error::context);
+                let best = measure(env, &self.objective).map_err(failed)?;
+                Confirmed { initial: task.initial, baseline: task.yardstick(), best, interval: None }
+            };
+            Ok((task, figures, verdict))
         };
-        let (initial, baseline, best, interval, verdict) =
+        let (task, Confirmed { initial, baseline, best, interval }, verdict) =
             recompute().map_err(|error: Error| match compiler == self.compiler {
                 true => error,
                 false => error.context(format!(
@@ -107,6 +116,17 @@ impl SearchResult {
         let same_benchmark =
             self.benchmark_digest.is_empty() || self.benchmark_digest == benchmark.digest().to_string();
         let same_figure = is_exact.then_some(best == self.best);
-        Ok(Replay { compiler, same_benchmark, initial, baseline, best, interval, same_figure, verdict })
+        Ok(Replay {
+            compiler,
+            same_benchmark,
+            initial,
+            baseline,
+            baseline_name: task.yardstick_name(),
+            stock: task.beaten_stock(),
+            best,
+            interval,
+            same_figure,
+            verdict,
+        })
     }
 }

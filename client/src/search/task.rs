@@ -1,13 +1,24 @@
 //! What stays the same throughout a search.
 
-use optgym_proto::{ActionSpace, Error, ErrorKind, Hints, Objective, Result, Value};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use optgym_proto::{ActionSpace, Error, ErrorKind, Hints, Objective, Result, Value, Verdict};
+use optgym_service::process::interrupt;
 use rand::Rng;
 
-use super::{Search, noise};
+use super::clock::Clock;
+use super::noise::{self, Pace, Side};
+use super::watch::{retried, still_wanted};
+use super::{Search, Stock};
 use crate::env::cost_of;
 use crate::{Benchmark, Env, Query};
 
+/// For a noisy objective, the share by which the initial state must beat the stock compiler to count as better.
+const CLEAR_MARGIN: f64 = 0.05;
+
 pub(super) struct Task {
+    pub compiler: String,
     pub benchmark: Benchmark,
     pub objective: Objective,
     /// The actions at the start of an episode.
@@ -18,6 +29,9 @@ pub(super) struct Task {
     /// The objective at the start, and for the stock compiler.
     pub initial: f64,
     pub baseline: f64,
+    /// Whether the initial state is a better result than the stock compiler's, so that savings are against it.
+    pub is_initial_better: bool,
+    pub pace: Pace,
     /// The actions that reach the baseline, if any do.
     pub to_baseline: Vec<Value>,
     /// What every trial begins with.
@@ -30,15 +44,21 @@ pub(super) struct Task {
 pub(super) fn is_bad_luck(error: &Error) -> bool {
     use ErrorKind::*;
     matches!(error.kind(), Crashed | CommandFailed | Timeout | LimitExceeded | InvalidArgument | Unsupported)
+        && !interrupt::has_stopped()
 }
 
 pub(super) fn measure(env: &mut dyn Env, observation: &str) -> Result<f64> {
-    cost_of(observation, &env.observe(observation)?)
+    cost_of(observation, &retried(|| env.observe(observation))?)
 }
 
-/// The cost of the objective's baseline. Without one, the initial cost stands in.
-pub(super) fn measure_baseline(env: &mut dyn Env, objective: &Objective, initial: f64) -> Result<f64> {
-    objective.baseline.as_ref().map_or(Ok(initial), |baseline| measure(env, &baseline.observation))
+fn timed(env: &mut dyn Env, observation: &str) -> Result<(f64, Duration)> {
+    let began = Instant::now();
+    Ok((measure(env, observation)?, began.elapsed()))
+}
+
+pub(super) fn validate(env: &mut dyn Env) -> Result<Verdict> {
+    let verdict = retried(|| env.validate())?;
+    if interrupt::has_stopped() { Err(interrupt::error()) } else { Ok(verdict) }
 }
 
 /// Another's service that has no hints may refuse the parameter in any way. One of ours calls it unknown, and any
@@ -46,7 +66,7 @@ pub(super) fn measure_baseline(env: &mut dyn Env, objective: &Objective, initial
 pub(super) fn hints(env: &mut dyn Env, objective: &str) -> Result<Hints> {
     let is_ours = optgym_service::envs::find(&env.description().roles.env).is_ok();
     let malformed = |error: serde_json::Error| Error::new(ErrorKind::Protocol, error.to_string());
-    let reply = env.send_parameter(Hints::PARAMETER, objective);
+    let reply = retried(|| env.send_parameter(Hints::PARAMETER, objective));
     match reply.and_then(|json| serde_json::from_str(&json).map_err(malformed)) {
         Err(error) if is_ours && error.kind() != ErrorKind::InvalidArgument => {
             Err(error.context("cannot get the environment's hints for a search"))
@@ -57,7 +77,7 @@ pub(super) fn hints(env: &mut dyn Env, objective: &str) -> Result<Hints> {
 
 /// What keeps the state of `env` from being a result.
 pub(super) fn obstacles(env: &mut dyn Env, hints: &Hints) -> Result<Vec<String>> {
-    hints.obstacles.as_ref().map_or(Ok(Vec::new()), |name| env.observe(name)?.try_into())
+    hints.obstacles.as_ref().map_or(Ok(Vec::new()), |name| retried(|| env.observe(name))?.try_into())
 }
 
 /// The action, without the parts that it may be limited to.
@@ -66,40 +86,56 @@ pub(super) fn unscoped(action: &Value) -> &Value {
 }
 
 impl Task {
+    /// `env` must be at the start of an episode on `benchmark`.
     pub fn new(
         search: &Search,
         env: &mut dyn Env,
         benchmark: &Benchmark,
         objective: Objective,
+        mut hints: Hints,
+        clock: &Arc<Clock>,
     ) -> Result<Self> {
-        env.start(Some(benchmark.clone()))?;
-        let initial = measure(env, &objective.observation)?;
-        let baseline = measure_baseline(env, &objective, initial)?;
-        let is_noisy = noise::is_noisy(env, &objective.observation, initial)?;
+        let own = &objective.observation;
+        let stock = objective.baseline.as_ref().map(|baseline| &baseline.observation);
+        let (mut initial, first) = timed(env, own)?;
+        let mut baseline = stock.map_or(Ok(initial), |stock| measure(env, stock))?;
+        let (mut is_noisy, mut pace) = (noise::may_vary(env, own)?, Pace::default());
+        if is_noisy {
+            // Two figures that differ prove noise. Two that tie prove nothing.
+            let (again, time) = timed(env, own)?;
+            (is_noisy, initial) = (!hints.is_exact || again != initial, again);
+            pace = Pace { first, initial: time, baseline: time };
+        }
+        if is_noisy {
+            (baseline, pace.baseline) =
+                stock.map_or(Ok((initial, pace.initial)), |stock| timed(env, stock))?;
+        }
         let space = env.action_space().clone();
         let names = objective.baseline.iter().flat_map(|baseline| &baseline.actions);
         let to_baseline = names.map(|name| space.action(name)).collect::<Result<_>>().unwrap_or_default();
-
-        let mut hints = hints(env, &objective.observation)?;
         if let Some(prior) = &search.prior {
             hints.prior = prior.clone();
         }
-        let benchmark = benchmark.clone();
         let mut task = Self {
-            benchmark,
+            compiler: env.base().compiler_version()?,
+            benchmark: benchmark.clone(),
             objective,
             space,
             hints,
             is_noisy,
             initial,
             baseline,
+            is_initial_better: false,
+            pace,
             to_baseline,
             prelude: Vec::new(),
             excluded: Vec::new(),
         };
         let prelude = task.resolve(&task.hints.prelude);
-        if !prelude.is_empty() && env.apply(&prelude, &Query::default())?.had_effect {
+        if !prelude.is_empty() && retried(|| env.apply(&prelude, &Query::default()))?.had_effect {
             task.prelude = prelude;
+        } else {
+            task.is_initial_better = task.beats_stock_as_it_is(env, clock)?;
         }
         // Whoever has narrowed the space to experimental actions alone has asked for them.
         let (hints, names) = (&task.hints, task.space.space.names().unwrap_or_default());
@@ -108,6 +144,48 @@ impl Task {
             task.excluded = hints.experimental.clone();
         }
         Ok(task)
+    }
+
+    /// Whether the initial state, which `env` is in, could be a result and is better than the stock compiler's.
+    fn beats_stock_as_it_is(&self, env: &mut dyn Env, clock: &Arc<Clock>) -> Result<bool> {
+        let Objective { observation, goal, baseline: Some(stock), .. } = &self.objective else {
+            return Ok(false);
+        };
+        let margin = if self.is_noisy { CLEAR_MARGIN } else { 0.0 };
+        let is_better =
+            |[baseline, initial]: [f64; 2]| goal.gain(baseline, initial) > margin * baseline.abs();
+        if !is_better([self.baseline, self.initial]) || !obstacles(env, &self.hints)?.is_empty() {
+            return Ok(false);
+        } else if !self.is_noisy {
+            return Ok(true);
+        }
+        let of_side =
+            |side| measure(env, if side == Side::Holder { &stock.observation } else { observation });
+        let duel = clock.sparing(clock.share(0.5), || noise::duel(*goal, of_side));
+        Ok(duel.transpose()?.flatten().is_some_and(is_better))
+    }
+
+    /// The figure that savings are against.
+    pub fn yardstick(&self) -> f64 {
+        if self.is_initial_better { self.initial } else { self.baseline }
+    }
+
+    pub fn yardstick_name(&self) -> String {
+        let stock = self.objective.baseline.as_ref().filter(|_| !self.is_initial_better);
+        stock.map_or("initial".into(), |baseline| baseline.label.clone())
+    }
+
+    /// What the stock compiler gives, if that is not the yardstick.
+    pub fn beaten_stock(&self) -> Option<Stock> {
+        let stock = self.objective.baseline.as_ref().filter(|_| self.is_initial_better)?;
+        Some(Stock { name: stock.label.clone(), figure: self.baseline })
+    }
+
+    /// Starts an episode in `env` with `actions`.
+    pub fn go_to(&self, env: &mut dyn Env, actions: &[Value]) -> Result<()> {
+        still_wanted()?;
+        retried(|| env.start(Some(self.benchmark.clone())))?;
+        retried(|| env.apply(actions, &Query::default())).map(drop)
     }
 
     /// Whether a strategy may take this member of `space`.

@@ -1,15 +1,14 @@
 //! What a strategy's trial has to work with: an environment of its own, and a record of where it has been.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, ErrorKind, Result, Value};
-use optgym_service::process::interrupt;
 
 use super::task::{Task, is_bad_luck, unscoped};
+use super::watch::{self, retried};
 use crate::env::cost_of;
 use crate::{Env, Query, Step};
 
@@ -61,24 +60,11 @@ pub(super) struct Signals {
     pub longest_wait: Duration,
 }
 
-thread_local! {
-    /// The search that this thread works for, and when its present call began.
-    static CALL: RefCell<Option<(Arc<Signals>, Instant)>> = const { RefCell::new(None) };
-}
-
 /// Makes a call, unless the search stops or runs out of patience first.
-fn while_wanted<T>(signals: &Arc<Signals>, call: impl FnOnce() -> Result<T>) -> Result<Result<T>, Halt> {
-    let is_unwanted = || {
-        let is_over = |(signals, began): &(Arc<Signals>, Instant)| {
-            signals.stop.load(Relaxed) || began.elapsed() > signals.longest_wait
-        };
-        CALL.with_borrow(|call| call.as_ref().is_some_and(is_over))
-    };
-    CALL.set(Some((signals.clone(), Instant::now())));
-    interrupt::interruptible(is_unwanted, || match call() {
-        Err(_) if interrupt::has_stopped() => Err(Halt::Over),
-        result => Ok(result),
-    })
+fn while_wanted<T>(signals: &Arc<Signals>, call: impl FnMut() -> Result<T>) -> Result<Result<T>, Halt> {
+    let (signals, began) = (signals.clone(), Instant::now());
+    let is_unwanted = move || signals.stop.load(Relaxed) || began.elapsed() > signals.longest_wait;
+    watch::unless(is_unwanted, || retried(call)).ok_or(Halt::Over)
 }
 
 pub(super) struct Walker {
@@ -138,7 +124,7 @@ impl Walker {
     /// Starts an episode with `actions`, which are not measured.
     pub fn go_to(&mut self, actions: &[Value]) -> Result<(), Halt> {
         self.check_budget()?;
-        self.env.start(Some(self.task.benchmark.clone()))?;
+        while_wanted(&self.signals, || self.env.start(Some(self.task.benchmark.clone())))??;
         (self.path, self.has_ended) = (Vec::new(), false);
         let actions = self.task.with_prelude(actions);
         self.apply(&actions, None)?.ok_or(Halt::Over)?;

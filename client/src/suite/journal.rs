@@ -19,6 +19,8 @@ pub(super) struct Journal {
     file: Option<File>,
     /// Whether the file holds `results`. Until then, it is as it was found.
     is_begun: bool,
+    /// Whether the file was made only to be locked, and so goes again if no result comes.
+    is_new: bool,
     /// Where the file as it was found goes, if that is worth keeping.
     backup: Option<PathBuf>,
     results: HashMap<String, SearchResult>,
@@ -51,22 +53,44 @@ fn salvage(path: &Path, fault: Error) -> Result<Vec<SearchResult>> {
     Ok(results)
 }
 
+fn size_of_file(path: &Path) -> Option<u64> {
+    path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
+}
+
+/// Writes `backup`. One that is there already moves to the first free name of `backup.1`, `backup.2` and so on.
+fn back_up(backup: &Path, contents: &[u8]) -> Result<()> {
+    if backup.symlink_metadata().is_ok() {
+        let mut names = (1..).map(|number| files::with_suffix(backup, &format!(".{number}")));
+        let free = names.find(|name| name.symlink_metadata().is_err()).expect("the numbers do not end");
+        let failed = |error| Error::io(format!("cannot move {} aside", backup.display()), error);
+        std::fs::rename(backup, free).map_err(failed)?;
+    }
+    files::replace(backup, contents)
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        if self.is_new && self.file.is_some() && size_of_file(&self.path) == Some(0) {
+            let _ = std::fs::remove_file(&self.path);
+        }
+    }
+}
+
 impl Journal {
     fn open(path: &Path) -> Result<Self> {
         let (file, backup, results) = Default::default();
-        let mut journal = Self { path: path.to_owned(), file, is_begun: false, backup, results };
+        let is_new = File::create_new(path).is_ok();
+        let mut journal = Self { path: path.to_owned(), file, is_begun: false, is_new, backup, results };
         if path.is_file() {
             journal.lock()?;
         }
         Ok(journal)
     }
 
-    /// A journal that will replace the file. An earlier run over several benchmarks is set aside first.
+    /// A journal that will replace the file. Whatever that holds is set aside first.
     pub fn anew(path: &Path) -> Result<Self> {
         let mut journal = Self::open(path)?;
-        if path.is_file()
-            && read(path).or_else(|fault| salvage(path, fault)).is_ok_and(|results| results.len() > 1)
-        {
+        if size_of_file(path).is_some_and(|size| size > 0) {
             journal.backup = Some(files::with_suffix(path, ".old"));
         }
         Ok(journal)
@@ -117,14 +141,20 @@ impl Journal {
     }
 
     fn rewrite<'a>(&mut self, order: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        if let Some(backup) = &self.backup {
-            files::replace(backup, files::read(&self.path, MAX_BYTES)?)?;
-        }
-        self.backup = None;
         let places: HashMap<&str, usize> = order.into_iter().zip(0..).collect();
         let mut results: Vec<_> = self.results.values().collect();
         results.sort_by_key(|r| (places.get(&*r.benchmark).copied().unwrap_or(usize::MAX), &r.benchmark));
-        files::replace(&self.path, results.iter().map(|result| result.to_json() + "\n").collect::<String>())?;
+        let lines: String = results.iter().map(|result| result.to_json() + "\n").collect();
+        if let Some(backup) = &self.backup {
+            let earlier = files::read(&self.path, MAX_BYTES)?;
+            if let Err(error) = back_up(backup, &earlier) {
+                // With nowhere else to keep the earlier results, the new ones go after them.
+                files::replace(&self.path, [&earlier[..], b"\n", lines.as_bytes()].concat())?;
+                return self.lock().and(Err(error));
+            }
+        }
+        self.backup = None;
+        files::replace(&self.path, lines)?;
         self.lock()?;
         self.is_begun = true;
         Ok(())

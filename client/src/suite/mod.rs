@@ -34,6 +34,8 @@ pub struct Campaign {
     pub recipe: Option<Recorder>,
     /// Where episodes that crash, hang or give wrong output are saved.
     pub failures: Option<Failures>,
+    /// An observation that will be wanted of the best state. A benchmark that has none is refused before its search.
+    pub output: Option<String>,
     load: LoadOptions,
     members: Vec<Member>,
 }
@@ -56,9 +58,11 @@ pub struct Outcome {
     pub result: Result<SearchResult>,
     /// Whether the result is an earlier run's.
     pub resumed: bool,
+    /// Whether the environment was left in the result's state. After a failure or an interrupt it may not be.
+    pub is_reached: bool,
     /// What the recipe now does for it.
     pub recorded: Option<Recorded>,
-    /// What went wrong after the search, in saving or recording its result.
+    /// What went wrong though there is a result: in the search, or in saving or recording it.
     pub errors: Vec<Error>,
 }
 
@@ -88,7 +92,16 @@ impl Campaign {
                 members.push(Member { suite: suite.to_owned(), name });
             }
         }
-        Ok(Self { search, save: None, resume: false, recipe: None, failures: None, load, members })
+        Ok(Self {
+            search,
+            save: None,
+            resume: false,
+            recipe: None,
+            failures: None,
+            output: None,
+            load,
+            members,
+        })
     }
 
     /// The names of its benchmarks.

@@ -13,7 +13,7 @@ use optgym_service::lock;
 use super::journal::Journal;
 use super::{Campaign, Event, Member, Outcome};
 use crate::reduce::Episode;
-use crate::search::{Budget, SearchResult, StopReason};
+use crate::search::{Budget, News, SearchResult, check_space, interrupted_early, watch};
 use crate::{Benchmark, Env};
 
 /// The jobs for a search that starts while `waiting` benchmarks, itself included, have yet to start, in a run
@@ -47,15 +47,16 @@ struct Run<'a> {
 
 impl Campaign {
     /// Searches each benchmark, in `env` and in as many more like it as there are cores to fill. A benchmark that
-    /// fails stops no other. After an interrupt, those that had not begun have no outcome.
+    /// fails stops no other. After an interrupt, those that had no result yet have no outcome, unless there is only one.
     ///
-    /// With one benchmark, `env` is left in its best state.
+    /// With one benchmark, `env` is left in its best state, if its outcome [says so](Outcome::is_reached).
     pub fn run(
         &self,
         env: &mut dyn Env,
         another: impl Fn() -> Result<Box<dyn Env>>,
         listener: impl Fn(Event<'_>) + Sync,
     ) -> Result<Vec<Outcome>> {
+        check_space(env)?;
         let settings = self.settings_digest(env)?;
         let open = |path| if self.resume { Journal::resumed(path, &settings) } else { Journal::anew(path) };
         let journal = self.save.as_deref().map(open).transpose()?;
@@ -68,7 +69,9 @@ impl Campaign {
             let text = format!("{what} to {}", backup.display());
             listener(Event::Notice(&text));
         }
-        let is_done = |name| journal.as_ref().and_then(|journal| journal.get(name)).is_some_and(is_finished);
+        let is_done = |name| {
+            journal.as_ref().and_then(|journal| journal.get(name)).is_some_and(SearchResult::is_finished)
+        };
         let total = self.benchmarks().filter(|name| !is_done(name)).count();
 
         // Measurements of time would disturb each other.
@@ -95,7 +98,9 @@ impl Campaign {
             run.work(env);
         });
 
-        let outcomes = std::mem::take(&mut lock(&run.outcomes).0);
+        // An interrupt can leave a gap before some outcomes.
+        let (mut outcomes, early) = std::mem::take(&mut *lock(&run.outcomes));
+        outcomes.extend(early.into_values().inspect(|outcome| listener(Event::Settled(outcome))));
         // The file is complete as it is, and this only tidies it.
         if let Some(Err(error)) = lock(&run.journal).take().map(|journal| journal.finish(self.benchmarks())) {
             listener(Event::Notice(&error.to_string()));
@@ -104,24 +109,25 @@ impl Campaign {
     }
 }
 
-fn is_finished(result: &SearchResult) -> bool {
-    result.stopped != Some(StopReason::Interrupted)
-}
-
 impl Run<'_> {
     fn work(&self, env: &mut dyn Env) {
         while !self.campaign.search.interrupt.load(Relaxed) {
             let position = self.next.fetch_add(1, Relaxed);
             let Some(Member { suite, name }) = self.campaign.members.get(position) else { return };
             let (mut resumed, mut recorded, mut errors) = (false, None, Vec::new());
-            let result = self.load(name).and_then(|benchmark| {
+            let mut is_reached = false;
+            let result = self.unless_interrupted(|| self.load(name)).and_then(|benchmark| {
                 let earlier = self.earlier(&benchmark);
                 resumed = earlier.is_some();
-                let result = match earlier {
-                    Some(result) if self.campaign.members.len() > 1 => result,
-                    Some(result) => result.reach(env, &benchmark).map(|()| result)?,
+                let result;
+                (result, is_reached) = match earlier {
+                    Some(result) if self.campaign.members.len() > 1 => (result, false),
+                    Some(result) => {
+                        self.unless_interrupted(|| result.reach(env, &benchmark)).map(|()| (result, true))?
+                    }
                     None => self.search(env, &benchmark)?,
                 };
+                errors.extend(result.error.clone().map(|error| error.context("the search ended early")));
                 if !resumed && let Some(journal) = &mut *lock(&self.journal) {
                     errors.extend(journal.add(&result).err());
                 }
@@ -131,9 +137,22 @@ impl Run<'_> {
                 }
                 Ok(result)
             });
+            if self.campaign.members.len() > 1
+                && result.as_ref().is_err_and(|error| *error == interrupted_early())
+            {
+                return;
+            }
             let (suite, benchmark) = (suite.clone(), name.clone());
-            self.settle(position, Outcome { suite, benchmark, result, resumed, recorded, errors });
+            self.settle(
+                position,
+                Outcome { suite, benchmark, result, resumed, is_reached, recorded, errors },
+            );
         }
+    }
+
+    fn unless_interrupted<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let interrupt = self.campaign.search.interrupt.clone();
+        watch::unless(move || interrupt.load(Relaxed), work).ok_or_else(interrupted_early)?
     }
 
     fn load(&self, name: &str) -> Result<Benchmark> {
@@ -149,7 +168,8 @@ impl Run<'_> {
 
     /// The result of an earlier run, if that ran its course on the same files.
     fn earlier(&self, benchmark: &Benchmark) -> Option<SearchResult> {
-        let result = lock(&self.journal).as_ref()?.get(benchmark.name()).cloned().filter(is_finished)?;
+        let result =
+            lock(&self.journal).as_ref()?.get(benchmark.name()).cloned().filter(SearchResult::is_finished)?;
         if result.benchmark_digest == benchmark.digest().to_string() {
             return Some(result);
         }
@@ -157,14 +177,10 @@ impl Run<'_> {
         None
     }
 
-    fn search(&self, env: &mut dyn Env, benchmark: &Benchmark) -> Result<SearchResult> {
+    fn search(&self, env: &mut dyn Env, benchmark: &Benchmark) -> Result<(SearchResult, bool)> {
         let (mut search, waiting) = (self.campaign.search.clone(), self.take_turn());
         let notice = |text: &str| (self.listener)(Event::Notice(text));
         search.jobs = self.jobs.map(|jobs| share(search.budget, jobs, self.total, waiting)).or(search.jobs);
-        env.start(Some(benchmark.clone()))?;
-        if let Some(name) = env.description().roles.notices.clone() {
-            Vec::<String>::try_from(env.observe(&name)?)?.iter().for_each(|text| notice(text));
-        }
 
         let mut template = Episode::new(env, benchmark.clone(), Vec::new())?;
         template.observation = search.objective.clone();
@@ -177,7 +193,11 @@ impl Run<'_> {
             }));
         }
         let name = benchmark.name();
-        let result = search.run(env, benchmark, |progress| (self.listener)(Event::Progress(name, progress)));
+        let result = search.run_for(env, benchmark, self.campaign.output.as_deref(), |news| match news {
+            News::Progress(progress) => (self.listener)(Event::Progress(name, progress)),
+            News::Loaded(text) => notice(&text),
+            News::Cost(text) => notice(&format!("{name}: {text}")),
+        });
         for saved in collector.iter().flat_map(|collector| collector.outcomes()) {
             notice(&match saved {
                 Ok(path) => {
@@ -186,7 +206,9 @@ impl Run<'_> {
                 Err(error) => format!("{name}: an episode failed, and was not saved: {error}"),
             });
         }
-        result.map(|result| SearchResult { settings_digest: self.settings.clone(), ..result })
+        result.map(|(result, is_reached)| {
+            (SearchResult { settings_digest: self.settings.clone(), ..result }, is_reached)
+        })
     }
 
     fn settle(&self, position: usize, outcome: Outcome) {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use optgym_proto::{Error, Result};
 
-use super::table::{gain_ratio, is_interrupted, size_ratio};
+use super::table::{gain_ratio, size_ratio};
 use super::{Outcome, dataset, plain};
 use crate::files;
 use crate::search::SearchResult;
@@ -37,12 +37,18 @@ fn full(outcome: &Outcome) -> Vec<String> {
         let figures = [initial, baseline, best, result.saving(), size_ratio(result), gain_ratio(result)];
         row.push(text(&result.objective));
         row.extend(figures.map(|figure| (figure + 0.0).to_string()));
-        row.extend([result.validated, is_interrupted(result)].map(|answer| answer.to_string()));
+        row.extend([result.validated, !result.is_finished()].map(|answer| answer.to_string()));
         row.extend([text(&result.strategy), result.seed.to_string(), result.steps.to_string()]);
         row.extend([result.seconds.to_string(), text(&result.compiler), text(&result.actions.join(" "))]);
     }
     row.resize(FULL.matches(',').count(), String::new());
-    row.push(outcome.result.as_ref().err().map_or(String::new(), |error| text(error.message())));
+    row.push(
+        outcome
+            .result
+            .as_ref()
+            .map_or_else(Some, |result| result.error.as_ref())
+            .map_or(String::new(), |error| text(error.message())),
+    );
     row
 }
 

@@ -102,14 +102,20 @@ impl<'a> Suite<'a> {
 
     fn table(&self) -> Table {
         let first = self.results().next();
-        let baseline = first.map_or("baseline", |first| &first.baseline_name);
-        let mut rows = vec![cells(["benchmark", "before", baseline, "best", "saving", "validated"])];
+        let mut rows = vec![cells([
+            "benchmark",
+            "before",
+            &baseline_name(self.results()),
+            "best",
+            "saving",
+            "validated",
+        ])];
         for outcome in &self.outcomes {
             let name = outcome.short_name();
             rows.push(outcome.result.as_ref().map_or(cells([name, "", "", "", "", "failed"]), |result| {
                 let [initial, baseline, best] = [result.initial, result.baseline, result.best].map(figure);
                 let validated = if result.validated { "yes" } else { "no" };
-                let name = if is_interrupted(result) { format!("{name} (interrupted)") } else { name.into() };
+                let name = format!("{name}{}", remark(result));
                 cells([&name, &initial, &baseline, &best, &percent(result.saving()), validated])
             }));
         }
@@ -136,8 +142,21 @@ impl<'a> Suite<'a> {
     }
 }
 
-pub(super) fn is_interrupted(result: &SearchResult) -> bool {
-    result.stopped == Some(StopReason::Interrupted)
+/// What the savings of these results are against.
+pub(super) fn baseline_name<'a>(results: impl Iterator<Item = &'a SearchResult> + Clone) -> String {
+    match results.clone().find_map(|result| result.stock.as_ref()) {
+        Some(stock) => format!("{} or before", stock.name),
+        None => results.map(|result| result.baseline_name.clone()).next().unwrap_or("baseline".into()),
+    }
+}
+
+/// What goes after the name of a result whose search did not run its course.
+pub(super) fn remark(result: &SearchResult) -> &'static str {
+    match result.stopped {
+        Some(StopReason::Interrupted) => " (interrupted)",
+        Some(StopReason::Failed) => " (ended early)",
+        _ => "",
+    }
 }
 
 fn shown(saving: Option<f64>) -> String {

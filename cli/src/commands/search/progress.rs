@@ -10,7 +10,7 @@ use optgym::search::Progress;
 use optgym::suite::{Event, Outcome};
 use optgym_service::lock;
 
-use crate::output::{figure, print, saving};
+use crate::output::{figure, naming, one_line, print, saving};
 
 /// With more searches than this at once, the others have no bar.
 const MAX_BARS: usize = 16;
@@ -37,7 +37,7 @@ impl Display {
     pub fn show(&self, event: Event<'_>) {
         let state = &mut *lock(&self.state);
         match event {
-            Event::Notice(text) => self.screen.suspend(|| eprintln!("notice: {text}")),
+            Event::Notice(text) => self.screen.suspend(|| eprintln!("notice: {}", one_line(text))),
             Event::Progress(name, progress) => self.advance(state, name, progress),
             Event::Ended(outcome) => {
                 state.ended += 1;
@@ -63,7 +63,7 @@ impl Display {
             let style = ProgressStyle::with_template("{prefix} [{bar:24}] {elapsed} {wide_msg}")
                 .expect("the template is valid");
             let bar = self.screen.add(ProgressBar::new(1000).with_style(style.progress_chars("=> ")));
-            bar.set_prefix(Path::new(name).file_name().unwrap_or_default().to_string_lossy().into_owned());
+            bar.set_prefix(one_line(&Path::new(name).file_name().unwrap_or_default().to_string_lossy()));
             bars.insert(name.to_owned(), bar.with_finish(ProgressFinish::AndClear));
         }
         if let Some(bar) = bars.get(name) {
@@ -74,19 +74,21 @@ impl Display {
     }
 
     fn announce(&self, ended: usize, Outcome { benchmark, result, resumed, recorded, errors, .. }: &Outcome) {
+        let name = one_line(benchmark);
         if let Ok(result) = result
             && (self.count > 1 || *resumed)
         {
             let earlier = if *resumed { ", from the earlier run" } else { "" };
-            eprintln!("[{ended}/{}] {benchmark}: {}{earlier}", self.count, saving(result));
+            eprintln!("[{ended}/{}] {name}: {}{earlier}", self.count, saving(result));
         }
         if let Some(note) = recorded.as_ref().and_then(|recorded| recorded.note.as_ref()) {
-            eprintln!("notice: {benchmark}: {note}");
+            eprintln!("notice: {name}: {}", one_line(note));
         }
         for error in result.as_ref().err().into_iter().chain(errors) {
+            let text = naming(&error.to_string(), benchmark);
             match self.count == 1 || error.message().contains(benchmark) {
-                true => eprintln!("error: {error}"),
-                false => eprintln!("error: {benchmark}: {error}"),
+                true => eprintln!("error: {text}"),
+                false => eprintln!("error: {name}: {text}"),
             }
         }
     }

@@ -4,16 +4,21 @@ use optgym::search::{SearchResult, StopReason};
 use optgym::suite::{Outcome, Table};
 use optgym::{Env, Result};
 
-use crate::output::{figure, print, print_table, quoted, saving};
+use crate::output::{commands, figure, flattened, one_line, print, print_table, quoted, saving};
 
 pub fn of_result(result: &SearchResult) -> Result<()> {
-    let interrupted = if result.stopped == Some(StopReason::Interrupted) { ", interrupted" } else { "" };
+    let ending = match result.stopped {
+        Some(StopReason::Interrupted) => ", interrupted",
+        Some(StopReason::Failed) => ", ended early by an error",
+        _ => "",
+    };
     let SearchResult { objective, compiler, baseline_name, steps, seconds, .. } = result;
-    print(format!("{}: {objective}, {steps} steps in {seconds:.1} s{interrupted}", result.benchmark))?;
+    print(format!("{}: {objective}, {steps} steps in {seconds:.1} s{ending}", one_line(&result.benchmark)))?;
     let mut rows = vec![("before", figure(result.initial))];
     if baseline_name != "initial" {
         rows.push((baseline_name, figure(result.baseline)));
     }
+    rows.extend(result.stock.as_ref().map(|stock| (&*stock.name, figure(stock.figure))));
     rows.push(("best", figure(result.best)));
     rows.push(("saving", saving(result)));
     rows.push((
@@ -56,12 +61,13 @@ pub fn reproduction(env: &mut impl Env) -> Result<()> {
     if let Some(root) = env.base().benchmark().and_then(|benchmark| benchmark.root()) {
         print(format!("  cd {}", quoted(root)))?;
     }
-    env.observe_as::<String>(&name)?.lines().try_for_each(|line| print(format!("  {line}")))
+    commands(&env.observe_as::<String>(&name)?).iter().try_for_each(|line| print(format!("  {line}")))
 }
 
 /// Names go to the left, and figures to the right.
 pub fn table(lead: &str, Table { title, rows, .. }: &Table) -> Result<()> {
-    print(format!("{lead}{title}"))?;
+    print(format!("{lead}{}", one_line(title)))?;
+    let rows = flattened(rows);
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
     rows.iter().try_for_each(|row| {

@@ -9,7 +9,7 @@ use optgym_proto::Result;
 
 use self::chart::{Curve, chart, colour};
 use super::Outcome;
-use super::table::{self, Suite, Table, figure, is_interrupted, percent};
+use super::table::{self, Suite, Table, baseline_name, figure, percent, remark};
 use crate::files;
 use crate::search::SearchResult;
 
@@ -50,9 +50,9 @@ fn plain_table(Table { title, rows }: Table) -> String {
 }
 
 fn heading(outcomes: &[Outcome], suites: &[Suite<'_>], first: &SearchResult) -> String {
+    let baseline = baseline_name(suites.iter().flat_map(Suite::results));
     let [objective, baseline, env, compiler, strategy] =
-        [&first.objective, &first.baseline_name, &first.env, &first.compiler, &first.strategy]
-            .map(|t| escaped(t));
+        [&first.objective, &baseline, &first.env, &first.compiler, &first.strategy].map(|t| escaped(t));
     let results = || suites.iter().flat_map(Suite::results);
     let (searched, unchecked) = (results().count(), results().filter(|result| !result.validated).count());
     let saving = percent(table::overall_saving(suites).unwrap_or(0.0));
@@ -165,6 +165,16 @@ fn details(result: &SearchResult) -> String {
     if let Some([low, high]) = result.saving_interval() {
         facts += &format!(" The saving's 95% interval is {} to {}.", percent(low), percent(high));
     }
+    if let Some(stock) = &result.stock {
+        let name = escaped(&stock.name);
+        facts += &format!(" The saving is against the input, since {name} gives {}.", figure(stock.figure));
+    }
+    if let Some(error) = &result.error {
+        facts += &format!(" The search ended early: {}.", escaped(error.message()));
+    }
+    if result.unconfirmed {
+        facts += " The final measurements were not made, so no saving is shown.";
+    }
     if let Some(why) = &result.not_validated_because {
         facts += &format!(" Not validated: {}.", escaped(why));
     }
@@ -184,7 +194,7 @@ fn details(result: &SearchResult) -> String {
 
 fn benchmarks(suite: &Suite<'_>, best_saving: f64, details_left: &mut usize) -> String {
     let line = |cells: [&str; 7]| cells.map(|cell| format!("<span>{cell}</span>")).concat();
-    let baseline = suite.results().next().map_or("baseline".into(), |first| escaped(&first.baseline_name));
+    let baseline = escaped(&baseline_name(suite.results()));
     let heading = line(["benchmark", "before", &baseline, "best", "saving", "", "validated"]);
     let mut html = format!(
         r#"<h3>{}</h3><div class="wide"><div class="line head">{heading}</div>"#,
@@ -196,7 +206,7 @@ fn benchmarks(suite: &Suite<'_>, best_saving: f64, details_left: &mut usize) -> 
             Ok(result) => {
                 let [initial, baseline, best] = [result.initial, result.baseline, result.best].map(figure);
                 let (saving, validated) = (result.saving(), if result.validated { "yes" } else { "no" });
-                let name = name + if is_interrupted(result) { " (interrupted)" } else { "" };
+                let name = name + remark(result);
                 let cells = [
                     &name,
                     &initial,
