@@ -1,5 +1,6 @@
 //! `spirv-v0`, with Debian's SPIRV-Tools and lavapipe. The stock tools, Taichi and plain Rust are the oracles.
 
+mod contract;
 mod inputs;
 mod outcomes;
 mod results;

@@ -151,6 +151,44 @@ fn what_the_device_lacks_is_a_build_or_launch_failure() {
 }
 
 #[test]
+fn more_shared_memory_than_the_device_has_is_a_launch_failure() {
+    let (folder, mut env) = (Folder::new(), spirv().build().unwrap());
+    let mut verdict = |declarations: &str, body: &str| {
+        let declarations = format!("layout(local_size_y_id = 0, local_size_y = 2) in;\n{declarations}");
+        let source = shader("", body).replace("void main", &format!("{declarations}\nvoid main"));
+        env.reset_to(folder.write("a.comp", source)).unwrap();
+        (outcome(&mut env), env.validate().unwrap().reason().unwrap_or_default().to_owned())
+    };
+    let through = "a[i % 64] = 7; barrier(); v[i] = a[0];";
+    let (_, why) = verdict("shared uint a[1 << 20];", through);
+    let (asked, most) = why.split_once(", and the device allows ").expect(&why);
+    assert!(asked.ends_with("the size of the shared memory is 4194304"), "{why}");
+    let words = most.parse::<usize>().unwrap() / 4;
+
+    let both = "b[i % 64].x = 7; a[i % 64] = 1; barrier(); v[i] = a[0] + b[0].x;";
+    let constant = format!("layout(constant_id = 1) const uint N = {words};");
+    let cases = [
+        (format!("shared uint a[{words}], unused[{words}];"), through, "pass"),
+        (format!("shared uint a[{words} + 1];"), through, "launch_failure"),
+        // A vector of three takes the room of four.
+        (format!("shared uint a[{words} / 2]; shared uvec3 b[{words} / 8];"), both, "pass"),
+        (format!("shared uint a[{words} / 2]; shared uvec3 b[{words} / 8 + 1];"), both, "launch_failure"),
+        (format!("{constant} shared uint a[N * gl_WorkGroupSize.y];"), through, "launch_failure"),
+        (format!("{constant} shared uint a[N > 9 ? N / 2 : 2 * N];"), through, "pass"),
+        (
+            format!(
+                "struct S {{ bool f; uint n[{words}]; }}; shared S s; uint add() {{ return atomicAdd(s.n[0], 1); }}"
+            ),
+            "v[i] = add();",
+            "launch_failure",
+        ),
+    ];
+    for (declarations, body, expected) in cases {
+        assert_eq!(verdict(&declarations, body).0, expected, "{declarations}");
+    }
+}
+
+#[test]
 fn a_pass_that_leaves_an_invalid_module_fails_unless_it_is_allowed_to() {
     // A pass of this fault is made by adding a second memory model to what the real tool writes.
     let folder = Folder::new();

@@ -27,7 +27,11 @@ fn a_size_search_rejects_wrong_shaders_and_still_beats_the_stock_pipeline() {
     assert!(!hashes_rightly(spirv(), &folder.join("trap.spv")));
 
     let (result, beats_stock) = search_hash(&folder, &["--steps=300", "--seed=0"]);
-    assert!(beats_stock && result["rejected"].as_u64() > Some(0), "{result}");
+    assert!(beats_stock, "{result}");
+    // Among so few actions it is sure to meet the trap.
+    let few = format!("--only-actions={MISCOMPILING},-Os,--strip-debug");
+    let (result, _) = search_hash(&folder, &["--steps=60", "--seed=0", &few]);
+    assert!(result["rejected"].as_u64() > Some(0), "{result}");
     assert!(result["best"].as_u64().unwrap() as usize > bytes(folder.join("trap.spv")).len());
     assert_eq!(folder.json(&["replay", "best.json"])["validated"], true);
 

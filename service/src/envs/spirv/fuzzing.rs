@@ -50,6 +50,8 @@ fn of_json(bytes: &[u8]) -> Option<Module> {
 pub fn spirv(bytes: &[u8]) {
     if let Ok(shader) = Shader::new(bytes.to_vec().into()) {
         assert!(shader.instructions_in_functions() <= shader.instructions().count());
+        super::terms::Terms::of(&shader);
+        super::shared_memory::bytes(&shader, "main");
         let _ = super::launch::plan(Plan::new(None), &shader, None);
     }
 }

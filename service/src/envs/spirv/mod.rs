@@ -2,9 +2,11 @@
 //!
 //! A [`session`] holds the [`binary`] of each shader of its [`input`], and the [`tools`] apply [`passes`] to them.
 //! A valid module can still be wrong, so [`running`] carries out a [`plan`] on a [`vulkan`] device, and compares
-//! the buffers. The plan is a [`launch`] of what [`reflect`] finds in the shader.
+//! the buffers. The plan is a [`launch`] of what [`reflect`] finds in the shader. A run cannot show that the host
+//! can still use it as before, so its [`contract`] compares its [`terms`] with the original's.
 
 mod binary;
+mod contract;
 pub(crate) mod fuzzing;
 mod hoisting;
 mod input;
@@ -17,8 +19,10 @@ mod reflect;
 mod reproducer;
 mod running;
 mod session;
+mod shared_memory;
 #[doc(hidden)]
 pub mod taichi;
+mod terms;
 mod tools;
 mod vulkan;
 

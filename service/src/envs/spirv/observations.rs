@@ -9,7 +9,7 @@ use serde_json::json;
 use super::binary::{Shader, histogram, opcode_name};
 use super::running::Candidate;
 use super::session::Session;
-use super::{hoisting, reproducer};
+use super::{contract, hoisting, reproducer};
 use crate::execution::Timing;
 use crate::kernel::Outcome;
 use crate::reduction::Request;
@@ -26,6 +26,8 @@ pub(super) fn describe(action_spaces: Vec<ActionSpace>) -> Description {
     let text = |name| ObservationSpace::new(name, Space::TEXT, "");
     let bytes = |name| ObservationSpace::new(name, Space::BYTES, Vec::<u8>::new());
     let json = |name| ObservationSpace::new(name, Space::Opaque(JSON.into()), Opaque::new(JSON, "{}"));
+    let strings =
+        |name| ObservationSpace::new(name, Space::StringSequence(Range::at_least(0)), Vec::<String>::new());
     let cost = |name: &str| match name.starts_with("runtime") {
         true => Timing::samples_space(name),
         false => ObservationSpace::new(name, Space::COUNT, 0),
@@ -46,7 +48,7 @@ pub(super) fn describe(action_spaces: Vec<ActionSpace>) -> Description {
         text("metadata"),
         text("graphs"),
         text("commands").platform_dependent(),
-        ObservationSpace::new("notices", Space::StringSequence(Range::at_least(0)), Vec::<String>::new()),
+        strings("notices"),
     ];
     let mut description = Description::new(action_spaces, observations);
     for (name, to_beat) in COSTS {
@@ -60,6 +62,7 @@ pub(super) fn describe(action_spaces: Vec<ActionSpace>) -> Description {
         let baseline = Baseline::new(&flag, format!("{name}_{to_beat}"), vec![flag.clone()]);
         description.objectives.push(Objective::new(name, Goal::Minimize).with_baseline(baseline));
     }
+    description.observations.extend([Verdict::observation_space("Contract"), strings("breaches")]);
     let roles = &mut description.roles;
     (roles.validation, roles.reproduction) = (Some("validation".into()), Some("commands".into()));
     roles.notices = Some("notices".into());
@@ -109,14 +112,9 @@ pub(super) fn observe(session: &Session, name: &str) -> Result<Value> {
         "size" => shaders.iter().map(|shader| shader.bytes.len()).sum::<usize>().into(),
         "instructions" => shaders.iter().map(Shader::instructions_in_functions).sum::<usize>().into(),
         "valid" => spirv.first_fault(input, shaders)?.is_none().into(),
-        "validation" => match candidate.validate()? {
-            Verdict::NotRun(why) => match hoisting::find(session)? {
-                Some(how) => Verdict::Failed(format!("{how}, and no run can clear it: {why}")),
-                None => Verdict::NotRun(why),
-            },
-            verdict => verdict,
-        }
-        .into(),
+        "validation" => validate(session, candidate)?.into(),
+        "Contract" => contract::verdict(spirv, input, shaders)?.into(),
+        "breaches" => contract::breaches(spirv, input, shaders)?.into(),
         "outcome" => candidate.check()?.map_or_else(|failure| failure.outcome, |()| Outcome::Pass).into(),
         "outputs" => json(candidate.outputs()?),
         "runtime" => candidate.time(timing)?.into(),
@@ -128,4 +126,18 @@ pub(super) fn observe(session: &Session, name: &str) -> Result<Value> {
         "notices" => input.notices.clone().into(),
         other => unreachable!("{other} was not described"),
     })
+}
+
+/// The verdict of a run, unless a check that needs none fails.
+fn validate(session: &Session, candidate: Candidate<'_>) -> Result<Verdict> {
+    let verdict = candidate.validate()?;
+    if let Verdict::Failed(_) = verdict {
+        return Ok(verdict);
+    } else if let Verdict::NotRun(why) = &verdict
+        && let Some(how) = hoisting::find(session)?
+    {
+        return Ok(Verdict::Failed(format!("{how}, and no run can clear it: {why}")));
+    }
+    let contract = contract::verdict(candidate.spirv, candidate.input, candidate.shaders)?;
+    Ok(if contract == Verdict::Passed { verdict } else { contract })
 }

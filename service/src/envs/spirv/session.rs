@@ -5,6 +5,7 @@ use std::sync::Arc;
 use optgym_proto::{Error, Hints, Result, Value, position_by_name};
 
 use super::binary::Shader;
+use super::contract::Contract;
 use super::input::Input;
 use super::{Spirv, observations, passes, reproducer};
 use crate::execution::Timing;
@@ -35,6 +36,20 @@ impl Session {
         &self.spirv.actions[self.action_space]
     }
 
+    /// Whether its actions are those of `Optimize`, which pass over a shader whose contract they would trim.
+    fn is_guarded(&self) -> bool {
+        self.action_space == 0
+    }
+
+    fn optimised(&self, at: usize, flag: &str) -> Result<Shader> {
+        let (Self { spirv, input, .. }, shader) = (self, &self.shaders[at]);
+        let tuned = spirv.optimise(input, shader, flag)?;
+        let is_refused = self.is_guarded()
+            && tuned.digest != shader.digest
+            && Contract::of(spirv, input, at).is_trimmed_by(flag, &tuned)?;
+        Ok(if is_refused { shader.clone() } else { tuned })
+    }
+
     pub fn positions(&self, names: impl Iterator<Item = impl AsRef<str>>) -> Result<Vec<usize>> {
         let position = |name: &str| position_by_name("shader", name, self.input.names.iter());
         let mut positions = names.map(|name| position(name.as_ref())).collect::<Result<Vec<_>>>()?;
@@ -49,7 +64,7 @@ impl Session {
             let named = |error: Error| {
                 if self.shaders.len() > 1 { error.context(&self.input.names[at]) } else { error }
             };
-            self.spirv.optimise(&self.input, &self.shaders[at], &flag).map_err(named)
+            self.optimised(at, &flag).map_err(named)
         };
         let (tuned, before) = (positions.iter().map(tuned).collect::<Result<Vec<_>>>()?, self.log.len());
         for (at, shader) in positions.into_iter().zip(tuned) {
@@ -87,7 +102,9 @@ impl CompilationSession for Session {
     fn parameter(&mut self, key: &str, value: &str) -> Result<Answer> {
         match key {
             Hints::PARAMETER => {
-                Ok(Answer::read(serde_json::json!(passes::hints(value, self.actions(), self.shaders.len()))))
+                let mut hints = passes::hints(value, self.actions(), self.shaders.len());
+                hints.obstacles = (!self.is_guarded()).then(|| "breaches".into());
+                Ok(Answer::read(serde_json::json!(hints)))
             }
             REPRODUCER => reproducer::script(self, &Request::parse(value)?).map(Answer::read),
             _ => self.timing.parameter("spirv", key, value).unwrap_or_else(|| Err(Answer::unknown(key))),

@@ -8,9 +8,9 @@ use serde_bytes::ByteBuf;
 
 use super::super::binary::words;
 use super::device::Gpu;
-use super::objects::{COLOUR, Objects, Resource, Staging};
+use super::objects::{COLOUR, Objects, Resource, Staging, refusal};
 use super::pipeline::Pipeline;
-use super::protocol::{Descriptor, Failure, Job, Reply};
+use super::protocol::{Descriptor, Failure, Job, Needs, Reply};
 use crate::kernel::Outcome;
 
 /// A copy to an image must start at a multiple of its texel's size.
@@ -36,7 +36,12 @@ fn pack(sizes: impl Iterator<Item = usize>) -> (Vec<Range<usize>>, usize) {
     (sizes.map(place).collect(), end)
 }
 
-fn check_shaders(gpu: &Gpu, shaders: &[Vec<u32>], capabilities: &[u32]) -> Reply<()> {
+fn check_shaders(gpu: &Gpu, shaders: &[Vec<u32>], needs: &Needs) -> Reply<()> {
+    let (Needs { capabilities, shared_bytes }, most) = (needs, gpu.limits.max_compute_shared_memory_size);
+    if *shared_bytes > most.into() {
+        let detail = format!("the size of the shared memory is {shared_bytes}, and the device allows {most}");
+        return Err(refusal(detail));
+    }
     let refuse = |what| Err(Failure::new(Outcome::BuildFailure, format!("{} lacks {what}", gpu.name)));
     if let Some(lacking) = gpu.lacks.iter().find(|&&lacking| capabilities.contains(&(lacking as u32))) {
         return refuse(format!("the capability {lacking:?}"));
@@ -48,9 +53,9 @@ fn check_shaders(gpu: &Gpu, shaders: &[Vec<u32>], capabilities: &[u32]) -> Reply
 }
 
 impl Loaded {
-    pub fn new(gpu: &'static Gpu, job: &Job, shaders: &[ByteBuf], capabilities: &[u32]) -> Reply<Self> {
+    pub fn new(gpu: &'static Gpu, job: &Job, shaders: &[ByteBuf], needs: &Needs) -> Reply<Self> {
         let shaders: Vec<Vec<u32>> = shaders.iter().map(|code| words(code).collect()).collect();
-        check_shaders(gpu, &shaders, capabilities)?;
+        check_shaders(gpu, &shaders, needs)?;
         let (device, mut objects) = (&gpu.device, Objects::new(gpu));
 
         let mut usages = vec![vk::ImageUsageFlags::empty(); job.memory.len()];

@@ -13,10 +13,11 @@ use optgym_proto::{Digest, Result};
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
-use self::protocol::Request;
 pub(super) use self::protocol::{Bound, Descriptor, Dispatch, Failure, Job, Memory, Reply, Texels};
+use self::protocol::{Needs, Request};
 use super::binary::Shader;
 use super::reflect::Interface;
+use super::shared_memory;
 use crate::kernel::Outcome;
 use crate::process::daemon::{Daemon, START_TIMEOUT, Silence, Turns};
 use crate::process::{Command, helper, interrupt};
@@ -90,11 +91,10 @@ impl<'a> Ready<'a> {
             let shaders = work.shaders.iter().map(|shader| shader.bytes.to_vec().into()).collect();
             let capabilities =
                 work.shaders.iter().flat_map(|shader| Interface::of(shader).capabilities).collect();
-            ready.ask::<()>(
-                Request::Load { key, job, shaders, capabilities },
-                building,
-                work.build_timeout,
-            )?;
+            let shared = |one: &Dispatch| shared_memory::bytes(&work.shaders[one.shader], &one.entry);
+            let needs =
+                Needs { capabilities, shared_bytes: job.dispatches.iter().map(shared).max().unwrap_or(0) };
+            ready.ask::<()>(Request::Load { key, job, shaders, needs }, building, work.build_timeout)?;
             ready.run()?;
         }
         Ok(ready)

@@ -70,11 +70,19 @@ pub(super) enum Request<J> {
     /// Makes the job with this key the current one. The reply says whether it is still loaded.
     Select(String),
     /// Builds a job with these shaders, and makes it the current one.
-    Load { key: String, job: J, shaders: Vec<ByteBuf>, capabilities: Vec<u32> },
+    Load { key: String, job: J, shaders: Vec<ByteBuf>, needs: Needs },
     /// Runs the current job. The reply is the seconds that its dispatches took.
     Run,
     /// The reply is what the last run left in each memory.
     Fetch,
+}
+
+/// What a job's shaders ask of the device.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Needs {
+    pub capabilities: Vec<u32>,
+    /// The most that a work group of any dispatch shares.
+    pub shared_bytes: u64,
 }
 
 pub type Reply<T> = Result<T, Failure>;

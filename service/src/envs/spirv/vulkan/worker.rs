@@ -38,9 +38,9 @@ fn serve() -> io::Result<()> {
                 current = loaded.get(&key);
                 channel.send(&Reply::Ok(current.is_some()), &[])?;
             }
-            Request::Load { key, job, shaders, capabilities } => {
+            Request::Load { key, job, shaders, needs } => {
                 let memory: usize = job.memory.iter().map(|memory| 3 * memory.bytes).sum();
-                let reply = Loaded::new(gpu, &job, &shaders, &capabilities).map(|new| {
+                let reply = Loaded::new(gpu, &job, &shaders, &needs).map(|new| {
                     let new = current.insert(Rc::new(new)).clone();
                     loaded.insert(key, new, memory + PIPELINE_BYTES * job.dispatches.len());
                 });
