@@ -18,6 +18,8 @@ from corpus import FORMS, HELD_OUT_LIBRARIES, Corpus, saving
 
 STRATEGIES = ["auto", "genetic", "hill-climbing", "suffix", "greedy", "random"]
 SIZES = range(300, 4000)
+# A build that cares for size has no unwind tables.
+NO_UNWIND_TABLES = "--flags=-fno-asynchronous-unwind-tables -fno-unwind-tables"
 # These crates hold meshoptimizer (C++) and Cephes (numerical C).
 CRATES = {"meshopt": "0.7.0", "special-fun": "0.3.1"}
 
@@ -65,9 +67,8 @@ def clang_bytes(corpus: Corpus, name: str) -> int:
     """The text that `clang -Oz` itself gives. It can differ a little from that of `opt` and `llc`."""
     with tempfile.TemporaryDirectory() as folder:
         corpus.call("datasets", name, "--export", folder)
-        commands = json.loads(corpus.call("run", name, "--observe=Commands", "--json"))["observations"][
-            "Commands"
-        ]
+        reply = corpus.call("run", name, NO_UNWIND_TABLES, "--observe=Commands", "--json")
+        commands = json.loads(reply)["observations"]["Commands"]
         clang = commands.splitlines()[0].replace("-Xclang -disable-llvm-passes", "").replace("-emit-llvm", "")
         table = subprocess.check_output(f"{clang} && size tuned.bc", shell=True, cwd=folder, text=True)
     return int(table.splitlines()[1].split()[0])
@@ -80,7 +81,8 @@ def compare_bytes(corpus: Corpus, time: str) -> None:
     groups["All"] = [file for files in groups.values() for file in files]
     stock = {file: clang_bytes(corpus, file) for file in groups["All"]}
     for library, files in groups.items():
-        results = corpus.search(f"bytes-{time}", files, "--objective=ObjectTextSizeBytes", f"--time={time}")
+        settings = ["--objective=ObjectTextSizeBytes", f"--time={time}", NO_UNWIND_TABLES]
+        results = corpus.search(f"bytes-{time}", files, *settings)
         best, validated = (sum(each[key] for each in results) for key in ["best", "validated"])
         baseline = sum(stock[file] for file in files)
         print_row(library, len(files), f"{baseline:,}", f"{best:,}", f"{1 - best / baseline:.1%}", validated)

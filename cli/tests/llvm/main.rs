@@ -3,6 +3,7 @@
 mod client;
 mod faults;
 mod features;
+mod guards;
 mod idle;
 mod inputs;
 mod pieces;
@@ -12,3 +13,4 @@ mod scopes;
 #[path = "../support/mod.rs"]
 mod support;
 mod user_actions;
+mod validation;

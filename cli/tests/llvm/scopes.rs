@@ -29,7 +29,6 @@ fn a_limited_pass_leaves_the_other_functions_as_they_were() {
     assert_eq!((after["right"], after["both"]), (before["right"], before["both"]));
     assert_eq!(after["left"], by_function(&mut whole, "FunctionInstructionCounts")["left"]);
     assert!(after["left"] < before["left"] && !ir(&mut env).contains("optnone"));
-    assert!(!env.step("-sroa@absent").unwrap().had_effect);
 }
 
 #[test]

@@ -6,12 +6,12 @@
 use std::path::Path;
 
 use optgym_proto::Result;
-use optgym_proto::bundle::{Bundle, Profile};
+use optgym_proto::bundle::{Bundle, Profile, Unit};
 
 use super::cursor::Cursor;
 use super::input::Input;
 use super::size;
-use crate::process::{Scratch, shell_line};
+use crate::process::{Command, Scratch, shell_line};
 use crate::sources::{self, Language};
 
 /// What makes the object that is measured and written.
@@ -28,7 +28,7 @@ impl Codegen {
 }
 
 /// The starts of flags that leave clang's code the size of `llc`'s, which is the quicker to start.
-const SAME_AS_LLC: [&str; 13] = [
+const SAME_AS_LLC: [&str; 15] = [
     "-D",
     "-U",
     "-I",
@@ -41,6 +41,8 @@ const SAME_AS_LLC: [&str; 13] = [
     "-fPIC",
     "-fvisibility",
     "-fno-strict-aliasing",
+    "-fno-asynchronous-unwind-tables",
+    "-fno-unwind-tables",
     "-fmacro-prefix-map=",
 ];
 
@@ -77,30 +79,60 @@ pub(super) fn is_like_llc(input: &Input) -> bool {
     input.backend.is_none() || input.bundle.target.is_none() && own.into_iter().all(is_same)
 }
 
-/// Where the assembler looks for a file that the module takes in, from the bundle's root.
-fn include_flags(input: &Input) -> Vec<String> {
-    let mut flags = Vec::new();
-    for unit in input.bundle.units.iter().filter(|unit| input.traits.takes_in_files && !unit.fixed) {
+/// The unit from whose folder the module's assembly names the files that it takes in.
+pub(super) fn assembling_unit(input: &Input) -> Option<&Unit> {
+    input.bundle.units.iter().find(|unit| input.traits.takes_in_files && !unit.fixed)
+}
+
+/// A scratch folder, and `command` set to run where it finds the files that the module takes in.
+pub(super) fn among_files(input: &Input, command: Command) -> Result<(Scratch, Command)> {
+    let Some(unit) = assembling_unit(input) else {
+        let scratch = Scratch::new()?;
+        let command = command.within(&scratch);
+        return Ok((scratch, command));
+    };
+    let scratch = sources::unpack(&input.bundle)?;
+    let command = command.within(&scratch).current_dir(sources::directory(&scratch, unit));
+    Ok((scratch, command))
+}
+
+/// The other places where the assembler looks.
+fn include_folders(input: &Input) -> Vec<String> {
+    let Some(first) = assembling_unit(input) else { return Vec::new() };
+    let (root, mut all) = ("../".repeat(first.directory.split_terminator('/').count()), Vec::new());
+    for unit in input.bundle.units.iter().filter(|unit| !unit.fixed) {
         let values = unit.flags.iter().zip(unit.flags.iter().skip(1).map(Some).chain([None]));
-        let folders = values.filter_map(|(flag, next)| match flag.strip_prefix("-I")? {
-            "" => next.map(String::as_str),
-            joined => Some(joined),
-        });
-        let from_root = |folder| format!("-I{}", Path::new(".").join(&unit.directory).join(folder).display());
-        flags.extend([""].into_iter().chain(folders).map(from_root));
+        let folders =
+            values.filter_map(|(flag, next)| match flag.trim_start_matches("-Wa,").strip_prefix("-I")? {
+                "" => next.map(String::as_str),
+                joined => Some(joined),
+            });
+        let located =
+            |folder| Path::new(".").join(&root).join(&unit.directory).join(folder).display().to_string();
+        all.extend([""].into_iter().chain(folders).map(located));
     }
-    flags
+    all
 }
 
 /// The stock program that makes the object, and its arguments but for the input and the output.
 fn generator(input: &Input) -> (&'static str, Vec<String>) {
+    let folders = include_folders(input).into_iter();
     match &input.backend {
-        Some(args) => ("clang", [include_flags(input), args.clone()].concat()),
-        None => ("llc", [size::LLC_ARGS.map(String::from).to_vec(), include_flags(input)].concat()),
+        Some(args) => (
+            "clang",
+            folders
+                .flat_map(|folder| ["-Xclang".into(), format!("-I{folder}")])
+                .chain(args.clone())
+                .collect(),
+        ),
+        None => {
+            let folders = folders.flat_map(|folder| ["-I".into(), folder]);
+            ("llc", size::LLC_ARGS.map(String::from).into_iter().chain(folders).collect())
+        }
     }
 }
 
-/// The same as a command for the bundle's root.
+/// The same as a command for a shell.
 pub(super) fn command_line(cursor: &Cursor) -> String {
     let (tool, args) = generator(&cursor.input);
     shell_line([cursor.engine.toolchain().shown(tool)].into_iter().chain(args))
@@ -123,14 +155,9 @@ pub(super) fn object_of(cursor: &Cursor, bitcode: &[u8]) -> Result<Vec<u8>> {
 
 /// Generates the code of a module that has come from the cursor's benchmark.
 pub(super) fn compile(cursor: &Cursor, bitcode: &[u8]) -> Result<Vec<u8>> {
-    let (engine, input, (tool, args)) = (&cursor.engine, &cursor.input, generator(&cursor.input));
-    let scratch = if input.traits.takes_in_files { sources::unpack(&input.bundle)? } else { Scratch::new()? };
-    let command =
-        engine.toolchain().command(tool)?.args(args).arg("-").stdin(scratch.write("in.bc", bitcode)?);
-    let mut command = command.arg("-o").arg(scratch.path().join("out.o")).within(&scratch);
-    if input.traits.takes_in_files {
-        command = command.current_dir(scratch.path().join("src"));
-    }
-    command.timeout(engine.settings.timeout).run()?;
+    let (engine, (tool, args)) = (&cursor.engine, generator(&cursor.input));
+    let (scratch, command) = among_files(&cursor.input, engine.toolchain().command(tool)?.args(args))?;
+    let command = command.args(["-", "-o"]).arg(scratch.path().join("out.o"));
+    command.stdin(scratch.write("in.bc", bitcode)?).timeout(engine.settings.timeout).run()?;
     scratch.read("out.o")
 }

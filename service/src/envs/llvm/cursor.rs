@@ -12,12 +12,12 @@ use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
 use super::actions::{Action, How, Runner, split_input};
+use super::backend;
 use super::engine::{Engine, SMALL_MODULE, Snapshot, process_bytes};
 use super::input::Input;
 use super::protocol::{Lowering, Request, Summary};
 use super::remote::Worker;
 use crate::metrics::{CACHE_HITS, CACHE_MISSES};
-use crate::process::Scratch;
 use crate::{limits, lock};
 
 /// With these, `opt` reads and writes a module in the form that the worker keeps it in.
@@ -129,12 +129,13 @@ impl Cursor {
             }
             None => {
                 CACHE_MISSES.increment();
-                let initial = self.input.summary.features.instructions();
+                let (input, initial) = (self.input.clone(), self.input.summary.features.instructions());
                 let check = match engine.settings.verify_each || self.input.traits.is_delicate {
                     true => Check::Always,
                     false => Check::IfInDoubt,
                 };
-                let advance = |seat: &mut Seat| check_growth(seat.advance(&engine, action, check)?, initial);
+                let advance =
+                    |seat: &mut Seat| check_growth(seat.advance(&engine, &input, action, check)?, initial);
                 let summary = Arc::new(self.with_seat(advance)?);
                 engine.summaries.insert(key, summary.clone(), SUMMARY_BYTES);
                 summary
@@ -259,9 +260,9 @@ impl Cursor {
         }
         let seat = self.seat.as_mut().expect("the start can always be restored");
         let missed = &self.log[seat.position..];
-        missed
-            .iter()
-            .try_for_each(|step| seat.advance(&self.engine, &step.action, Check::Never).map(drop))?;
+        missed.iter().try_for_each(|step| {
+            seat.advance(&self.engine, &self.input, &step.action, Check::Never).map(drop)
+        })?;
         // A state that has been needed twice is likely to be needed again.
         if missed.len() >= WORTH_A_SNAPSHOT || missed.iter().any(|step| step.action.is_long()) {
             self.snapshot()?;
@@ -359,18 +360,19 @@ impl Seat {
     }
 
     /// Applies an action. One that fails may have changed the module, so the seat is then at no position.
-    fn advance(&mut self, engine: &Engine, action: &Action, check: Check) -> Result<Summary> {
+    fn advance(&mut self, engine: &Engine, input: &Input, action: &Action, check: Check) -> Result<Summary> {
         let position = std::mem::replace(&mut self.position, usize::MAX);
-        let summary = self.run(engine, action, check)?;
+        let summary = self.run(engine, input, action, check)?;
         self.position = position + 1;
         self.has_held_large |= summary.features.instructions() > 4 * SMALL_MODULE;
         Ok(summary)
     }
 
-    fn run(&mut self, engine: &Engine, action: &Action, check: Check) -> Result<Summary> {
+    fn run(&mut self, engine: &Engine, input: &Input, action: &Action, check: Check) -> Result<Summary> {
         Ok(match &action.how {
             How::Both([first, second]) => {
-                let (first, second) = (self.run(engine, first, check)?, self.run(engine, second, check)?);
+                let (first, second) =
+                    (self.run(engine, input, first, check)?, self.run(engine, input, second, check)?);
                 Summary { had_effect: first.had_effect || second.had_effect, ..second }
             }
             How::Passes(runs, Runner::Worker) => {
@@ -381,10 +383,10 @@ impl Seat {
             }
             How::Passes(_, Runner::Opt) | How::Opt(_) => {
                 let bitcode = self.bitcode(engine)?;
-                self.run_opt(engine, &CANONICAL_OPT_ARGS, action, |_| Ok(bitcode))?
+                self.run_opt(engine, input, &CANONICAL_OPT_ARGS, action, |_| Ok(bitcode))?
             }
             // Text cannot be read without value names, so here it is the worker that discards them.
-            How::Edit(edit, _) => self.run_opt(engine, &CANONICAL_OPT_ARGS[1..], action, |ir| {
+            How::Edit(edit, _) => self.run_opt(engine, input, &CANONICAL_OPT_ARGS[1..], action, |ir| {
                 edit(engine, &String::from_utf8_lossy(ir)).map(Bytes::from)
             })?,
         })
@@ -394,22 +396,24 @@ impl Seat {
     fn run_opt(
         &mut self,
         engine: &Engine,
+        input: &Input,
         fixed_args: &[&str],
         action: &Action,
-        input: impl FnOnce(&[u8]) -> Result<Bytes>,
+        module: impl FnOnce(&[u8]) -> Result<Bytes>,
     ) -> Result<Summary> {
         let print = |seat: &mut Self| seat.worker.ask::<ByteBuf>(&Request::Ir, engine.settings.timeout);
-        let (before, scratch) = (print(self)?, Scratch::new()?);
-        let mut module = input(&before)?;
+        let before = print(self)?;
+        let mut module = module(&before)?;
+        let (scratch, opt) =
+            backend::among_files(input, engine.toolchain().command("opt")?.args(fixed_args))?;
         for args in action.opt_runs() {
-            let (args, input) = split_input(&args);
-            let opt = engine.toolchain().command("opt")?.args(fixed_args).args(args).args(["-o", "out.bc"]);
+            let (args, list) = split_input(&args);
+            let opt = opt.clone().args(args).arg("-o").arg(scratch.path().join("out.bc"));
             let module_file = scratch.write("in", module)?;
-            let opt = match input {
-                Some(input) => opt.arg(module_file).stdin(scratch.write("list", input)?),
+            let opt = match list {
+                Some(list) => opt.arg(module_file).stdin(scratch.write("list", list)?),
                 None => opt.stdin(module_file),
             };
-            let opt = opt.within(&scratch);
             opt.timeout(engine.settings.timeout).memory_limit(Some(engine.settings.memory_limit)).run()?;
             module = scratch.read("out.bc")?.into();
         }

@@ -17,7 +17,7 @@ const MACHINE_OUTLINED: &str = "OUTLINED_FUNCTION_";
 /// What a pipeline may do to code that must stay as it is.
 pub(super) fn hazards(Passes { pipeline, options }: &Passes) -> Vec<Hazard> {
     let of = |name| match name {
-        "iroutliner" | "hotcoldsplit" => Some(Hazard::Outlining),
+        "iroutliner" => Some(Hazard::Outlining),
         "mergefunc" => Some(Hazard::Merging),
         "partial-inliner" => Some(Hazard::PartialInlining),
         "inline" | "module-inline" | "scc-oz-module-inliner" | "default" => Some(Hazard::Inlining),
@@ -104,15 +104,19 @@ impl<'a> Marked<'a> {
         self.before.is_empty() && self.list.is_empty()
     }
 
-    fn action(self, runner: Runner) -> Arc<Action> {
-        if self.is_impossible || self.is_plain() {
-            return Action::pipeline("no-op-module", runner);
-        }
+    fn first_run(&self) -> Passes {
         let Passes { pipeline, options } = self.passes;
         let list = if self.list.is_empty() { Vec::new() } else { list_on_input(&self.list) };
         let pipeline =
             if pipeline == "forceattrs" { pipeline.clone() } else { format!("forceattrs,{pipeline}") };
-        let marked = Passes { pipeline, options: [options.clone(), self.before, list].concat() };
+        Passes { pipeline, options: [&options[..], &self.before, &list].concat() }
+    }
+
+    fn action(self, runner: Runner) -> Arc<Action> {
+        if self.is_impossible || self.is_plain() {
+            return Action::pipeline("no-op-module", runner);
+        }
+        let marked = self.first_run();
         let rest = [self.after, self.last].into_iter().filter(|options| !options.is_empty());
         let rest = rest.map(|options| Passes { pipeline: "forceattrs".into(), options });
         Action::passes([marked].into_iter().chain(rest).collect(), runner)
@@ -135,10 +139,38 @@ fn pins(cursor: &mut Cursor, hazard: Hazard) -> Result<Vec<String>> {
     }
 }
 
+/// The outliner gives shared code the flags and the alias information of one of its callers, and only a trial shows
+/// which those will be. The functions that it would wrong are pinned too, until there is none.
+fn outlining_pins(cursor: &mut Cursor, passes: &Passes) -> Result<Vec<String>> {
+    let outliner = Passes { pipeline: "iroutliner".into(), options: passes.options.clone() };
+    cursor.names(&format!("pins of the outliner with {:?}", passes.options), |cursor| {
+        let mut names = pins(cursor, Hazard::Outlining)?;
+        loop {
+            let mut marked = Marked::new(&outliner);
+            marked.lend(&names, "optnone");
+            if marked.is_impossible {
+                return Ok(names);
+            }
+            let trial = cursor.ask_a_copy(&Request::TryOutlining(marked.first_run()));
+            let wronged: Vec<String> = trial.map_err(|error| error.context("running iroutliner"))?;
+            let known = names.len();
+            names.extend(wronged);
+            names.sort();
+            names.dedup();
+            if names.len() == known {
+                return Ok(names);
+            }
+        }
+    })
+}
+
 fn pinned<'a>(cursor: &mut Cursor, passes: &'a Passes, hazards: &[Hazard]) -> Result<Marked<'a>> {
     let mut marked = Marked::new(passes);
     for &hazard in hazards {
-        let names = pins(cursor, hazard)?;
+        let names = match hazard {
+            Hazard::Outlining => outlining_pins(cursor, passes)?,
+            _ => pins(cursor, hazard)?,
+        };
         marked.check(&names);
         match hazard {
             Hazard::Outlining => marked.lend(&names, "optnone"),

@@ -32,6 +32,9 @@ pub(crate) enum Request<'a> {
     FramePointerCandidates { is_optimised_build: bool },
     /// `Vec<String>`, the functions that need a mark to be kept from the hazard.
     Pins { hazard: Hazard, is_optimised_build: bool },
+    /// `Vec<String>`, the functions whose promises these passes break. The worker
+    /// is left with no module.
+    TryOutlining(Passes),
     /// `Vec<String>`, the symbols that the module uses and does not define.
     UsedDeclarations,
     /// `Vec<Keep>`, with which [`Abridge`](Self::Abridge) gives the control of a validation.
@@ -82,7 +85,7 @@ pub(crate) enum Lowering {
     ForcedInlining,
     /// Splitting coroutines, and forced inlining.
     Coroutines,
-    /// It compiles only once it has been optimised.
+    /// The stock pipeline: it compiles only once it is optimised, or it is to be instrumented on the way.
     Folding,
 }
 

@@ -18,6 +18,12 @@ pub(crate) fn reproduction(cursor: &Cursor) -> String {
     lines.push(pass_function(&shell_line([cursor.engine.toolchain().shown("opt")])));
     lines.extend(cursor.actions().flat_map(passes));
     lines.push(format!("{} tuned.bc -o tuned.o", backend::command_line(cursor)));
+    // `opt` too assembles what is outside functions, and looks for files only where it runs.
+    if let Some(unit) = backend::assembling_unit(&cursor.input).filter(|unit| !unit.directory.is_empty()) {
+        let (folder, loaded) = (shell_line([format!("./{}", unit.directory)]), loading(cursor).len() - 1);
+        lines.insert(loaded, format!("top=$PWD; mv tuned.bc {folder}; cd {folder}"));
+        lines.push("mv tuned.bc tuned.o \"$top\"; cd \"$top\"".into());
+    }
     lines.join("\n") + "\n"
 }
 

@@ -13,6 +13,7 @@ mod module;
 mod pins;
 mod process;
 mod programl;
+mod promises;
 mod properties;
 mod symbols;
 mod traits;
@@ -30,6 +31,7 @@ use serde_bytes::{ByteBuf, Bytes};
 
 use self::module::{Module, Targets};
 use self::pins::Pins;
+use self::promises::Promises;
 use self::walk::{Survey, Walker};
 use super::actions::{LIST_ON_INPUT, Passes, split_input};
 use super::features::Features;
@@ -88,6 +90,7 @@ impl Worker {
                 let pinned = |module| Pins::of(module, is_optimised_build).against(hazard);
                 send(channel, self.module().map(pinned).map(functions::names))
             }
+            Request::TryOutlining(passes) => send(channel, self.try_outlining(&passes)),
             Request::UsedDeclarations => send(channel, self.module().map(symbols::used_declarations)),
             Request::PlanForTraps => send(channel, self.module().map(Module::plan_for_traps)),
             Request::Ir => send(channel, self.verified().map(|module| ByteBuf::from(module.print()))),
@@ -147,6 +150,15 @@ impl Worker {
         let (survey, features) = self.walker.walk(&mut module);
         self.held = Some((module, survey, features.clone()));
         Ok(Summary { had_effect: false, features })
+    }
+
+    fn try_outlining(&mut self, Passes { pipeline, options }: &Passes) -> Result<Vec<String>> {
+        // Dropping the module would take as long as the comparison, and this worker has no more to do.
+        let module = Box::leak(Box::new(self.held.take().ok_or_else(no_module)?.0));
+        let promises = Promises::before_outlining(module);
+        let (options, _list) = with_input_in_file(options)?;
+        api::with_options(&options, || module.run(pipeline, &mut self.targets))?;
+        Ok(functions::names(promises.broken(module)))
     }
 
     fn run(&mut self, runs: &[Passes], verify: bool) -> Result<Summary> {

@@ -102,7 +102,11 @@ impl Module {
 
     pub fn bitcode(&self) -> Buffer {
         // SAFETY: see the module's comment.
-        Buffer(unsafe { llvm!(LLVMWriteBitcodeToMemoryBuffer(self.raw)) })
+        let bitcode = Buffer(unsafe { llvm!(LLVMWriteBitcodeToMemoryBuffer(self.raw)) });
+        // The writer assembles what is outside functions, for a table of symbols that only linkers read. Here it
+        // cannot find the files that such assembly takes in.
+        DIAGNOSTICS.take();
+        bitcode
     }
 
     pub fn print(&self) -> Vec<u8> {

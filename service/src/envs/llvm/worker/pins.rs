@@ -9,6 +9,7 @@ use super::super::protocol::Hazard;
 use super::attributes::{Attribute, EnumAttribute};
 use super::ir::{Function, Instruction, Kind, Value};
 use super::module::Module;
+use super::promises;
 
 /// Why a function is pinned, as a set.
 type Reasons = u16;
@@ -60,8 +61,9 @@ const STACK_INTRINSICS: &str = "stacksave stackrestore stackaddress get.dynamic.
     eh.unwind.init localescape localrecover read_register read_volatile_register write_register coro. \
     call.preallocated.";
 const FRAME_INTRINSICS: &str = "returnaddress addressofreturnaddress frameaddress sponentry eh.dwarf.cfa";
-/// All their operands must be constants, though none says so.
-const CONSTANT_INTRINSICS: &str = "threadlocal.address eh.typeid.for";
+/// Any constant among their operands may have to be one, though nothing says so.
+const CONSTANT_INTRINSICS: &str = "threadlocal.address eh.typeid.for aarch64. amdgcn. arm. bpf. hexagon. loongarch. \
+    mips. nvvm. ppc. riscv. s390. wasm. x86.";
 /// With `-ffreestanding`, nothing marks these as returning twice.
 const RETURN_TWICE: &str = "setjmp sigsetjmp savectx vfork getcontext swapcontext";
 
@@ -137,8 +139,6 @@ struct Surveyed<'m> {
     reasons: Reasons,
     /// The hash of the attributes that say how it is compiled.
     settings: u64,
-    /// The hash of its first block's opcodes, which functions must share to be merged.
-    shape: u64,
     /// Each function with a body that it calls, and each intrinsic with the hash of its constant operands.
     calls: Vec<Value<'m>>,
     constants: Vec<(Value<'m>, u64)>,
@@ -203,9 +203,20 @@ impl<'m> Pins<'m> {
             Hazard::Outlining => select(&|each| each.reasons & WHOLE != 0 && each.reasons & OPTNONE == 0),
             Hazard::PartialInlining => select(&|each| each.reasons != 0 && may_be_inlined(each)),
             Hazard::Merging => {
-                let mut shapes = FxHashMap::<_, usize>::default();
-                self.functions.iter().for_each(|each| *shapes.entry(each.shape).or_default() += 1);
-                select(&|each| each.reasons != 0 && shapes[&each.shape] > 1)
+                let mut twins = FxHashMap::<_, Vec<_>>::default();
+                self.functions
+                    .iter()
+                    .for_each(|each| twins.entry(shape(each.function)).or_default().push(each));
+                let mut apart = FxHashSet::default();
+                for twins in twins.values().filter(|twins| twins.len() > 1) {
+                    let promised: Vec<_> =
+                        twins.iter().map(|each| promises::of(each.function, &|_| false)).collect();
+                    let usual = commonest(promised.iter().map(|&hash| ((), hash)))[&()];
+                    let odd =
+                        twins.iter().zip(promised).filter(|(each, hash)| each.reasons != 0 || *hash != usual);
+                    apart.extend(odd.map(|(each, _)| each.function.value()));
+                }
+                select(&|each| apart.contains(&each.function.value()))
             }
             // LLVM's inliners look after the other reasons by themselves.
             Hazard::Inlining => {
@@ -306,18 +317,13 @@ impl<'m> Surveyed<'m> {
             (function.has(kinds.returns_twice), STACK),
             (function.may_be_replaced(), INTERPOSABLE),
         ]);
-        let mut surveyed =
-            Self { function, reasons, settings, shape: 0, calls: Vec::new(), constants: Vec::new() };
-        let mut shape = FxHasher::default();
+        let mut surveyed = Self { function, reasons, settings, calls: Vec::new(), constants: Vec::new() };
         for (at, block) in function.blocks().enumerate() {
-            for instruction in block.instructions() {
-                if at == 0 {
-                    shape.write_usize(instruction.opcode() as usize);
-                }
-                surveyed.take_in(instruction, at == 0, kinds, callees);
-            }
+            block
+                .instructions()
+                .for_each(|instruction| surveyed.take_in(instruction, at == 0, kinds, callees));
         }
-        Self { shape: shape.finish(), ..surveyed }
+        surveyed
     }
 
     fn take_in(
@@ -345,9 +351,9 @@ impl<'m> Surveyed<'m> {
                     .extend(called.as_function().filter(|callee| callee.has_body()).map(Function::value));
                 if !constants.is_empty() {
                     let (mut hasher, arguments) = (FxHasher::default(), instruction.operands().enumerate());
-                    arguments
-                        .filter(|(at, _)| constants.contains(at))
-                        .for_each(|(_, each)| each.value().hash(&mut hasher));
+                    arguments.filter(|(at, _)| constants.contains(at)).for_each(|(_, each)| {
+                        Some(each.value()).filter(|value| value.kind().is_constant()).hash(&mut hasher)
+                    });
                     self.constants.push((called, hasher.finish()));
                 }
             }
@@ -356,6 +362,21 @@ impl<'m> Surveyed<'m> {
             self.reasons |= OWN_ADDRESS;
         }
     }
+}
+
+/// The hash of what functions must share to be merged: the opcodes of the blocks that can be reached, as the merger
+/// walks them.
+fn shape(function: Function<'_>) -> u64 {
+    let blocks: FxHashMap<_, _> = function.blocks().map(|block| (block.value(), block)).collect();
+    let mut pending = Vec::from_iter(function.blocks().next().map(|entry| entry.value()));
+    let (mut seen, mut hasher) = (FxHashSet::from_iter(pending.clone()), FxHasher::default());
+    while let Some(block) = pending.pop() {
+        for instruction in blocks[&block].instructions() {
+            hasher.write_usize(instruction.opcode() as usize);
+            pending.extend(instruction.successors().filter(|&next| seen.insert(next)));
+        }
+    }
+    hasher.finish()
 }
 
 /// Whether a value is a function's address or that of a label, or a constant that is made from one.

@@ -113,6 +113,14 @@ impl Fingerprint {
         }
     }
 
+    /// Adds what [`add_instruction`](Self::add_instruction) leaves out of a load or a store.
+    pub fn add_access_metadata(&mut self, access: Instruction<'_>) {
+        // SAFETY: this is an instruction.
+        unsafe {
+            self.add_metadata(access.value().raw(), api::get().LLVMInstructionGetAllMetadataOtherThanDebugLoc)
+        }
+    }
+
     /// Adds a function without its body, a variable or an alias.
     pub fn add_global(&mut self, global: Value<'_>) {
         let (raw, kind, api) = (global.raw(), global.kind(), api::get());

@@ -30,8 +30,10 @@ pub(super) fn traits(module: &Module, is_optimised_build: bool) -> Traits {
     let pins = Pins::of(module, is_optimised_build);
     let declares = |start: &[u8]| module.functions().any(|function| function.name().starts_with(start));
     let has_coroutines = defined(module).any(|function| function.has_attribute("presplitcoroutine"));
+    let is_instrumented =
+        defined(module).any(|function| function.has_string_attribute("instrument-function-entry"));
     let lowering = [
-        (instructions(module).any(needs_folding), Lowering::Folding),
+        (is_instrumented || instructions(module).any(needs_folding), Lowering::Folding),
         (has_coroutines, Lowering::Coroutines),
         (pins.needs_forced_inlining(), Lowering::ForcedInlining),
     ];
