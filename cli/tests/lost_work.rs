@@ -377,7 +377,7 @@ fn a_signal_ends_a_compilation_that_hangs() {
     });
     signal(child.id(), Signal::HUP);
     let output = child.wait_with_output().unwrap();
-    assert!(output.status.code() == Some(1) && stderr(&output).contains("interrupted while"), "{output:?}");
+    assert!(output.status.code() == Some(1) && stderr(&output).contains("there is no result"), "{output:?}");
     assert!(!folder.join("r.json").exists());
 }
 

@@ -23,7 +23,7 @@ struct Ending {
 
 /// The error of a search that was interrupted before it had anything to report.
 pub(crate) fn interrupted_early() -> Error {
-    Error::new(ErrorKind::Timeout, "interrupted while loading, before there was a result")
+    Error::new(ErrorKind::Timeout, "interrupted before the baseline was known, so there is no result")
 }
 
 /// Keeps the first and last points, and others at even intervals.

@@ -35,11 +35,11 @@ impl Pace {
     /// How long the final measurements take with this many pairs.
     fn of_pairs(&self, task: &Task, pairs: usize) -> Duration {
         let best = if task.to_baseline.is_empty() { self.initial } else { self.baseline };
-        2 * self.first + (best + self.baseline) * pairs as u32
+        (best + self.baseline) * pairs as u32
     }
 
     pub fn of_confirming(&self, task: &Task) -> Duration {
-        self.of_pairs(task, FINAL_PAIRS) + self.initial * INITIAL_SAMPLES as u32
+        self.first + self.of_pairs(task, FINAL_PAIRS) + self.initial * INITIAL_SAMPLES as u32
     }
 
     /// With fewer pairs than this takes, no gain can show.
