@@ -2,19 +2,20 @@
 
 use super::engine::{Engine, Settings};
 use super::representations;
+use super::toolchain::Toolchain;
 use crate::envs::Check;
 use crate::execution;
 use crate::options::OptionReader;
 
 /// What `doctor` reports, for an environment that is of no use without the `required` tools.
 pub(crate) fn checks_for(required: &[&str]) -> Vec<Check> {
-    let engine = match Settings::read(&mut OptionReader::new(&Default::default())).and_then(Engine::shared) {
-        Ok(engine) => engine,
-        Err(error) => return vec![Check::required("LLVM", Err(error))],
+    let engine = Settings::read(&mut OptionReader::new(&Default::default())).and_then(Engine::shared);
+    let library = Check::required("LLVM", engine.as_deref().map(describe).map_err(Clone::clone));
+    // Without libLLVM, the tools are still of use.
+    let Ok(toolchain) = engine.map(|engine| engine.toolchain().clone()).or_else(|_| Toolchain::find(None))
+    else {
+        return vec![library];
     };
-    let toolchain = engine.toolchain();
-    let library =
-        Check::required("LLVM", Ok(format!("{} ({})", engine.version(), toolchain.library.display())));
     let tools = [
         ("clang", "C and C++ input"),
         ("opt", "the opt engine"),
@@ -34,4 +35,10 @@ pub(crate) fn checks_for(required: &[&str]) -> Vec<Check> {
         .chain(execution::checks())
         .chain([representations::inst2vec::check()])
         .collect()
+}
+
+fn describe(engine: &Engine) -> String {
+    let toolchain = engine.toolchain();
+    let place = toolchain.library.as_ref().unwrap_or(&toolchain.prefix).display();
+    format!("{} ({place}){}", engine.version(), toolchain.others_passed_over())
 }

@@ -6,13 +6,15 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
-use optgym_proto::{Digest, Result, Value};
+use optgym_proto::bundle::Bundle;
+use optgym_proto::{Digest, Error, ErrorKind, Result, Value};
 
 use super::actions::Catalog;
+use super::front_end::blame_benchmark;
 use super::input::Input;
-use super::protocol::{Hello, Request, Summary};
+use super::protocol::{Hello, Imported, Request, Summary};
 use super::remote::Worker;
-use super::toolchain::Toolchain;
+use super::toolchain::{Need, Toolchain, major_of};
 use crate::cache::Cache;
 use crate::options::OptionReader;
 use crate::process::{Owner, interrupt, kills};
@@ -37,13 +39,19 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn read(options: &mut OptionReader) -> Result<Self> {
+        Self::read_for(Need::Library, options)
+    }
+
+    pub fn read_for(need: Need, options: &mut OptionReader) -> Result<Self> {
+        let toolchain = Toolchain::find_for(need, options.text("llvm"))?;
         Ok(Self {
-            toolchain: Toolchain::find(options.text("llvm"))?,
             timeout: options.duration("timeout", Duration::from_secs(120))?,
             memory_limit: options.bytes("memory_limit", limits::get().child_memory)?,
             cache_size: options.bytes("cache_size", limits::get().memory_cache)?,
             verify_each: options.flag("verify_each")?,
-            emits_pieces: options.choice("emit", &[("changed", true), ("all", false)])?,
+            emits_pieces: options.choice("emit", &[("changed", true), ("all", false)])?
+                && toolchain.library.is_some(),
+            toolchain,
         })
     }
 }
@@ -85,7 +93,13 @@ impl Engine {
             return Ok(engine);
         }
         let (first, hello) = Worker::start(&settings.toolchain, settings.memory_limit)?;
-        tracing::info!(version = hello.version, prefix = %settings.toolchain.prefix.display(), "LLVM loaded");
+        let Toolchain { major, prefix, .. } = &settings.toolchain;
+        if major_of(&hello.version) != Some(*major) {
+            let message =
+                format!("what is named as LLVM {major} in {} is LLVM {}", prefix.display(), hello.version);
+            return Err(Error::new(ErrorKind::ToolMissing, message));
+        }
+        tracing::info!(version = hello.version, prefix = %prefix.display(), "LLVM loaded");
         let eighth = settings.cache_size / 8;
         let engine = Arc::new(Self {
             inputs: Cache::new(2 * eighth),
@@ -129,6 +143,18 @@ impl Engine {
             let result = worker.ask(&Request::Parses(pipeline.into()), timeout);
             self.release(worker);
             result
+        })
+    }
+
+    /// A worker that has answered a [`Request::Import`] of the bundle's module.
+    pub(super) fn import(&self, request: &Request<'_>, bundle: &Bundle) -> Result<(Worker, Imported)> {
+        let imported = kills::retry(|| {
+            let mut worker = self.worker()?;
+            worker.ask(request, self.settings.timeout).map(|imported| (worker, imported))
+        });
+        imported.map_err(|error| match kills::was_killed(&error) {
+            true => error,
+            false => self.toolchain().blame_newer_llvm(bundle, blame_benchmark(error)),
         })
     }
 

@@ -74,7 +74,8 @@ pub(super) fn compile_and_link(
             let name = format!("{} and {} more", names[0], names.len() - 1);
             let link = engine.toolchain().command("llvm-link")?.args(&modules).args(["-o", "linked.bc"]);
             let linked = link.within(&scratch).timeout(engine.settings.timeout).run();
-            linked.map_err(|error| blame_benchmark(error).context(format!("cannot link {name}")))?;
+            let linked = linked.map_err(|e| engine.toolchain().blame_newer_llvm(bundle, blame_benchmark(e)));
+            linked.map_err(|error| error.context(format!("cannot link {name}")))?;
             (name, Path::new("linked.bc"))
         }
     };

@@ -8,8 +8,8 @@ use optgym_proto::{Digest, DynamicConfig, Program, Result};
 
 use super::backend::{self, Codegen};
 use super::engine::{Engine, SMALL_MODULE};
-use super::front_end::{blame_benchmark, compile_and_link};
-use super::protocol::{Imported, Request, Summary, Traits};
+use super::front_end::compile_and_link;
+use super::protocol::{Request, Summary, Traits};
 use crate::sources::{self, Language};
 
 /// A benchmark, ready to step.
@@ -84,11 +84,10 @@ impl Input {
             _ => compile_and_link(engine, &bundle, &mut languages)?,
         };
 
-        let mut worker = engine.worker()?;
         let is_ir = |language: &Language| matches!(language, Language::IrText | Language::Bitcode);
         let is_from_source = overrides.is_from_source || !languages.iter().any(is_ir);
         let request = Request::Import { name: name.clone(), bytes: bytes.into(), is_from_source };
-        let imported: Imported = worker.ask(&request, engine.settings.timeout).map_err(blame_benchmark)?;
+        let (worker, imported) = engine.import(&request, &bundle)?;
         let instructions = imported.summary.features.instructions();
         if instructions <= SMALL_MODULE {
             engine.release(worker);

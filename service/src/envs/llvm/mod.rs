@@ -45,6 +45,7 @@ use self::input::{Input, Overrides};
 use self::observations::Observations;
 use self::programs::Programs;
 use self::session::{Menu, Session};
+use self::toolchain::Need;
 use super::Environment;
 use crate::execution::{Policy, Timing};
 use crate::options::OptionReader;
@@ -93,7 +94,8 @@ struct Llvm {
 
 fn open(options: &mut OptionReader, permissions: Permissions) -> Result<Box<dyn Compiler>> {
     let runner = options.choice("engine", &[("worker", Runner::Worker), ("opt", Runner::Opt)])?;
-    let engine = Engine::shared(Settings::read(options)?)?;
+    let need = if runner == Runner::Opt { Need::Tools } else { Need::Library };
+    let engine = Engine::shared(Settings::read_for(need, options)?)?;
     let codegen = options.choice("codegen", &backend::Codegen::CHOICES)?;
     let overrides = Overrides { target: options.text("target"), codegen, ..Overrides::default() };
     let observations = Observations::all();

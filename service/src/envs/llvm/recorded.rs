@@ -8,7 +8,7 @@ use super::actions::{Action, LIST_ON_INPUT, Passes, Runner, UNVERIFIED, split_in
 use super::cursor::Cursor;
 use super::engine::{Engine, Settings};
 use super::input::{Input, Overrides};
-use super::toolchain::Toolchain;
+use super::toolchain::{Need, Toolchain};
 use super::{guard as pins, tiers};
 use crate::options::OptionReader;
 
@@ -26,7 +26,7 @@ pub(super) fn guard(
     keep_experimental: bool,
 ) -> Result<Guarded> {
     let options = Options::from([("llvm".into(), toolchain.prefix.to_string_lossy().into_owned())]);
-    let engine = Engine::shared(Settings::read(&mut OptionReader::new(&options))?)?;
+    let engine = Engine::shared(Settings::read_for(Need::Tools, &mut OptionReader::new(&options))?)?;
     let overrides = Overrides { is_from_source: true, ..Overrides::default() };
     let input = Input::load(&engine, &Program::new("recipe.bc", bitcode.to_vec()), &overrides)?;
     let mut cursor = Cursor::new(engine.clone(), input);

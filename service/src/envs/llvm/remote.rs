@@ -1,10 +1,14 @@
-//! The service's handle to a worker process.
+//! The service's handle to a worker.
+
+mod printed;
+mod stock;
 
 use std::fs::File;
 use std::io::{self, ErrorKind as Io};
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +17,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::de::DeserializeOwned;
 
+use self::stock::Stock;
 use super::protocol::{Hello, Reply, Request};
 use super::toolchain::Toolchain;
 use crate::process::affinity::{Placement, on_claimed_core};
@@ -30,7 +35,61 @@ struct Family {
     owner: Owner,
 }
 
-pub(crate) struct Worker {
+/// Something that holds a module and answers requests about it.
+pub(crate) enum Worker {
+    Process(Process),
+    Stock(Stock),
+}
+
+impl Worker {
+    /// Starts the worker that others are forked from. It is a process if the toolchain has libLLVM.
+    pub fn start(toolchain: &Toolchain, memory_limit: usize) -> Result<(Self, Hello)> {
+        match &toolchain.library {
+            Some(library) => kills::retry(|| Process::start(library, memory_limit))
+                .map(|(process, hello)| (Self::Process(process), hello)),
+            None => Stock::start(toolchain, memory_limit).map(|(stock, hello)| (Self::Stock(stock), hello)),
+        }
+    }
+
+    /// An exact copy, module and all.
+    pub fn fork(&mut self) -> Result<Self> {
+        match self {
+            Self::Process(process) => process.fork().map(Self::Process),
+            Self::Stock(stock) => Ok(Self::Stock(stock.clone())),
+        }
+    }
+
+    /// `T` must be the type that [`Request`] gives for the reply.
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request<'_>, timeout: Duration) -> Result<T> {
+        match self {
+            Self::Process(process) => {
+                let reply = process.exchange(request, &[], timeout);
+                process.interpret(reply, || describe(request))
+            }
+            Self::Stock(stock) => stock.ask(request, timeout),
+        }
+    }
+
+    fn process(&self) -> Option<&Process> {
+        if let Self::Process(process) = self { Some(process) } else { None }
+    }
+
+    pub fn pid(&self) -> Option<i32> {
+        self.process()?.pid.map(|pid| pid.as_raw_nonzero().get())
+    }
+
+    /// Whether a request has found it dead or hung.
+    pub fn is_lost(&self) -> bool {
+        self.process().is_some_and(|process| process.is_lost)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.process().is_none_or(|process| !process.is_lost && !process.channel.is_closed(Duration::ZERO))
+    }
+}
+
+/// A process that has loaded libLLVM.
+pub(crate) struct Process {
     channel: Channel,
     stderr: File,
     /// Unknown for a family's first worker, which is left to its supervisor.
@@ -48,13 +107,9 @@ fn plumbing() -> io::Result<(UnixStream, UnixStream, File)> {
     Ok((ours, theirs, memfd_create("optgym-stderr", MemfdFlags::CLOEXEC)?.into()))
 }
 
-impl Worker {
+impl Process {
     /// Starts a family.
-    pub fn start(toolchain: &Toolchain, memory_limit: usize) -> Result<(Self, Hello)> {
-        kills::retry(|| Self::attempt_start(toolchain, memory_limit))
-    }
-
-    fn attempt_start(toolchain: &Toolchain, memory_limit: usize) -> Result<(Self, Hello)> {
+    fn start(library: &Path, memory_limit: usize) -> Result<(Self, Hello)> {
         let failed = |error| Error::io("cannot start an LLVM worker", error);
         let (ours, theirs, stderr) = plumbing().map_err(failed)?;
         let (program, args) = helper::invocation(super::ID)?;
@@ -64,11 +119,11 @@ impl Worker {
         let family =
             Arc::new(Family { _supervisor: supervisor, _scratch: scratch, owner: Owner::this_process() });
         let mut worker = Self::new(ours, stderr, None, family);
-        let hello = worker.exchange(&toolchain.library.as_os_str(), &[], HOUSEKEEPING_TIMEOUT);
+        let hello = worker.exchange(&library.as_os_str(), &[], HOUSEKEEPING_TIMEOUT);
         if hello.as_ref().is_err_and(is_hang_up) && !worker.read_stderr().is_empty() {
             return Err(helper::failure(&worker.read_stderr()));
         }
-        match worker.interpret(hello, || (format!("loading {}", toolchain.library.display()), Vec::new())) {
+        match worker.interpret(hello, || (format!("loading {}", library.display()), Vec::new())) {
             Ok(hello) => Ok((worker, hello)),
             // What is no helper at all ends in silence too.
             Err(error) if kills::was_killed(&error) => {
@@ -83,8 +138,7 @@ impl Worker {
         Self { channel, stderr, pid, placement, timeout: Duration::ZERO, is_lost: false, family }
     }
 
-    /// An exact copy, module and all.
-    pub fn fork(&mut self) -> Result<Self> {
+    fn fork(&mut self) -> Result<Self> {
         let (ours, theirs, stderr) =
             plumbing().map_err(|error| Error::io("cannot fork an LLVM worker", error))?;
         let reply = self.exchange(&Request::Fork, &[theirs.as_fd(), stderr.as_fd()], HOUSEKEEPING_TIMEOUT);
@@ -92,25 +146,6 @@ impl Worker {
         let mut fork = Self::new(ours, stderr, Pid::from_raw(pid), self.family.clone());
         fork.placement = self.placement;
         Ok(fork)
-    }
-
-    /// `T` must be the type that [`Request`] gives for the reply.
-    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request<'_>, timeout: Duration) -> Result<T> {
-        let reply = self.exchange(request, &[], timeout);
-        self.interpret(reply, || describe(request))
-    }
-
-    pub fn pid(&self) -> Option<i32> {
-        self.pid.map(|pid| pid.as_raw_nonzero().get())
-    }
-
-    /// Whether a request has found it dead or hung.
-    pub fn is_lost(&self) -> bool {
-        self.is_lost
-    }
-
-    pub fn is_alive(&self) -> bool {
-        !self.is_lost && !self.channel.is_closed(Duration::ZERO)
     }
 
     fn exchange<T: DeserializeOwned>(
@@ -211,7 +246,7 @@ fn describe(request: &Request<'_>) -> (String, Vec<String>) {
     }
 }
 
-impl Drop for Worker {
+impl Drop for Process {
     fn drop(&mut self) {
         if let Some(pid) = self.live_pid() {
             let _ = kill_process(pid, Signal::KILL);

@@ -2,7 +2,7 @@
 
 use optgym_proto::{Bounds, ObservationSpace, Range, Result, Space, Value};
 
-use super::super::features::{AUTOPHASE_NAMES, INST_COUNT_LEN, Opcode};
+use super::super::features::{AUTOPHASE_NAMES, Features, INST_COUNT_LEN, Opcode};
 use super::Cursor;
 
 pub(crate) fn inst_count_space() -> ObservationSpace {
@@ -10,7 +10,7 @@ pub(crate) fn inst_count_space() -> ObservationSpace {
 }
 
 pub(crate) fn inst_count(cursor: &mut Cursor) -> Result<Value> {
-    Ok(vector(&cursor.summary().features.inst_count))
+    Ok(vector(&features(cursor)?.inst_count))
 }
 
 pub(crate) fn autophase_space() -> ObservationSpace {
@@ -18,7 +18,13 @@ pub(crate) fn autophase_space() -> ObservationSpace {
 }
 
 pub(crate) fn autophase(cursor: &mut Cursor) -> Result<Value> {
-    Ok(vector(&cursor.summary().features.autophase))
+    Ok(vector(&features(cursor)?.autophase))
+}
+
+/// Without libLLVM, only the number of instructions is known.
+fn features(cursor: &Cursor) -> Result<&Features> {
+    let toolchain = cursor.engine.toolchain();
+    if toolchain.library.is_some() { Ok(&cursor.summary().features) } else { Err(toolchain.needs_library()) }
 }
 
 fn vector_space(name: &str, len: usize) -> ObservationSpace {
@@ -34,7 +40,7 @@ pub(crate) fn autophase_dict_space() -> ObservationSpace {
 }
 
 pub(crate) fn autophase_dict(cursor: &mut Cursor) -> Result<Value> {
-    Ok(Value::dict(AUTOPHASE_NAMES.iter().copied().zip(counts(&cursor.summary().features.autophase))))
+    Ok(Value::dict(AUTOPHASE_NAMES.iter().copied().zip(counts(&features(cursor)?.autophase))))
 }
 
 pub(crate) fn inst_count_dict_space() -> ObservationSpace {
@@ -42,7 +48,7 @@ pub(crate) fn inst_count_dict_space() -> ObservationSpace {
 }
 
 pub(crate) fn inst_count_dict(cursor: &mut Cursor) -> Result<Value> {
-    Ok(Value::dict(inst_count_names("Count").zip(counts(&cursor.summary().features.inst_count))))
+    Ok(Value::dict(inst_count_names("Count").zip(counts(&features(cursor)?.inst_count))))
 }
 
 /// Declarations can outnumber instructions, so a density has no upper bound.
@@ -53,7 +59,7 @@ pub(crate) fn inst_count_norm_space() -> ObservationSpace {
 }
 
 pub(crate) fn inst_count_norm(cursor: &mut Cursor) -> Result<Value> {
-    Ok(densities(cursor).collect::<Vec<_>>().into())
+    Ok(densities(features(cursor)?).collect::<Vec<_>>().into())
 }
 
 pub(crate) fn inst_count_norm_dict_space() -> ObservationSpace {
@@ -66,7 +72,7 @@ pub(crate) fn inst_count_norm_dict_space() -> ObservationSpace {
 }
 
 pub(crate) fn inst_count_norm_dict(cursor: &mut Cursor) -> Result<Value> {
-    Ok(Value::dict(inst_count_names("Density").skip(1).zip(densities(cursor).map(Value::from))))
+    Ok(Value::dict(inst_count_names("Density").skip(1).zip(densities(features(cursor)?).map(Value::from))))
 }
 
 fn inst_count_names(suffix: &str) -> impl Iterator<Item = String> {
@@ -79,8 +85,7 @@ fn counts(vector: &[u32]) -> impl Iterator<Item = Value> {
 }
 
 /// Every count but the number of instructions, divided by that.
-fn densities(cursor: &Cursor) -> impl Iterator<Item = f32> {
-    let features = &cursor.summary().features;
+fn densities(features: &Features) -> impl Iterator<Item = f32> {
     let total = features.instructions().max(1) as f64;
     features.inst_count[1..].iter().map(move |&count| (f64::from(count) / total) as f32)
 }
