@@ -264,9 +264,9 @@ fn many_writers_share_a_new_file() {
 #[test]
 fn a_trajectory_has_no_action_from_after_the_end() {
     let folder = Folder::new();
-    let mut env = logged(counting(), &folder.join("log.db"));
-    env.multistep(["up", "end", "down"]).unwrap();
-    assert_eq!(actions(&read(&folder.join("log.db"))[0]), "up end");
+    let path = folder.join("log.db");
+    logged(counting(), &path).multistep(["up", "end", "down"]).unwrap();
+    assert_eq!(actions(&read(&path)[0]), "up end");
 }
 
 #[test]
