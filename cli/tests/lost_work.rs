@@ -265,7 +265,11 @@ fn figures_that_tie_do_not_make_an_objective_exact_but_a_declaration_does() {
 #[test]
 fn an_input_that_is_faster_than_the_stock_compiler_makes_it_is_what_to_beat() {
     let compiler = Faulty { stock: 120, ..Faulty::new(|_, _| Ok(())) };
-    let result = run(&settings("time", Budget::Steps(0)), &mut compiler.env()).unwrap();
+    let (search, mut env) = (settings("time", Budget::Steps(0)), compiler.env());
+    // Nobody has the unoptimised build of their source code.
+    let source = search.run(&mut env, &optgym::Benchmark::from_bytes("a.c", ""), |_| ()).unwrap();
+    assert_eq!((source.baseline, source.stock), (120.0, None));
+    let result = run(&search, &mut env).unwrap();
     assert_eq!((result.baseline, result.saving(), result.stock.unwrap().figure), (100.0, 0.0, 120.0));
 }
 

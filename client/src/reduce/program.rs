@@ -25,7 +25,7 @@ pub(super) fn chosen(env: &str, name: Option<&str>) -> Result<Vec<&'static Reduc
 }
 
 /// A benchmark's files, unless only the service has them.
-pub(super) fn bundle_of(benchmark: &Benchmark) -> Result<Option<Bundle>> {
+pub(crate) fn bundle_of(benchmark: &Benchmark) -> Result<Option<Bundle>> {
     let Some(bytes) = benchmark.program().contents() else { return Ok(None) };
     let name = Path::new(benchmark.name()).file_name().map_or("input".into(), |name| name.to_string_lossy());
     Ok(Some(if Bundle::is_encoded(bytes) {

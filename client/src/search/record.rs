@@ -78,7 +78,8 @@ pub struct SearchResult {
     /// What the baseline is called, such as `-Oz`.
     #[serde(default = "default_baseline_name")]
     pub baseline_name: String,
-    /// Its value for the stock compiler. The initial value, where that is better or the objective has no baseline.
+    /// Its value for the stock compiler. The initial value, where the objective has no baseline, or the input is
+    /// compiled already and is better.
     #[serde(serialize_with = "number")]
     pub baseline: f64,
     /// The stock compiler's figure, where `baseline` is the initial value because that is better.

@@ -11,11 +11,14 @@ use super::clock::Clock;
 use super::noise::{self, Pace, Side};
 use super::watch::{retried, still_wanted};
 use super::{Search, Stock};
+use crate::benchmark::paths;
 use crate::env::cost_of;
+use crate::reduce::program::bundle_of;
 use crate::{Benchmark, Env, Query};
 
 /// For a noisy objective, the share by which the initial state must beat the stock compiler to count as better.
 const CLEAR_MARGIN: f64 = 0.05;
+const KERNEL_SOURCES: [&str; 2] = ["cl", "comp"];
 
 pub(super) struct Task {
     pub compiler: String,
@@ -78,6 +81,15 @@ pub(super) fn hints(env: &mut dyn Env, objective: &str) -> Result<Hints> {
 /// What keeps the state of `env` from being a result.
 pub(super) fn obstacles(env: &mut dyn Env, hints: &Hints) -> Result<Vec<String>> {
     hints.obstacles.as_ref().map_or(Ok(Vec::new()), |name| retried(|| env.observe(name))?.try_into())
+}
+
+/// Whether the benchmark is source code. Its initial state is then only a stage of the stock compilation, and not
+/// a program that the user has.
+fn is_source(benchmark: &Benchmark) -> Result<bool> {
+    let is_source =
+        |path: &str| paths::is_c_family(path) || KERNEL_SOURCES.contains(&&*paths::extension(path));
+    let units = bundle_of(benchmark)?.unwrap_or_default().units;
+    Ok(units.iter().any(|unit| !unit.fixed && is_source(&unit.source)))
 }
 
 /// The action, without the parts that it may be limited to.
@@ -154,7 +166,10 @@ impl Task {
         let margin = if self.is_noisy { CLEAR_MARGIN } else { 0.0 };
         let is_better =
             |[baseline, initial]: [f64; 2]| goal.gain(baseline, initial) > margin * baseline.abs();
-        if !is_better([self.baseline, self.initial]) || !obstacles(env, &self.hints)?.is_empty() {
+        if !is_better([self.baseline, self.initial])
+            || is_source(&self.benchmark)?
+            || !obstacles(env, &self.hints)?.is_empty()
+        {
             return Ok(false);
         } else if !self.is_noisy {
             return Ok(true);
