@@ -94,13 +94,13 @@ class Benchmark:
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, str):
-            return self._short_name() == other.removeprefix("benchmark://")
+            return self._short_name() == other.removeprefix("benchmark://").removeprefix("generator://")
         if isinstance(other, Benchmark):
             return (self._short_name(), self.digest) == (other._short_name(), other.digest)
         return NotImplemented
 
     def _short_name(self) -> str:
-        return self.name.removeprefix("benchmark://")
+        return self.name.removeprefix("benchmark://").removeprefix("generator://")
 
     def __hash__(self) -> int:
         return hash(self._short_name())

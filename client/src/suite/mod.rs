@@ -137,7 +137,7 @@ impl Campaign {
 }
 
 fn plain(name: &str) -> &str {
-    name.trim_start_matches("benchmark://")
+    name.trim_start_matches("benchmark://").trim_start_matches("generator://")
 }
 
 /// The dataset of a URI, if that is what `name` is.

@@ -63,6 +63,16 @@ impl Symbols {
         let (file, mut symbols) = (object::File::parse(file).ok()?, Self::default());
         let in_groups: BTreeSet<_> =
             file.comdats().flat_map(|group| group.sections()).map(|at| at.0).collect();
+        // With a section for each function, an alias is in that of its target.
+        let mut owners = BTreeMap::new();
+        for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text) {
+            let section = symbol.section_index().and_then(|at| file.section_by_index(at).ok());
+            if let (Some(section), Ok(name)) = (section, symbol.name())
+                && section.name().ok()?.strip_suffix(name).is_some_and(|start| start.ends_with('.'))
+            {
+                owners.insert(section.index().0, name);
+            }
+        }
         for symbol in file.symbols().filter(|symbol| !symbol.is_local()) {
             let name = String::from_utf8_lossy(symbol.name_bytes().ok()?).into_owned();
             if symbol.is_undefined() {
@@ -72,12 +82,13 @@ impl Symbols {
             let SymbolFlags::Elf { st_other, .. } = symbol.flags() else { return None };
             let visibility = ["default", "internal", "hidden", "protected"][usize::from(st_other.0 & 3)];
             let section = symbol.section_index().and_then(|at| file.section_by_index(at).ok());
+            let owner = section.as_ref().and_then(|section| owners.get(&section.index().0).copied());
             let section = section.as_ref().map_or(".bss", |section| section.name().unwrap_or_default());
             let properties = format!(
                 "{}{} with {visibility} visibility in {}",
                 if symbol.is_weak() { "weak" } else { "global" },
                 if symbol.kind() == SymbolKind::Tls { " and thread-local" } else { "" },
-                section_class(section, &name)
+                section_class(section, owner.unwrap_or_default())
             );
             let is_optional = symbol.section_index().is_some_and(|at| in_groups.contains(&at.0));
             symbols.defined.insert(name, Definition { properties, is_optional });
@@ -113,10 +124,10 @@ pub(crate) fn compare_elf(stock: &[u8], tuned: &[u8]) -> Option<Breaches> {
 }
 
 /// The section, or the kind of section where the choice within that kind is the compiler's.
-fn section_class<'a>(section: &'a str, symbol: &str) -> &'a str {
+fn section_class<'a>(section: &'a str, owner: &str) -> &'a str {
     let is_under =
         |top: &&str| section.strip_prefix(*top).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-    let shared = section.strip_suffix(symbol).unwrap_or(section).trim_end_matches('.');
+    let shared = section.strip_suffix(owner).unwrap_or(section).trim_end_matches('.');
     if DATA_SECTIONS.iter().any(is_under) {
         "a data section"
     } else if TEXT_SECTIONS.contains(&shared) {
@@ -168,6 +179,7 @@ mod tests {
     #[test]
     fn what_optimising_may_change_is_no_breach() {
         let source = "inline int twice(int x) { return 2 * x; } int known = twice(21);\n\
+            extern \"C++\" { struct Shape { Shape(); }; Shape::Shape() {} }\n\
             [[gnu::cold]] int f(__int128 x, int y) { __int128 z = 1; return twice(x / z) + y; }";
         let (plain, optimised) =
             (compile(source, &["-O0"]), compile(source, &["-O2", "-ffunction-sections"]));

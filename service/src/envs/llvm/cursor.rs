@@ -82,6 +82,7 @@ impl Cursor {
     pub fn prelude(&self) -> Option<Arc<Action>> {
         let pipeline = match self.input.traits.lowering? {
             Lowering::ForcedInlining => "always-inline".to_owned(),
+            Lowering::ObjectSizes => "always-inline,function(sroa)".to_owned(),
             Lowering::Coroutines => COROUTINE_LOWERING.to_owned(),
             Lowering::Folding => format!("default<{}>", self.input.stock_level()),
         };

@@ -44,7 +44,16 @@ pub(super) fn prepare(
     {
         return Ok(action.clone());
     }
-    let prepared = match (&action.how, functions) {
+    // The pins are those of the code that the action will meet, which is after the prelude.
+    let prepared = cursor.with_code(|cursor| mark(cursor, action, functions))?;
+    Ok(match cursor.prelude().filter(|_| is_first && cursor.is_guarded) {
+        Some(prelude) => Action::after(prelude, prepared),
+        None => prepared,
+    })
+}
+
+fn mark(cursor: &mut Cursor, action: &Arc<Action>, functions: Option<&[String]>) -> Result<Arc<Action>> {
+    Ok(match (&action.how, functions) {
         (How::Passes(_, runner), _) if action.sets_frame_pointers() => {
             frame_pointers(cursor, functions, *runner)?
         }
@@ -62,10 +71,6 @@ pub(super) fn prepare(
             if marked.is_plain() { action.clone() } else { marked.action(*runner) }
         }
         (_, None) => action.clone(),
-    };
-    Ok(match cursor.prelude().filter(|_| is_first && cursor.is_guarded) {
-        Some(prelude) => Action::after(prelude, prepared),
-        None => prepared,
     })
 }
 

@@ -36,6 +36,7 @@ pub(super) fn hints(
     hints.prelude.extend(input.traits.lowering.map(|_| FORCED_INLINER.into()));
     hints.common = names(COMMON);
     hints.experimental = catalog.experimental().into_iter().map(String::from).collect();
+    hints.is_exact = objective == "ExecutedInstructions";
     hints.allows_experimental = objective == "IrInstructionCount";
     hints.obstacles = match objective {
         "IrInstructionCount" => Some(NEW_SYMBOLS_QUICK.into()),

@@ -83,6 +83,9 @@ pub(crate) enum Hazard {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Lowering {
     ForcedInlining,
+    /// The same, and variables go to registers: a size that is asked of a pointer in memory is not known, and
+    /// `_FORTIFY_SOURCE` then checks nothing.
+    ObjectSizes,
     /// Splitting coroutines, and forced inlining.
     Coroutines,
     /// The stock pipeline: it compiles only once it is optimised, or it is to be instrumented on the way.
@@ -98,7 +101,7 @@ pub(crate) struct Traits {
     /// Whether [`Hazard::Inlining`] can concern it.
     pub has_inlining_pins: bool,
     pub lowering: Option<Lowering>,
-    /// Whether it has control flow with rules of its own, which even a simple pass may break.
+    /// Whether it has control flow or attributes with rules of its own, which even a simple pass may break.
     pub is_delicate: bool,
     /// Whether its assembly reads other files.
     pub takes_in_files: bool,

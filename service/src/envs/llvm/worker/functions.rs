@@ -4,12 +4,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::super::actions::is_plain_name;
 use super::super::protocol::Hazard;
+use super::attributes::Attribute;
 use super::ir::{Function, Kind};
 use super::module::Module;
 use super::pins::Pins;
 
 /// What inline assembly calls the frame register, on x86, AArch64, Arm and RISC-V.
 const FRAME_REGISTERS: [&str; 8] = ["bp", "x29", "w29", "{fp}", "{r7}", "{r11}", "{x8}", "{s0}"];
+/// What `-ffixed-r7` and its like give.
+const RESERVED_FRAME_REGISTERS: [&[u8]; 3] = [b"+reserve-r7", b"+reserve-r11", b"+reserve-x8"];
 
 fn size(function: Function<'_>) -> i64 {
     function.blocks().map(|block| block.instructions().count() as i64).sum()
@@ -58,7 +61,14 @@ pub(super) fn frame_pointer_candidates(module: &Module, is_optimised_build: bool
     if assembly.any(|text| FRAME_REGISTERS.iter().any(|register| text.contains(register))) {
         return Vec::new();
     }
-    let mut free = names(Pins::of(module, is_optimised_build).with_free_frames());
+    let is_reserving = |attribute: Attribute<'_>| match attribute {
+        Attribute::String { key: b"target-features", value, .. } => {
+            value.split(|&byte| byte == b',').any(|feature| RESERVED_FRAME_REGISTERS.contains(&feature))
+        }
+        _ => false,
+    };
+    let pins = Pins::of(module, is_optimised_build);
+    let mut free = names(pins.with_free_frames().filter(|function| !function.attributes().any(is_reserving)));
     free.retain(|name| is_plain_name(name));
     free
 }

@@ -128,11 +128,8 @@ impl<'m> Value<'m> {
     /// `None` unless this is an instruction.
     pub fn enclosing_function(self) -> Option<Function<'m>> {
         // SAFETY: between passes, every instruction is in a block, and every block in a function.
-        (self.kind() == Kind::Instruction).then(|| {
-            Function(Value::new(unsafe {
-                llvm!(LLVMGetBasicBlockParent(llvm!(LLVMGetInstructionParent(self.0))))
-            }))
-        })
+        let parent = || unsafe { llvm!(LLVMGetBasicBlockParent(llvm!(LLVMGetInstructionParent(self.0)))) };
+        (self.kind() == Kind::Instruction).then(|| Function(Value::new(parent())))
     }
 
     /// Whether this is a global that the link has to find in another object, and not one that may be absent.

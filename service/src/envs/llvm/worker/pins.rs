@@ -261,7 +261,7 @@ impl<'m> Pins<'m> {
         let is_forced = |each: &Surveyed<'_>| each.function.has(self.kinds.alwaysinline);
         let reads_its_caller = |each: &Surveyed<'m>| {
             let mut callees = each.function.instructions().filter_map(Instruction::called_function);
-            callees.any(|callee| starts_with_any(callee.name(), "llvm.is.constant llvm.objectsize"))
+            callees.any(|callee| starts_with_any(callee.name(), "llvm.is.constant"))
         };
         let means_something = |each: &Surveyed<'m>| {
             each.function.is_never_emitted()

@@ -29,12 +29,14 @@ pub(super) fn is_optimised_build(module: &Module) -> bool {
 pub(super) fn traits(module: &Module, is_optimised_build: bool) -> Traits {
     let pins = Pins::of(module, is_optimised_build);
     let declares = |start: &[u8]| module.functions().any(|function| function.name().starts_with(start));
+    let has_optnone = defined(module).any(|function| function.has_attribute("optnone"));
     let has_coroutines = defined(module).any(|function| function.has_attribute("presplitcoroutine"));
     let is_instrumented =
         defined(module).any(|function| function.has_string_attribute("instrument-function-entry"));
     let lowering = [
         (is_instrumented || instructions(module).any(needs_folding), Lowering::Folding),
         (has_coroutines, Lowering::Coroutines),
+        (declares(b"llvm.objectsize"), Lowering::ObjectSizes),
         (pins.needs_forced_inlining(), Lowering::ForcedInlining),
     ];
     let is_delicate = |instruction: Instruction<'_>| {
@@ -48,10 +50,10 @@ pub(super) fn traits(module: &Module, is_optimised_build: bool) -> Traits {
     };
     Traits {
         is_optimised_build,
-        has_optnone: defined(module).any(|function| function.has_attribute("optnone")),
+        has_optnone,
         has_inlining_pins: pins.may_bar_inlining(),
         lowering: lowering.into_iter().find(|(is_needed, _)| *is_needed).map(|(_, lowering)| lowering),
-        is_delicate: declares(b"llvm.coro.") || instructions(module).any(is_delicate),
+        is_delicate: has_optnone || declares(b"llvm.coro.") || instructions(module).any(is_delicate),
         takes_in_files: inline_assembly.chain([module.assembly()]).any(takes_in_a_file),
         is_position_dependent: !module.has_flag("PIC Level"),
         functions: defined(module)
