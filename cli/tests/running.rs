@@ -175,7 +175,12 @@ fn output_files_are_compared_with_what_is_expected() {
 fn unoptimised_cxx_runs_though_its_object_alone_would_not_link() {
     let source = "extern inline __attribute__((gnu_inline, always_inline)) int zero(void) { return 0; }\n\
         int main(void) { return zero(); }\n";
-    let mut env = started(llvm(), Benchmark::from_bytes("inline.cpp", source));
+    let mut guarded = started(llvm(), Benchmark::from_bytes("inline.cpp", source));
+    guarded.step("-sroa").unwrap();
+    assert_eq!(verdict(&mut guarded), Verdict::Passed);
+
+    // This space runs each pass as it is, with no inlining first.
+    let mut env = started(llvm().action_space("PassesAll"), Benchmark::from_bytes("inline.cpp", source));
     assert_eq!(verdict(&mut env), Verdict::Passed);
     env.step("-sroa").unwrap();
     assert_eq!(env.observe_as::<Vec<f64>>("Runtime").unwrap().len(), 1);
