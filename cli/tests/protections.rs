@@ -163,9 +163,9 @@ fn an_initial_state_with_obstacles_gives_way_to_the_baseline_and_trimming_does_n
     actions.sort();
     assert_eq!(actions, ["shrink", "stock"]);
 
-    let hopeless = ActionSubset::only(toy.env(), ["shrink", "idle"]).unwrap();
-    let error = run(&settings("auto", 50), hopeless).unwrap_err();
-    assert!(error.kind() == ErrorKind::Unsupported && error.message().ends_with("mix"), "{error}");
+    // With no way to the baseline, a result may keep the obstacles that it started with.
+    let narrowed = ActionSubset::only(toy.env(), ["shrink", "idle"]).unwrap();
+    assert_eq!(run(&settings("auto", 50), narrowed).unwrap().actions, ["shrink"]);
 }
 
 #[test]

@@ -108,6 +108,7 @@ fn the_passes_that_move_code_leave_every_program_right() {
 fn without_pins_the_same_passes_break_programs_of_each_kind() {
     let broken = [
         "always-inline-return-address.c",
+        "builtin-setjmp.c",
         "default-interposition.c",
         "fortify-source.c",
         "optnone-delay.c",
@@ -115,7 +116,6 @@ fn without_pins_the_same_passes_break_programs_of_each_kind() {
         "riscv-interrupt.c",
         "semantic-interposition.c",
         "target-portable.c",
-        "variable-length-array.c",
     ];
     let found = faults(broken.map(String::from).into(), play_without_pins);
     assert_eq!(Vec::from_iter(found.keys()), broken, "{found:#?}");

@@ -64,7 +64,7 @@ impl Run<'_> {
 
         let job =
             Job { options: self.options, file: &file, test: &test.to_string_lossy(), is_run: self.is_run };
-        let shell = Command::new("sh").args(["-c", UNTIL_STOPPED, "sh"]);
+        let shell = Command::new("sh").args(["-c", UNTIL_STOPPED, "sh"]).once();
         let command = shell.args((self.reducer.command)(&job)?).within(&scratch).timeout(self.time);
         std::thread::scope(|scope| {
             let reducer = scope.spawn(|| {

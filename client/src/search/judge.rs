@@ -12,7 +12,7 @@ use optgym_proto::{Error, ErrorKind, Result, Value, Verdict};
 use super::clock::Clock;
 use super::noise::{self, Side};
 use super::record::saving;
-use super::task::{Task, is_bad_luck, measure, obstacles, unscoped, validate};
+use super::task::{Task, is_bad_luck, measure, unscoped, validate};
 use super::walker::{Find, Outcome};
 use super::watch::retried;
 use super::{Failure, FailureKind, Search};
@@ -74,7 +74,7 @@ impl<'a> Judge<'a> {
         task.go_to(env, &task.prelude)?;
         let figure =
             if task.prelude.is_empty() { task.initial } else { measure(env, &task.objective.observation)? };
-        let obstacles = obstacles(env, &task.hints)?;
+        let obstacles = task.obstacles(env)?;
         let cost = if obstacles.is_empty() { task.cost(figure) } else { f64::INFINITY };
         let best = Find { actions: task.prelude.clone(), cost };
         let names = task.prelude.iter().map(|action| task.space.name_of(action)).collect();
@@ -287,9 +287,7 @@ impl<'a> Judge<'a> {
         if !task.is_noisy {
             find.cost = task.cost(measure(self.env, &task.objective.observation)?);
         }
-        if !task.is_noisy && find.cost > self.checked.find.cost
-            || !obstacles(self.env, &task.hints)?.is_empty()
-        {
+        if !task.is_noisy && find.cost > self.checked.find.cost || !task.obstacles(self.env)?.is_empty() {
             return Ok(None);
         }
         let (checked, began) = (Checked { find, names, verdict: None }, Instant::now());

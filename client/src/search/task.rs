@@ -39,6 +39,8 @@ pub(super) struct Task {
     pub to_baseline: Vec<Value>,
     /// What every trial begins with.
     pub prelude: Vec<Value>,
+    /// The obstacles of the initial state, where the actions that are allowed cannot reach the baseline.
+    pub tolerated: Vec<String>,
     /// The names of the actions that no strategy may take.
     excluded: Vec<String>,
 }
@@ -76,11 +78,6 @@ pub(super) fn hints(env: &mut dyn Env, objective: &str) -> Result<Hints> {
         }
         hints => Ok(hints.unwrap_or_default()),
     }
-}
-
-/// What keeps the state of `env` from being a result.
-pub(super) fn obstacles(env: &mut dyn Env, hints: &Hints) -> Result<Vec<String>> {
-    hints.obstacles.as_ref().map_or(Ok(Vec::new()), |name| retried(|| env.observe(name))?.try_into())
 }
 
 /// Whether the benchmark is source code. Its initial state is then only a stage of the stock compilation, and not
@@ -142,12 +139,22 @@ impl Task {
             to_baseline,
             prelude: Vec::new(),
             excluded: Vec::new(),
+            tolerated: Vec::new(),
         };
         let prelude = task.resolve(&task.hints.prelude);
         if !prelude.is_empty() && retried(|| env.apply(&prelude, &Query::default()))?.had_effect {
             task.prelude = prelude;
         } else {
             task.is_initial_better = task.beats_stock_as_it_is(env, clock)?;
+        }
+        if task.to_baseline.is_empty() {
+            task.tolerated = task.obstacles(env)?;
+        }
+        if let (Some(name), false) = (&task.hints.obstacles, task.tolerated.is_empty()) {
+            let (benchmark, kept) = (benchmark.name(), task.tolerated.join(", "));
+            tracing::warn!(
+                "{benchmark}: these actions cannot reach the baseline, so the best's {name} may have {kept}"
+            );
         }
         // Whoever has narrowed the space to experimental actions alone has asked for them.
         let (hints, names) = (&task.hints, task.space.space.names().unwrap_or_default());
@@ -168,7 +175,7 @@ impl Task {
             |[baseline, initial]: [f64; 2]| goal.gain(baseline, initial) > margin * baseline.abs();
         if !is_better([self.baseline, self.initial])
             || is_source(&self.benchmark)?
-            || !obstacles(env, &self.hints)?.is_empty()
+            || !self.obstacles(env)?.is_empty()
         {
             return Ok(false);
         } else if !self.is_noisy {
@@ -178,6 +185,18 @@ impl Task {
             |side| measure(env, if side == Side::Holder { &stock.observation } else { observation });
         let duel = clock.sparing(clock.share(0.5), || noise::duel(*goal, of_side));
         Ok(duel.transpose()?.flatten().is_some_and(is_better))
+    }
+
+    /// What keeps the state of `env` from being a result.
+    pub fn obstacles(&self, env: &mut dyn Env) -> Result<Vec<String>> {
+        let Some(name) = &self.hints.obstacles else { return Ok(Vec::new()) };
+        self.not_tolerated(retried(|| env.observe(name))?)
+    }
+
+    pub fn not_tolerated(&self, obstacles: Value) -> Result<Vec<String>> {
+        let mut obstacles = Vec::<String>::try_from(obstacles)?;
+        obstacles.retain(|obstacle| !self.tolerated.contains(obstacle));
+        Ok(obstacles)
     }
 
     /// The figure that savings are against.

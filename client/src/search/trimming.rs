@@ -3,7 +3,7 @@
 use optgym_proto::{Result, Value};
 
 use super::judge::Judge;
-use super::task::{Task, is_bad_luck, measure, obstacles};
+use super::task::{Task, is_bad_luck, measure};
 use super::walker::Find;
 use super::{Budget, watch};
 
@@ -24,7 +24,7 @@ pub(super) fn trimming_steps(task: &Task, actions: usize) -> f64 {
 fn cost_unless_obstructed(judge: &mut Judge<'_>, actions: &[Value], least: f64) -> Result<Option<f64>> {
     judge.go_to(actions)?;
     let cost = judge.task.cost(measure(judge.env, judge.task.measured())?);
-    Ok((cost > least || obstacles(judge.env, &judge.task.hints)?.is_empty()).then_some(cost))
+    Ok((cost > least || judge.task.obstacles(judge.env)?.is_empty()).then_some(cost))
 }
 
 /// Drops the actions that the best is no worse without, and validates it. Returns how much worse it is without

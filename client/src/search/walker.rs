@@ -236,7 +236,7 @@ impl Walker {
         let task = self.task.clone();
         let Some(observation) = &task.hints.obstacles else { return Ok(false) };
         let Some(mut step) = self.apply(&[], Some(observation))? else { return Ok(true) };
-        Ok(!Vec::<String>::try_from(step.observations.pop().unwrap_or_default())?.is_empty())
+        Ok(!task.not_tolerated(step.observations.pop().unwrap_or_default())?.is_empty())
     }
 
     /// The cost that `step` measured. It is infinite for a state that would be a find but for its obstacles.

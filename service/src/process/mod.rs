@@ -247,11 +247,9 @@ impl Command {
 
     /// Runs it, and reports how it ended. Only a failure to start it is an error.
     ///
-    /// If it or its supervisor is killed from outside, it is run up to twice more. `sh` is not after `SIGTERM`,
-    /// which is how a script stops itself.
+    /// If it or its supervisor is killed from outside, it is run up to twice more.
     pub fn output(&self) -> Result<Output> {
-        let has_stopped_itself = |exit| self.order.argv[0] == "sh" && exit == Exit::Signal(libc::SIGTERM);
-        self.repeated(|exit| kills::is_kill(exit) && !has_stopped_itself(exit))
+        self.repeated(kills::is_kill)
     }
 
     fn repeated(&self, is_kill: impl Fn(Exit) -> bool) -> Result<Output> {

@@ -8,7 +8,7 @@ use optgym_proto::{Digest, Error, ErrorKind, Exit, Result};
 
 use super::container::{Access, CLIENTS, Container};
 use super::lto;
-use crate::process::{Command, Output, Scratch, expose_toolchain, shell_line};
+use crate::process::{Command, Output, Scratch, expose_toolchain, kills, shell_line};
 
 /// The first use of an image may have to pull it.
 const FIRST_RUN_TIMEOUT: Duration = Duration::from_secs(900);
@@ -202,13 +202,20 @@ impl Toolchain {
         };
         // Otherwise the driver reports a crash as it does an error in the source.
         let command = command.arg("-pass-exit-codes").args(&job.args).timeout(job.timeout);
-        let output = command.output()?;
-        // Killing the client leaves the container running.
-        if let (Launcher::Container(container), false) =
-            (&self.launcher, matches!(output.exit, Exit::Code(_)))
-        {
-            container.remove(name);
-        }
+        let Launcher::Container(container) = &self.launcher else {
+            return command.output().map(|output| (command, output));
+        };
+        let attempt = || {
+            let output = command.clone().once().output()?;
+            // Killing the client leaves the container running, under a name that the next attempt needs.
+            if !matches!(output.exit, Exit::Code(_)) {
+                container.remove(name);
+            }
+            Ok(output)
+        };
+        let is_killed =
+            |output: &Result<Output>| output.as_ref().is_ok_and(|output| kills::is_kill(output.exit));
+        let output = kills::retry_while(is_killed, attempt)?;
         Ok((command, output))
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use optgym_proto::bundle::Profile;
-use optgym_proto::{ErrorKind, Result, Value, Verdict};
+use optgym_proto::{Error, ErrorKind, Result, Value, Verdict};
 
 use super::actions::Action;
 use super::cursor::Cursor;
@@ -12,7 +12,7 @@ use super::toolchain::Toolchain;
 use super::{backend, pieces};
 use crate::execution::brief;
 use crate::execution::contract::{Breaches, Definition, Symbols, is_in_run_time_library};
-use crate::process::Scratch;
+use crate::process::{Scratch, kills};
 
 pub(super) const NEW_SYMBOLS: &str = "NewSymbols";
 pub(super) const NEW_SYMBOLS_QUICK: &str = "NewSymbolsQuick";
@@ -55,7 +55,7 @@ pub(super) fn verdict(cursor: &mut Cursor) -> Result<Verdict> {
         let level = cursor.input.stock_level();
         let stock = match stock(cursor, level).and_then(|mut stock| backend::object(&mut stock)) {
             Ok(object) => object,
-            Err(error) if is_lasting(error.kind()) => {
+            Err(error) if is_lasting(&error) => {
                 return Ok(Verdict::NotRun(format!("there is no stock object: {}", brief(&error))).into());
             }
             Err(error) => return Err(error),
@@ -65,7 +65,7 @@ pub(super) fn verdict(cursor: &mut Cursor) -> Result<Verdict> {
                 let breach = compare(cursor.engine.toolchain(), &stock, &tuned)?.changed.into_iter().next();
                 breach.map_or(Verdict::Passed, Verdict::Failed)
             }
-            Err(error) if matches!(error.kind(), ErrorKind::CommandFailed | ErrorKind::Crashed) => {
+            Err(error) if is_lasting(&error) => {
                 // Raw actions leave the lowering to whoever compiles their IR.
                 let may_be_unfinished = !cursor.is_guarded && cursor.input.traits.lowering.is_some();
                 let why = format!("it does not compile: {}", brief(&error));
@@ -79,9 +79,9 @@ pub(super) fn verdict(cursor: &mut Cursor) -> Result<Verdict> {
 }
 
 /// Whether an error is a fact about the benchmark and the tools, such as a target that they lack.
-fn is_lasting(kind: ErrorKind) -> bool {
+fn is_lasting(error: &Error) -> bool {
     use ErrorKind::*;
-    matches!(kind, CommandFailed | Crashed | ToolMissing | Unsupported)
+    matches!(error.kind(), CommandFailed | Crashed | ToolMissing | Unsupported) && !kills::was_killed(error)
 }
 
 /// The symbols that the state's object needs and the stock one does not.
@@ -108,7 +108,7 @@ fn beyond_stock(cursor: &mut Cursor, needs: fn(&mut Cursor) -> Result<Vec<String
     let of_stock = |cursor: &Cursor, level| needs(&mut stock(cursor, level)?).map(BTreeSet::from_iter);
     let allowed = match of_stock(cursor, "Oz") {
         // With no object to link, there is no link to break.
-        Err(error) if is_lasting(error.kind()) => return Ok(Vec::<String>::new().into()),
+        Err(error) if is_lasting(&error) => return Ok(Vec::<String>::new().into()),
         allowed => allowed?,
     };
     let mut new = needs(cursor)?;

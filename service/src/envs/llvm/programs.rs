@@ -18,7 +18,7 @@ use super::{backend, contract};
 use crate::Permissions;
 use crate::cache::Cache;
 use crate::execution::{Executable, PROGRAM, Policy, Reference, brief, is_native};
-use crate::process::Scratch;
+use crate::process::{Scratch, kills};
 use crate::sources::{self, Language};
 
 /// What follows the objects in a link.
@@ -127,6 +127,7 @@ impl Programs {
         // What was asked for is what the user gets, so it must link as it is.
         let is_result = cursor.is_guarded || cursor.actions().next().is_some();
         let verdict = match if is_result { self.exactly(cursor) } else { self.executable(cursor) } {
+            Err(error) if kills::was_killed(&error) => return Err(error),
             Err(error) if matches!(error.kind(), ErrorKind::CommandFailed | ErrorKind::Crashed) => {
                 Verdict::Failed(format!("its object does not build into a program: {}", brief(&error)))
             }
@@ -150,6 +151,7 @@ impl Programs {
             self.build(cursor, &bitcode, backend::compile)
         };
         let trapping = match build() {
+            Err(error) if kills::was_killed(&error) => return Err(error),
             Err(error)
                 if matches!(
                     error.kind(),

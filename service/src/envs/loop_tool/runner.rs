@@ -14,7 +14,7 @@ use crate::cache::Cache;
 use crate::metrics::WORKER_RESTARTS;
 use crate::options::OptionReader;
 use crate::process::daemon::{Daemon, START_TIMEOUT, Silence, Turns};
-use crate::process::{Command, Scratch, helper};
+use crate::process::{Command, Scratch, helper, interrupt};
 
 const MAX_THREADS: usize = 1024;
 const LIBRARY_CACHE_BYTES: usize = 64 << 20;
@@ -161,6 +161,7 @@ impl Worker {
 
     fn ask<T: DeserializeOwned>(&mut self, request: &Request, timeout: Duration) -> Result<T> {
         self.daemon.ask(request, timeout).map_err(|silence| match silence {
+            _ if interrupt::has_stopped() => interrupt::error(),
             Silence::TimedOut => {
                 Error::new(ErrorKind::Timeout, format!("the generated code did not finish in {timeout:?}"))
             }

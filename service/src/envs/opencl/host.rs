@@ -22,8 +22,19 @@ const RECORDER: &str = include_str!("recorder.c");
 const MARK: u8 = 0o36;
 const RECORDER_BYTES: usize = 4 << 20;
 /// A program gets few of the user's environment variables, but these find drivers and choose devices.
-const DRIVER_VARIABLES: [&str; 7] =
-    ["OCL_ICD_", "OPENCL_", "POCL_", "CUDA_", "ROCR_", "GPU_DEVICE_", "RUSTICL_"];
+const DRIVER_VARIABLES: [&str; 11] = [
+    "OCL_ICD_",
+    "OPENCL_",
+    "POCL_",
+    "CUDA_",
+    "HIP_",
+    "HSA_",
+    "ROC_",
+    "ROCM_",
+    "ROCR_",
+    "GPU_DEVICE_",
+    "RUSTICL_",
+];
 
 pub(super) struct Hosts {
     cc: Option<String>,

@@ -103,6 +103,7 @@ impl Printed {
                 Lowering::Folding,
             ),
             (has_attribute("presplitcoroutine"), Lowering::Coroutines),
+            (self.after("declare ").any(|line| line.contains("@llvm.objectsize")), Lowering::ObjectSizes),
             (has_attribute("alwaysinline"), Lowering::ForcedInlining),
         ];
         let definitions = self.definitions();
