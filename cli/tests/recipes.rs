@@ -11,6 +11,7 @@ use support::*;
 const OPTGYM: &str = env!("CARGO_BIN_EXE_optgym");
 const RECIPE: &str = "optgym-recipe.toml";
 const FOR_SIZE: [&str; 2] = ["--objective", "ObjectTextSizeBytes"];
+const BARE: &str = "--option=action.bare=-passes=forceattrs -force-remove-attribute=uwtable";
 const STATS: [&str; 5] = ["-Oz", "-Iinclude", "-DSCALE=100", "-c", "src/stats.c"];
 
 fn project() -> Folder {
@@ -72,10 +73,13 @@ fn project_with_recipe(actions: &[&str], options: &[&str]) -> (Folder, i64) {
     (folder, result["best"].as_i64().unwrap())
 }
 
-/// Dropping what is not `percentile` is a gain that no version of LLVM will take away.
+/// Dropping the unwind tables is a gain that no version of LLVM will take away, and one that shows.
 fn project_with_sure_gain() -> (Folder, i64) {
-    let option = "--option=action.keep-one=-passes=internalize -internalize-public-api-list=percentile";
-    project_with_recipe(&["keep-one", "-Oz"], &[option])
+    project_with_recipe(&["bare", "-Oz"], &[BARE])
+}
+
+fn has_unwind_tables(folder: &Folder, object: &str) -> bool {
+    stdout(folder.tool("llvm-size").args(["-A", object])).contains(".eh_frame")
 }
 
 #[test]
@@ -131,11 +135,9 @@ fn under_make_the_build_lists_its_commands_and_the_recipe_moves_with_the_project
 
 #[test]
 fn actions_on_some_functions_or_with_options_give_the_same_object_in_the_build() {
-    let option =
-        "--option=action.keep=-passes=internalize -internalize-public-api-list='percentile,describe'";
     let actions =
-        ["keep", "-sroa@percentile,partition", "-always-inline@swap", "-Oz", "-reg2mem@describe", "-sroa"];
-    let (folder, best) = project_with_recipe(&actions, &[option]);
+        ["bare", "-sroa@percentile,partition", "-always-inline@swap", "-Oz", "-reg2mem@describe", "-sroa"];
+    let (folder, best) = project_with_recipe(&actions, &[BARE]);
     assert!(folder.read(RECIPE).contains("-force-attribute=swap:alwaysinline"));
     assert_eq!(said(folder.optgym(&["cc"]).args(STATS)), "");
     assert_eq!(folder.text_size("stats.o"), best);
@@ -168,9 +170,8 @@ fn a_recipe_is_applied_however_the_command_is_written() {
     for words in commands {
         let program = if words[0] == "optgym" { OPTGYM.into() } else { folder.join(words[0]) };
         assert_eq!(said(build_tool(&folder, program.to_str().unwrap()).args(&words[1..])), "", "{words:?}");
-        let symbols = stdout(folder.tool("llvm-nm").arg("out.o"));
-        assert!(symbols.contains("percentile") && !symbols.contains("describe"), "{words:?}: {symbols}");
-        // A linker rewrites the unwind tables.
+        assert!(!has_unwind_tables(&folder, "out.o"), "{words:?}");
+        // A linker adds a note of its own.
         assert!(words.contains(&"-r") || folder.text_size("out.o") == best, "{words:?}");
         std::fs::remove_file(folder.join("out.o")).unwrap();
     }
@@ -230,7 +231,8 @@ fn a_recipe_that_no_longer_applies_gives_a_notice_and_clangs_own_object() {
     check(RECIPE, "", "", "-fwrapv", "are now -fwrapv");
     check(RECIPE, "", "", "-flto", "with -flto");
     check(RECIPE, "clang = \"", "clang = \"1", "-w", "is for clang 1");
-    check(RECIPE, "-passes=internalize", "-passes=gone", "-w", "unknown pass name");
+    check(RECIPE, "-passes=forceattrs", "-passes=gone", "-w", "unknown pass name");
+    check(RECIPE, "-passes=forceattrs", "-passes=internalize", "-w", "cannot stand in for clang's");
     check(RECIPE, "format_version = 1", "format_version = 9", "-w", "format 9");
     check(RECIPE, "[[file]]", "<<<<<<< HEAD\n[[file]]", "-w", "not a recipe: line 4");
 
@@ -246,6 +248,11 @@ fn a_later_search_keeps_what_is_better_and_spares_other_files() {
     assert!(notice.contains("an earlier search did better"), "{notice}");
     assert!(folder.read(RECIPE) == recipe && recipe.contains(&format!("tuned_bytes = {best}")));
 
+    // An entry from before there were pins no longer gives the size that it states.
+    folder.write(RECIPE, recipe.replace("guarded = true\n", ""));
+    assert!(!said(folder.optgym(&["search", "db.json", "--steps=0"]).args(FOR_SIZE)).contains("earlier"));
+    assert!(folder.read(RECIPE).contains("guarded = true") && !folder.read(RECIPE).contains("uwtable"));
+
     let output = folder.optgym(&["search", "db.json", "--steps=0", "--recipe=Makefile"]).output().unwrap();
     assert!(output.status.code() == Some(1) && stderr(&output).contains("Makefile: not a recipe"));
     assert_eq!(bytes(&folder, "Makefile"), std::fs::read(data("project/Makefile")).unwrap());
@@ -258,8 +265,23 @@ fn a_recipe_in_format_1_keeps_opening() {
     let stored = std::fs::read_to_string(data("formats/recipe-1.toml")).unwrap();
     folder.write(RECIPE, stored.replace("19.1.7", version.trim()));
     folder.write("two.c", "int kept(void) { return 1; }\nint dropped(void) { return 2; }\n");
-    assert_eq!(said(&mut folder.optgym(&["cc", "-Oz", "-c", "two.c"])), "");
-    assert!(!stdout(folder.tool("llvm-nm").arg("two.o")).contains("dropped"));
+    // Its entry matches, and would take a symbol away.
+    let notice = said(&mut folder.optgym(&["cc", "-Oz", "-c", "two.c"]));
+    assert!(notice.contains("cannot stand in for clang's") && notice.contains("dropped"), "{notice}");
+    assert!(stdout(folder.tool("llvm-nm").arg("two.o")).contains("dropped"));
+}
+
+#[test]
+fn an_entry_from_before_pins_runs_without_its_experimental_passes() {
+    let (folder, _) = project_with_recipe(&["bare", "-Oz", "-mergefunc"], &[BARE]);
+    let old = folder.read(RECIPE).replace("guarded = true\n", "");
+    folder.write(RECIPE, &old);
+    let notice = said(folder.optgym(&["cc"]).args(STATS));
+    assert!(notice.contains("experimental passes: -mergefunc"), "{notice}");
+    assert!(!has_unwind_tables(&folder, "stats.o"));
+
+    folder.write(RECIPE, old.replace("ObjectTextSizeBytes", "IrInstructionCount"));
+    assert_eq!(said(folder.optgym(&["cc"]).args(STATS)), "");
 }
 
 #[test]

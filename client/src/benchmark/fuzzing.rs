@@ -8,7 +8,7 @@ use optgym_proto::wire::Address;
 use optgym_service::kernel::Spec;
 
 use super::name::Name;
-use super::{includes, manifest};
+use super::{assembly, includes, manifest};
 use crate::text;
 
 /// Making more data than this would only slow the fuzzer.
@@ -35,6 +35,8 @@ pub fn manifest(bytes: &[u8]) {
 /// The name of a benchmark, a URI, an address, a command line and a source's includes.
 pub fn names(bytes: &[u8]) {
     includes::names(bytes);
+    includes::redirect(bytes, |name, _| Some(name.to_owned()));
+    assembly::names(bytes);
     let name = String::from_utf8_lossy(bytes);
     if let Name::Uri(uri) = Name::parse(&name, Path::new("/nonexistent"))
         && let Some((dataset, member)) = uri.split_once('/')

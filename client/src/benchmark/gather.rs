@@ -4,15 +4,18 @@
 //! project gives the same bundle wherever it is checked out.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
 
 use bytes::Bytes;
 use optgym_proto::bundle::{Bundle, Unit};
 use optgym_proto::{Error, Result};
 
-use super::flags::{DATA_FLAGS, FOLDER_FLAGS, HEADER_FLAGS};
-use super::includes;
-use super::paths::{self, common_ancestor, is_system, normal, relative, utf8};
+use super::compiler::for_queries;
+use super::flags::{DATA_FLAGS, FOLDER_FLAGS, HEADER_FLAGS, Sorted, whole};
+use super::headers::{Headers, Preprocessor};
+use super::paths::{self, common_ancestor, is_system, normal, relative, resolved, utf8};
+use super::{assembly, includes, words};
 
 /// The most that one benchmark's files may add up to.
 pub(super) const MAX_BYTES: u64 = 1 << 30;
@@ -24,76 +27,154 @@ pub(crate) struct Gatherer {
     /// Each unit with the folder that it is compiled in.
     units: Vec<(PathBuf, Unit)>,
     bytes: u64,
+    /// The files that the preprocessor may read.
+    headers: BTreeSet<PathBuf>,
+    /// What the bundle holds for a file, where that is not what the disk does.
+    replaced: BTreeMap<PathBuf, Bytes>,
+    /// Places where a compiler looks for a header that links put elsewhere, each with that header.
+    aliases: BTreeMap<PathBuf, PathBuf>,
+    /// Folders that a path passes through, and then leaves by `..`.
+    passed: BTreeSet<PathBuf>,
 }
 
 impl Gatherer {
-    /// Adds a source file, to be compiled in its own folder. Paths in `flags` are relative to `flags_base`.
-    pub fn add_unit(&mut self, source: &Path, flags: &[String], flags_base: &Path) -> Result<()> {
+    /// Adds a source of `program`, to be compiled in its own folder. Paths in `flags` are absolute, but for a
+    /// header that is to be looked for.
+    pub(super) fn add_unit(&mut self, source: &Path, flags: &[String], program: &Sorted) -> Result<()> {
         let contents = self.add_file(source)?;
         let source = normal(source);
         let directory = source.parent().unwrap_or(&source).to_owned();
-        let mut unit = Unit::new(utf8(&relative(&directory, &source))?);
+        let way_to = |path: &Path| utf8(&relative(&directory, path)).map(str::to_owned);
+        let (mut unit, flags) = (Unit::new(way_to(&source)?), words::pair_known(flags)?);
 
-        let (mut folders, mut wanted) = (Vec::new(), Vec::new());
-        let mut flags = flags.iter();
-        while let Some(flag) = flags.next() {
+        let (mut folders, mut files, mut names) = (Vec::new(), vec![source.clone()], Vec::new());
+        let mut for_assembler = Vec::from_iter(program.directory.clone());
+        for word in &flags {
+            let (flag, path) = (word.0.as_str(), Path::new(word.1.as_deref().unwrap_or_default()));
             if let Some((name, file)) =
                 DATA_FLAGS.iter().find_map(|name| Some((name, flag.strip_prefix(name)?)))
             {
-                let path = normal(&flags_base.join(file));
-                self.add_file(&path)?;
-                unit.flags.push(format!("{name}{}", utf8(&relative(&directory, &path))?));
-                continue;
-            }
-            let known = FOLDER_FLAGS.iter().chain(&HEADER_FLAGS).find(|known| flag.starts_with(**known));
-            let Some(&name) = known.filter(|_| flag != "-include-pch") else {
-                wanted.extend(includes::delimited(flag));
-                unit.flags.push(flag.clone());
-                continue;
-            };
-            let value = Some(&flag[name.len()..]).filter(|joined| !joined.is_empty());
-            let value = value.or_else(|| flags.next().map(String::as_str));
-            let value = value.ok_or_else(|| Error::invalid(format!("the flag {name} needs a path")))?;
-            let path = normal(&flags_base.join(value));
-            let rewritten = if is_system(&path) {
-                path
-            } else if FOLDER_FLAGS.contains(&name) {
-                self.add_folder(&path);
-                folders.push(path.clone());
-                relative(&directory, &path)
+                self.add_file(Path::new(file))?;
+                unit.flags.push(format!("{name}{}", way_to(Path::new(file))?));
+            } else if FOLDER_FLAGS.contains(&flag) && !is_system(path) {
+                self.add_folder(path);
+                folders.push(path.to_owned());
+                unit.flags.extend([flag.to_owned(), way_to(path)?]);
+            } else if HEADER_FLAGS.contains(&flag) && path.is_absolute() && !is_system(path) {
+                files.push(path.to_owned());
+                unit.flags.extend([flag.to_owned(), way_to(path)?]);
             } else {
-                let file = if path.is_file() { relative(&directory, &path) } else { value.into() };
-                wanted.push(utf8(&file)?.to_owned());
-                file
-            };
-            unit.flags.extend([name.to_owned(), utf8(&rewritten)?.to_owned()]);
+                names.extend(word.1.clone().filter(|_| HEADER_FLAGS.contains(&flag)));
+                names.extend(whole(word).flat_map(|text| includes::delimited(&text)));
+                unit.flags.extend(whole(word));
+            }
         }
 
         let is_binary =
             matches!(&*paths::extension(&source), "spv" | "tcm") || contents.starts_with(b"\x7fELF");
         if !paths::is_ir(&source) && !is_binary {
-            wanted.extend(includes::names(&contents));
-            self.add_headers(&directory, wanted, &folders)?;
+            let is_preprocessed = paths::is_c_family(&source)
+                || source.extension().is_some_and(|extension| extension == "S")
+                || flags.iter().any(|(flag, _)| flag == "-x");
+            let arguments = [for_queries(&flags), vec![utf8(&source)?.to_owned()]].concat();
+            let preprocessor =
+                Preprocessor { compiler: &program.compiler, target: program.target.as_deref(), arguments };
+            let headers = Headers::new(self, &directory, &folders);
+            let taken_in = headers.gather(&files, &names, is_preprocessed.then_some(preprocessor))?;
+            for_assembler.extend(
+                [&folders[..], &program.assembler_folders, std::slice::from_ref(&directory)].concat(),
+            );
+            for folder in self.add_for_assembly(taken_in, &for_assembler, &directory)? {
+                let flag = ["-I".to_owned(), way_to(&folder)?];
+                if folder != directory && !unit.flags.windows(2).any(|pair| pair == flag) {
+                    unit.flags.extend(flag);
+                }
+            }
         }
         self.units.push((directory, unit));
         Ok(())
     }
 
-    /// Adds every file that one of `names` can mean from `from`, and so on for what those include.
-    fn add_headers(&mut self, from: &Path, names: Vec<String>, folders: &[PathBuf]) -> Result<()> {
-        let mut seen = BTreeSet::new();
-        let mut pending = vec![(from.to_owned(), names)];
-        while let Some((here, names)) = pending.pop() {
-            let bases = || [here.as_path(), from].into_iter().chain(folders.iter().map(PathBuf::as_path));
-            let candidates = names.iter().flat_map(|name| bases().map(move |base| base.join(name)));
-            for path in candidates {
-                let is_toolchains = || is_system(&path) && !is_system(from);
-                // A string in a macro can be any path, such as one under /proc, and only a header is wanted.
-                let is_stray = || path.extension().is_none() && !bases().any(|base| path.starts_with(base));
-                if seen.insert(normal(&path)) && !is_toolchains() && !is_stray() && path.is_file() {
-                    let contents = self.add_file(&path)?;
-                    pending.push((normal(&path.join("..")), includes::names(&contents)));
-                }
+    /// Adds what an assembler that searches `folders` finds for `names`, and returns the folders that hold any.
+    /// Each file is also put in `home`, where the compiler runs: LLVM looks nowhere else when it writes bitcode.
+    fn add_for_assembly(
+        &mut self,
+        mut names: Vec<String>,
+        folders: &[PathBuf],
+        home: &Path,
+    ) -> Result<Vec<PathBuf>> {
+        let (mut seen, mut used) = (BTreeSet::new(), Vec::new());
+        while let Some(name) = names.pop() {
+            let mut holders = folders.iter().filter(|folder| folder.join(&name).is_file());
+            let Some(folder) = holders.next().filter(|_| !name.starts_with('/') && seen.insert(name.clone()))
+            else {
+                continue;
+            };
+            let contents = self.add_file(&folder.join(&name))?;
+            // In a bundle the folders come in another order, and none may offer another file.
+            holders.for_each(|other| self.replace(&normal(&other.join(&name)), contents.clone()));
+            self.files.entry(normal(&home.join(&name))).or_insert(contents.clone());
+            self.passed.insert(folder.clone());
+            used.push(folder.clone());
+            if assembly::may_take_in(&contents) {
+                names.extend(assembly::names(&contents));
+            }
+        }
+        Ok(used)
+    }
+
+    pub(super) fn add_header(&mut self, path: &Path) -> Result<Bytes> {
+        self.headers.insert(path.to_owned());
+        self.add_file(path)
+    }
+
+    /// Has the bundle hold `contents` for a file, if it holds that file.
+    pub(super) fn replace(&mut self, path: &Path, contents: Bytes) {
+        self.replaced.insert(path.to_owned(), contents);
+    }
+
+    /// Makes `path`, which may hold `..`, lead to the same header in the bundle as it does on the disk.
+    pub(super) fn add_way(&mut self, path: &Path) {
+        let ups =
+            path.ancestors().filter(|start| start.components().next_back() == Some(Component::ParentDir));
+        self.passed.extend(ups.filter_map(Path::parent).map(normal));
+        if resolved(path) != normal(path) {
+            self.aliases.insert(normal(path), resolved(path));
+        }
+    }
+
+    /// A bundle has no links, so a header that is at two paths stays at one, and the other includes it.
+    fn replace_links(&mut self) -> Result<()> {
+        let forwarding = |from: &Path, to: &Path| {
+            let way = relative(from.parent().unwrap_or(from), to);
+            Ok::<_, Error>(Bytes::from(format!("#include \"{}\"\n", utf8(&way)?)))
+        };
+        let mut originals = BTreeMap::new();
+        for header in &self.headers {
+            let is_once = |line: &str| line.split_whitespace().collect::<String>().starts_with("#pragmaonce");
+            let text = String::from_utf8_lossy(&self.files[header]);
+            let Some(file) = header.metadata().ok().filter(|_| text.contains("once")) else { continue };
+            let original = *originals.entry((file.dev(), file.ino())).or_insert(header);
+            if original != header && text.trim_start_matches('\u{feff}').lines().any(is_once) {
+                self.replaced.insert(header.clone(), forwarding(header, original)?);
+            }
+        }
+        for (path, contents) in std::mem::take(&mut self.replaced) {
+            self.files.entry(path).and_modify(|old| *old = contents);
+        }
+        for (alias, header) in &self.aliases {
+            if self.files.insert(alias.clone(), forwarding(alias, header)?).is_some() {
+                return Err(Error::invalid_benchmark(format!(
+                    "a macro names {} by a path that goes up from a link, and without the link that path is {}; \
+                     name the header by its own path",
+                    header.display(),
+                    alias.display()
+                )));
+            }
+        }
+        for folder in std::mem::take(&mut self.passed) {
+            if !self.files.range(folder.clone()..).next().is_some_and(|(file, _)| file.starts_with(&folder)) {
+                self.add_folder(&folder);
             }
         }
         Ok(())
@@ -115,8 +196,14 @@ impl Gatherer {
         Ok(contents)
     }
 
+    /// Whether a source or a header has `word` in it.
+    pub(super) fn mentions(&self, word: &str) -> bool {
+        self.headers.iter().any(|header| String::from_utf8_lossy(&self.files[header]).contains(word))
+    }
+
     /// The bundle, and the folder that is its root.
-    pub fn finish(self) -> Result<(Bundle, PathBuf)> {
+    pub fn finish(mut self) -> Result<(Bundle, PathBuf)> {
+        self.replace_links()?;
         let mut folders =
             self.files.keys().filter_map(|path| path.parent()).chain(self.units.iter().map(|(d, _)| &**d));
         let first = folders.next().unwrap_or(Path::new("/")).to_owned();

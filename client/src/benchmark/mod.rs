@@ -1,11 +1,15 @@
 //! Benchmarks: the programs that episodes start from.
 
+mod assembly;
 mod command;
+pub(crate) mod compiler;
+mod cross;
 mod database;
 pub(crate) mod flags;
 pub(crate) mod folder;
 pub mod fuzzing;
 pub(crate) mod gather;
+mod headers;
 mod includes;
 mod kernel;
 mod link;
@@ -15,7 +19,9 @@ mod name;
 mod options;
 pub(crate) mod paths;
 mod plan;
+pub(crate) mod precompiled;
 mod run;
+pub(crate) mod words;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -41,6 +47,25 @@ struct Loaded {
     options: LoadOptions,
     root: Option<PathBuf>,
     program: Program,
+    notices: Vec<String>,
+}
+
+impl Loaded {
+    /// The hash in the URI is what keeps a service from serving old bytes under a name that it knows.
+    fn new(name: &str, contents: Bytes, options: LoadOptions, root: Option<PathBuf>) -> Self {
+        let uri = format!(
+            "benchmark://{}?blake3={}",
+            name.trim_start_matches("benchmark://"),
+            Digest::of([&contents])
+        );
+        Self {
+            name: name.to_owned(),
+            options,
+            root,
+            program: Program::new(uri, contents),
+            notices: Vec::new(),
+        }
+    }
 }
 
 impl Benchmark {
@@ -54,29 +79,29 @@ impl Benchmark {
     pub fn load_with(name: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
         let (name, directory) = (paths::utf8(name.as_ref())?, directory_of(options)?);
         let given = (options, directory.as_path());
-        let (bundle, root) = match Name::parse(name, &directory) {
+        let (bundle, root, notices) = match Name::parse(name, &directory) {
             Name::File(path) => {
                 plan::bundle(Sorted { sources: vec![(path, None)], ..Sorted::default() }, &[given])?
             }
             Name::Manifest(path) => {
                 let ((own, launch), base) = (manifest::read(&path)?, path.parent().unwrap_or(&path));
                 let named = |error: Error| error.context(name);
-                let (mut bundle, root) =
+                let (mut bundle, root, notices) =
                     plan::bundle(Sorted::default(), &[(&own, base), given]).map_err(named)?;
                 launch
                     .map_or(Ok(()), |launch| kernel::add_launch(&mut bundle, launch, base))
                     .map_err(named)?;
-                (bundle, root)
+                (bundle, root, notices)
             }
             Name::Taichi(path) => {
                 let (mut bundle, root) = kernel::taichi_bundle(&path)?;
                 plan::adjust_ready_made(&mut bundle, given)?;
-                (bundle, root)
+                (bundle, root, Vec::new())
             }
-            Name::Command(line) => plan::bundle(
-                command::parse(&crate::text::words(line)?, &directory, &options.drop_flags)?,
-                &[given],
-            )?,
+            Name::Command(line) => {
+                let command = command::parse(&crate::text::words(line)?, &directory)?;
+                plan::bundle(command.sorted(None, &options.drop_flags, &Default::default())?, &[given])?
+            }
             Name::Entry(path, member) => {
                 let entry = Database::read(&path)?.member(member, &options.drop_flags)?;
                 plan::bundle(entry, &[given]).map_err(|error| error.context(name))?
@@ -96,10 +121,12 @@ impl Benchmark {
                 )));
             }
         };
-        Ok(Self::with_contents(name, bundle.encode(), tied_to(&directory, options)?, Some(root)))
+        let notices = notices.iter().map(|text| format!("{name}: {text}")).collect();
+        let loaded = Loaded::new(name, bundle.encode(), tied_to(&directory, options)?, Some(root));
+        Ok(Self(Arc::new(Loaded { notices, ..loaded })))
     }
 
-    /// Loads the program that a compiler command would build, such as `cc -Iinc a.c b.c -lm`. Nothing is run.
+    /// Loads the program that a compiler command would build, such as `cc -Iinc a.c b.c -lm`. Nothing is built.
     /// Its name is `command:` and the line, which [`load`](Self::load) takes too.
     pub fn from_command(words: &[impl AsRef<str>], options: &LoadOptions) -> Result<Self> {
         let line = shlex::try_join(words.iter().map(AsRef::as_ref));
@@ -152,15 +179,9 @@ impl Benchmark {
         Self::from_bytes(name, bundle.encode())
     }
 
-    /// The hash in the URI is what keeps a service from serving old bytes under a name that it knows.
     #[doc(hidden)]
     pub fn with_contents(name: &str, contents: Bytes, options: LoadOptions, root: Option<PathBuf>) -> Self {
-        let uri = format!(
-            "benchmark://{}?blake3={}",
-            name.trim_start_matches("benchmark://"),
-            Digest::of([&contents])
-        );
-        Self(Arc::new(Loaded { name: name.to_owned(), options, root, program: Program::new(uri, contents) }))
+        Self(Arc::new(Loaded::new(name, contents, options, root)))
     }
 
     fn known_to_service(name: &str, options: LoadOptions) -> Result<Self> {
@@ -175,6 +196,7 @@ impl Benchmark {
             options,
             root: None,
             program: Program::named(uri),
+            notices: Vec::new(),
         })))
     }
 
@@ -191,6 +213,11 @@ impl Benchmark {
     /// The folder that holds all its files, if it came from files.
     pub fn root(&self) -> Option<&Path> {
         self.0.root.as_deref()
+    }
+
+    /// A sentence for each kind of flag that it was given and is compiled without, such as `-flto`.
+    pub fn notices(&self) -> &[String] {
+        &self.0.notices
     }
 
     /// The hash of its files and flags.

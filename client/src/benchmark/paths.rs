@@ -32,8 +32,8 @@ pub(crate) fn is_ir(path: impl AsRef<Path>) -> bool {
 
 /// What `text` means from the folder `base`. A backslash separates folders, unless a file has one in its
 /// name.
-pub(super) fn locate(base: &Path, text: &str) -> Result<PathBuf> {
-    let literal = normal(&base.join(text));
+pub(crate) fn locate(base: &Path, text: &str) -> Result<PathBuf> {
+    let literal = resolved(&base.join(text));
     if !text.contains(|c: char| c == '\\' || c.is_control()) || literal.exists() {
         return Ok(literal);
     }
@@ -43,7 +43,7 @@ pub(super) fn locate(base: &Path, text: &str) -> Result<PathBuf> {
              write / between folders"
         )));
     }
-    Ok(normal(&base.join(text.replace('\\', "/"))))
+    Ok(resolved(&base.join(text.replace('\\', "/"))))
 }
 
 /// The files that `text` names from `base`: one, or the matches of its wildcards in order.
@@ -56,7 +56,7 @@ pub(super) fn matches(base: &Path, text: &str) -> Result<Vec<PathBuf>> {
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     let invalid = |why: &dyn std::fmt::Display| Error::invalid_benchmark(format!("{text}: {why}"));
     let found = glob::glob_with(utf8(&pattern)?, options).map_err(|error| invalid(&error.msg))?;
-    let found = found.map(|path| path.map(|path| normal(&path)).map_err(|error| invalid(&error)));
+    let found = found.map(|path| path.map(|path| resolved(&path)).map_err(|error| invalid(&error)));
     match found.collect::<Result<Vec<_>>>()? {
         found if found.is_empty() => Err(invalid(&"no file matches").with_kind(ErrorKind::BenchmarkNotFound)),
         found => Ok(found),
@@ -74,6 +74,24 @@ pub(crate) fn normal(path: &Path) -> PathBuf {
         }
     }
     normal
+}
+
+/// As [`normal`], but for the file that the system would open: `..` after a link goes up from where that leads.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => {
+                if resolved.is_symlink() {
+                    resolved = resolved.canonicalize().unwrap_or(resolved);
+                }
+                resolved.pop();
+            }
+            Component::CurDir => {}
+            other => resolved.push(other),
+        }
+    }
+    resolved
 }
 
 pub(crate) fn common_ancestor(a: &Path, b: &Path) -> PathBuf {

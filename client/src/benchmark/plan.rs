@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use optgym_proto::bundle::Bundle;
+use optgym_proto::bundle::{Bundle, Profile};
 use optgym_proto::{Error, Result};
 
-use super::flags::{Origin, Sorted};
+use super::flags::Sorted;
 use super::gather::Gatherer;
 use super::link::Link;
 use super::{LoadOptions, paths, run};
@@ -13,22 +13,28 @@ use super::{LoadOptions, paths, run};
 /// Options, with the folder that their paths are relative to.
 pub(super) type Layer<'a> = (&'a LoadOptions, &'a Path);
 
-/// The bundle of `program` with each of `layers` laid over it in turn, and the folder that is its root.
-pub(super) fn bundle(mut program: Sorted, layers: &[Layer<'_>]) -> Result<(Bundle, PathBuf)> {
+/// The one macro that tells optimising levels apart.
+const SIZE_MACRO: &str = "__OPTIMIZE_SIZE__";
+
+/// The bundle of `program` with each of `layers` laid over it in turn, the folder that is its root, and notices.
+pub(super) fn bundle(mut program: Sorted, layers: &[Layer<'_>]) -> Result<(Bundle, PathBuf, Vec<String>)> {
     for (at, &(options, base)) in layers.iter().enumerate() {
         let unwanted: Vec<_> =
             layers[at + 1..].iter().flat_map(|(later, _)| later.drop_flags.clone()).collect();
         for source in &options.sources {
             program.sources.extend(paths::matches(base, source)?.into_iter().map(|path| (path, None)));
         }
-        let flags = Sorted::new(&options.flags, base, Origin::User, &unwanted)?;
-        let for_link = Sorted::new(&options.link_flags, base, Origin::User, &unwanted)?;
+        let flags = Sorted::of_user(&options.flags, base, &unwanted)?;
+        let for_link = Sorted::of_user(&options.link_flags, base, &unwanted)?;
         // A word that is not known to be the linker's was still meant for it.
         let unknown = for_link.compile.into_iter().filter(|word| !for_link.link.contains(word));
         let unknown: Vec<_> = unknown.collect();
         program.compile.extend(flags.compile);
         program.link.extend(flags.link.into_iter().chain(for_link.link).chain(unknown));
-        program.target = flags.target.or(program.target);
+        program.target = options.target.clone().or(flags.target).or(program.target);
+        program.assembler_folders.extend(flags.assembler_folders);
+        program.directory.get_or_insert_with(|| base.to_owned());
+        program.notices.extend(flags.notices);
     }
 
     let mut gatherer = Gatherer::default();
@@ -42,16 +48,23 @@ pub(super) fn bundle(mut program: Sorted, layers: &[Layer<'_>]) -> Result<(Bundl
             .cloned()
             .chain(stated)
             .collect();
-        gatherer.add_unit(source, &flags, source.parent().unwrap_or(source))?;
+        gatherer.add_unit(source, &flags, &program)?;
     }
     let none = || Error::invalid_benchmark("no C, C++ or LLVM IR file is named, so there is nothing to tune");
     let first = program.sources.first().and_then(|(source, _)| source.parent()).ok_or_else(none)?;
     let link = Link::gather(&mut gatherer, &program.link, first)?;
+    let reads_level = program.level.is_some() && gatherer.mentions(SIZE_MACRO);
     let (mut bundle, root) = gatherer.finish()?;
     link.finish(&mut bundle, &root)?;
     bundle.target = program.target;
     layers.iter().try_for_each(|&layer| adjust(&mut bundle, &root, layer))?;
-    Ok((bundle, root))
+    // The code is prepared at the profile's level, and must still be the code that the build compiles.
+    let is_small = matches!(program.level.as_deref(), Some("-Os" | "-Oz"));
+    if reads_level && is_small != (bundle.profile == Profile::Size) {
+        let own = format!("{}{SIZE_MACRO}", if is_small { "-D" } else { "-U" });
+        bundle.units.iter_mut().for_each(|unit| unit.flags.insert(0, own.clone()));
+    }
+    Ok((bundle, root, program.notices))
 }
 
 /// One list of flags serves a program's C and C++, and clang refuses the other language's standard.

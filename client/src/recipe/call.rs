@@ -1,7 +1,8 @@
 //! One run of the compiler in a user's build.
 //!
 //! clang always runs the command just as it was given, so its messages, exit status and dependency files are its
-//! own. Only then is an object replaced by the tuned one, and only if that is the smaller.
+//! own. Only then is an object replaced by the tuned one, and only if that is the smaller, the control
+//! has passed, and it keeps the contract of clang's own.
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
@@ -11,14 +12,16 @@ use std::time::Duration;
 
 use optgym_proto::bundle::Profile;
 use optgym_proto::{Error, Exit, Result};
-use optgym_service::envs::building::{self, Compilation};
-use optgym_service::process::{Command, Scratch};
+use optgym_service::envs::building::{self, Compilation, Plan};
+use optgym_service::process::Command;
 
-use super::arguments::{Arguments, Source};
-use super::file::{Entry, Recipe, short, source_digest};
-use super::record::is_trusted;
-use super::{DATABASE_VARIABLE, FILE_NAME, VARIABLE, commands};
+use super::arguments::Arguments;
+use super::file::{Entry, short, source_digest};
+use super::lookup::Recipes;
+use super::{DATABASE_VARIABLE, commands};
+use crate::benchmark::compiler::{Compiler, is_compiler};
 use crate::benchmark::paths::utf8;
+use crate::benchmark::precompiled::Precompiled;
 use crate::files;
 
 /// Which of clang's two names a call stands in for.
@@ -50,12 +53,12 @@ pub struct Finished {
     pub stderr: Vec<u8>,
 }
 
-/// A tuned object, yet to be compared with clang's own.
-struct Candidate<'a> {
-    source: Source<'a>,
-    compilation: Compilation,
-    profile: Profile,
-    object: Vec<u8>,
+/// A call that compiles a source which a recipe has.
+struct Job<'a> {
+    call: &'a Call,
+    here: &'a Path,
+    plan: &'a Plan,
+    arguments: &'a Arguments,
 }
 
 impl Call {
@@ -73,37 +76,57 @@ impl Call {
     pub fn run(&self, mut notice: impl FnMut(&str)) -> Result<Finished> {
         let words: Option<Vec<String>> = self.args.iter().map(|arg| Some(arg.to_str()?.to_owned())).collect();
         let here = std::env::current_dir().unwrap_or_default();
-        let arguments = words.as_ref().and_then(|words| Arguments::read(words, &here).ok());
-        let Some(arguments) = arguments.filter(Arguments::makes_objects) else {
+        let database = std::env::var_os(DATABASE_VARIABLE).filter(|named| !named.is_empty());
+        let (mut recipes, compiler) = (Recipes::new(&here), Compiler::At(self.compiler.clone()));
+        // The driver is asked what a command does only if that may matter.
+        let words = words.filter(|words| database.is_some() || recipes.may_have_any(words));
+        let Some((words, plan)) =
+            words.and_then(|words| Plan::new(&self.compiler, &here, &words).ok().map(|p| (words, p)))
+        else {
             return Err(self.hand_over());
         };
+        let Some(arguments) = Arguments::read(&words, &here, &compiler).ok().filter(|_| !plan.uses_streams())
+        else {
+            return Err(self.hand_over());
+        };
+        let is_gccs = !plan.is_clangs()
+            && arguments.makes_objects()
+            && !arguments.sources().is_empty()
+            && compiler.is_gcc()?;
+        let sources = if is_gccs { arguments.sources() } else { plan.sources() };
 
-        if let Some(database) = std::env::var_os(DATABASE_VARIABLE).filter(|named| !named.is_empty()) {
-            let words = [&[utf8(&self.compiler)?.to_owned()], words.as_deref().unwrap_or_default()].concat();
-            let added = commands::add(Path::new(&database), &here, &words, &arguments);
+        if let Some(database) = database {
+            let words = [&[utf8(&self.compiler)?.to_owned()], &words[..]].concat();
+            let added = commands::add(Path::new(&database), &here, &words, &sources, arguments.output());
             added.map_err(|error| error.context(DATABASE_VARIABLE))?;
         }
 
-        let (mut candidates, mut notices) = (Vec::new(), Vec::new());
-        for source in arguments.sources() {
-            let name = source.path;
-            match self.candidate(&arguments, source, &here) {
-                Ok(candidate) => candidates.extend(candidate),
-                Err(error) => notices.push(format!("{name} is compiled without its recipe: {error}")),
-            }
-        }
-        if candidates.is_empty() && notices.is_empty() {
+        let found = sources.iter().enumerate().map(|(index, source)| (index, recipes.entries_for(source)));
+        let found: Vec<_> = found.filter(|(_, entries)| !entries.as_ref().is_ok_and(Vec::is_empty)).collect();
+        if found.is_empty() {
             return Err(self.hand_over());
         }
         let finished = self.plain()?;
         // After an error in the source, that error is all that the user needs.
-        if finished.status == 0 {
-            notices.iter().for_each(|text| notice(text));
-            if let Err(error) = self.improve(&arguments, candidates) {
-                notice(&format!("the recipe was not applied: {error}"));
-                // A link that fails takes its output with it.
-                return if arguments.links() { self.plain() } else { Ok(finished) };
+        if finished.status != 0 {
+            return Ok(finished);
+        }
+        let (job, mut objects) =
+            (Job { call: self, here: &here, plan: &plan, arguments: &arguments }, Vec::new());
+        for (index, entries) in found {
+            let tuned = entries.and_then(|entries| match is_gccs {
+                true => Err(other_compiler(&entries[0], &self.compiler, "GCC")),
+                false => job.tuned(index, entries, &mut notice),
+            });
+            match tuned {
+                Ok(tuned) => objects.extend(tuned),
+                Err(error) => notice(&format!("{} is compiled without its recipe: {error}", sources[index])),
             }
+        }
+        if let Err(error) = job.install(&objects) {
+            notice(&format!("the recipe was not applied: {error}"));
+            // A link that fails takes its output with it.
+            return if plan.links() { self.plain() } else { Ok(finished) };
         }
         Ok(finished)
     }
@@ -114,17 +137,15 @@ impl Call {
         Error::io(format!("cannot run {}", self.compiler.display()), error)
     }
 
-    fn compiler(&self) -> Command {
-        Command::new(&self.compiler).timeout(Duration::from_secs(7 * 24 * 3600)).memory_limit(None)
-    }
-
     fn plain(&self) -> Result<Finished> {
         // The compiler writes to a pipe, and cannot see the terminal. The build's own choice comes later, and wins.
         let has_colour = std::io::stderr().is_terminal()
             && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty())
             && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         let colour = has_colour.then_some("-fdiagnostics-color=always");
-        let output = self.compiler().args(colour).args(&self.args).output()?;
+        let compiler =
+            Command::new(&self.compiler).timeout(Duration::from_secs(7 * 24 * 3600)).memory_limit(None);
+        let output = compiler.args(colour).args(&self.args).output()?;
         let status = match output.exit {
             Exit::Code(code) => code as u8,
             Exit::Signal(signal) => 128 + signal as u8,
@@ -132,44 +153,79 @@ impl Call {
         };
         Ok(Finished { status, stdout: output.stdout, stderr: output.stderr })
     }
+}
 
-    /// The tuned object, if a recipe has the source. An error says why that does not apply.
-    fn candidate<'a>(
+impl Job<'_> {
+    /// The tuned object of the plan's source at `index`, unless clang's own is smaller. An error says why none of
+    /// `entries` applies.
+    fn tuned(
         &self,
-        arguments: &Arguments,
-        source: Source<'a>,
-        here: &Path,
-    ) -> Result<Option<Candidate<'a>>> {
-        let Ok(path) = Path::new(source.path).canonicalize() else { return Ok(None) };
-        let mut entries = entries_for(&path, here)?;
-        if entries.is_empty() {
-            return Ok(None);
-        } else if let Some(flag) = arguments.obstacle() {
-            return Err(Error::invalid(format!("no recipe can be applied with {flag}")));
+        index: usize,
+        entries: Vec<Entry>,
+        notice: &mut impl FnMut(&str),
+    ) -> Result<Option<(Compilation, Vec<u8>)>> {
+        let (source, compilation) = (self.plan.sources()[index], self.plan.compilation(index, None)?);
+        if let Some(obstacle) = compilation.obstacle() {
+            return Err(Error::unsupported(obstacle));
         }
-        let flags = arguments.shaping();
+        let clang = Compiler::At(self.call.compiler.clone());
+        let compilation =
+            compilation.with_headers(|args| Precompiled::default().in_front_end(args, self.here, &clang))?;
+        let entry = self.matching(&compilation, source, entries)?;
+        let own = match compilation.output().filter(|_| !self.plan.links()) {
+            Some(output) => std::fs::read(output).map_err(|error| Error::io(output, error))?,
+            None => compilation.own()?,
+        };
+        if let Some(why) = compilation.control(&own)? {
+            return Err(Error::unsupported(why));
+        }
+
+        let (object, left_out) = match entry.pass_arguments()? {
+            runs if runs.is_empty() => (compilation.plain("-Oz")?, Vec::new()),
+            runs if entry.guarded => (compilation.tuned(entry.profile, &runs)?, Vec::new()),
+            runs => {
+                let guarded = compilation.guarded(entry.profile, &runs, &entry.objective)?;
+                (guarded.object, guarded.left_out)
+            }
+        };
+        if let Some(breach) = compilation.breach(entry.profile, &own, &object)? {
+            return Err(Error::invalid(format!("the tuned object cannot stand in for clang's: {breach}")));
+        }
+        if !left_out.is_empty() {
+            let names = left_out.join(", ");
+            notice(&format!(
+                "{source} is compiled without its recipe's experimental passes: {names}; search again"
+            ));
+        }
+        let (plain, tuned) = (compilation.text_size(&own)?, compilation.text_size(&object)?);
+        if entry.profile == Profile::Size && plain < tuned {
+            tracing::info!("{source}: clang alone gives {plain} bytes, and the recipe {tuned}");
+            return Ok(None);
+        }
+        tracing::info!("{source}: tuned from {plain} to {tuned} bytes");
+        Ok(Some((compilation, object)))
+    }
+
+    /// The entry for these flags, this compiler and this code.
+    fn matching(&self, compilation: &Compilation, source: &str, mut entries: Vec<Entry>) -> Result<Entry> {
+        let (flags, version) = (self.arguments.shaping(), compilation.version());
         let list = |flags: &[String]| if flags.is_empty() { "none".into() } else { flags.join(" ") };
         let other_flags = |entry: &Entry| {
-            format!("its code generation flags were {}, and are now {}", list(&entry.flags), list(&flags))
+            let (old, new) = (list(&entry.flags), list(&flags));
+            Error::invalid(format!("its code generation flags were {old}, and are now {new}"))
         };
         narrow(&mut entries, |entry| entry.flags == flags, other_flags)?;
-
-        let flags = arguments.compile_flags(Some(&source));
-        let compilation = Compilation::new(&self.compiler, None, here, flags, source.path)?;
-        let (name, version) = (self.compiler.display(), compilation.version());
-        let other_compiler =
-            |entry: &Entry| format!("that is for clang {}, and {name} is {version}", entry.clang);
-        narrow(&mut entries, |entry| entry.clang == version, other_compiler)?;
+        narrow(
+            &mut entries,
+            |e| e.clang == version,
+            |entry| other_compiler(entry, &self.call.compiler, version),
+        )?;
         for entry in &entries {
             if short(compilation.code_digest(entry.profile)?) == entry.code_digest {
-                let object = match entry.passes.is_empty() {
-                    true => compilation.plain("-Oz")?,
-                    false => compilation.tuned(entry.profile, &entry.pass_arguments()?)?,
-                };
-                return Ok(Some(Candidate { source, compilation, profile: entry.profile, object }));
+                return Ok(entry.clone());
             }
         }
-        let digest = source_digest(&path)?;
+        let digest = source_digest(Path::new(source))?;
         Err(Error::invalid(match entries.iter().any(|entry| entry.source_digest == digest) {
             true => "a header or a macro has changed since the search",
             false => "it has changed since the search",
@@ -177,87 +233,29 @@ impl Call {
     }
 
     /// Puts the tuned objects in the places of those that the plain run made.
-    fn improve(&self, arguments: &Arguments, candidates: Vec<Candidate<'_>>) -> Result<()> {
-        let (scratch, mut objects) = (Scratch::new()?, Vec::new());
-        for Candidate { source, compilation, profile, object } in &candidates {
-            let beside =
-                Path::new(Path::new(source.path).file_name().unwrap_or_default()).with_extension("o");
-            let output = arguments.output().map_or(beside, PathBuf::from);
-            let plain = match arguments.links() {
-                true => compilation.plain(arguments.level())?,
-                false => std::fs::read(&output).map_err(|error| Error::io(output.display(), error))?,
-            };
-            let (plain, tuned) = (compilation.text_size(&plain)?, compilation.text_size(object)?);
-            if *profile == Profile::Size && plain < tuned {
-                tracing::info!("{}: clang alone gives {plain} bytes, and the recipe {tuned}", source.path);
-                continue;
-            }
-            tracing::info!("{}: tuned from {plain} to {tuned} bytes", source.path);
-            if arguments.links() {
-                let path = scratch.write(format!("{}.o", objects.len()), object)?;
-                objects.push((source, utf8(&path)?.to_owned()));
-            } else {
-                files::replace(&output, object)?;
-            }
+    fn install(&self, objects: &[(Compilation, Vec<u8>)]) -> Result<()> {
+        if self.plan.links() && !objects.is_empty() {
+            return self.plan.link(objects);
         }
-        if objects.is_empty() {
-            Ok(())
-        } else {
-            self.compiler().args(arguments.relink(&objects)).run().map(drop)
-        }
+        let mut outputs =
+            objects.iter().filter_map(|(compilation, object)| Some((compilation.output()?, object)));
+        outputs.try_for_each(|(output, object)| files::replace(Path::new(output), object))
     }
+}
+
+fn other_compiler(entry: &Entry, compiler: &Path, version: &str) -> Error {
+    Error::invalid(format!("that is for clang {}, and {} is {version}", entry.clang, compiler.display()))
 }
 
 /// Keeps the entries that `fits`. If none does, `why` explains that of the first.
 fn narrow(
     entries: &mut Vec<Entry>,
     fits: impl Fn(&Entry) -> bool,
-    why: impl Fn(&Entry) -> String,
+    why: impl Fn(&Entry) -> Error,
 ) -> Result<()> {
     if !entries.iter().any(&fits) {
-        return Err(Error::invalid(why(&entries[0])));
+        return Err(why(&entries[0]));
     }
     entries.retain(fits);
     Ok(())
-}
-
-/// The entries for a source in the recipe that the environment names, or else in the nearest that has any.
-fn entries_for(source: &Path, here: &Path) -> Result<Vec<Entry>> {
-    let those = |recipe: &Recipe, fits: &dyn Fn(&Entry) -> bool| -> Vec<Entry> {
-        recipe.entries.iter().filter(|entry| fits(entry)).cloned().collect()
-    };
-    if let Some(named) = std::env::var_os(VARIABLE).filter(|named| !named.is_empty()) {
-        if named == "off" {
-            return Ok(Vec::new());
-        }
-        let recipe = Recipe::read(Path::new(&named)).map_err(|error| error.context(VARIABLE))?;
-        let by_path = those(&recipe, &|entry| recipe.is_for(entry, source));
-        if !by_path.is_empty() {
-            return Ok(by_path);
-        }
-        // The recipe may be kept apart from this copy of the project.
-        let digest = source_digest(source)?;
-        let has_name = |entry: &Entry| Path::new(&entry.source).file_name() == source.file_name();
-        return Ok(those(&recipe, &|entry| has_name(entry) && entry.source_digest == digest));
-    }
-    let from_here = here.ancestors().take_while(|folder| !source.starts_with(folder));
-    for path in source.ancestors().skip(1).chain(from_here).map(|folder| folder.join(FILE_NAME)) {
-        if path.metadata().is_ok_and(|file| file.is_file() && is_trusted(&file, source)) {
-            let recipe = Recipe::read(&path)?;
-            let found = those(&recipe, &|entry| recipe.is_for(entry, source));
-            if !found.is_empty() {
-                return Ok(found);
-            }
-        }
-    }
-    Ok(Vec::new())
-}
-
-/// Whether a word is such as `cc`, `/usr/bin/clang++-19` or `arm-none-eabi-gcc`, and not a file to compile.
-fn is_compiler(word: &Path) -> bool {
-    let name = word.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || "-.".contains(c));
-    let last = name.rsplit('-').next().unwrap_or_default();
-    let is_flag = word.as_os_str().as_encoded_bytes().first().is_some_and(|first| b"-@".contains(first));
-    !is_flag && matches!(last, "cc" | "c++" | "gcc" | "g++" | "clang" | "clang++")
 }

@@ -5,15 +5,20 @@ use std::path::Path;
 use optgym_proto::{Error, Result};
 use serde_json::{Value, json};
 
-use super::arguments::Arguments;
 use crate::benchmark::paths::utf8;
 use crate::{files, text};
 
 const MAX_BYTES: u64 = 1 << 30;
 
 /// Adds an entry for each of the command's sources, in the place of any for the same source and output.
-pub(super) fn add(database: &Path, here: &Path, words: &[String], arguments: &Arguments) -> Result<()> {
-    let (sources, directory) = (arguments.sources(), utf8(here)?);
+pub(super) fn add(
+    database: &Path,
+    here: &Path,
+    words: &[String],
+    sources: &[&str],
+    output: Option<&str>,
+) -> Result<()> {
+    let directory = utf8(here)?;
     if sources.is_empty() {
         return Ok(());
     }
@@ -31,8 +36,8 @@ pub(super) fn add(database: &Path, here: &Path, words: &[String], arguments: &Ar
     let key =
         |entry: &Value| ["directory", "file", "output"].map(|key| entry[key].as_str().map(str::to_owned));
     for source in sources {
-        let mut entry = json!({ "directory": directory, "file": source.path, "arguments": words });
-        if let Some(output) = arguments.output() {
+        let mut entry = json!({ "directory": directory, "file": source, "arguments": words });
+        if let Some(output) = output {
             entry["output"] = output.into();
         }
         entries.retain(|old| key(old) != key(&entry));

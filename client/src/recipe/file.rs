@@ -37,6 +37,9 @@ pub(super) struct Entry {
     pub profile: Profile,
     pub objective: String,
     pub validated: bool,
+    /// Whether `passes` keep off pinned code themselves. Those of an entry without this are guarded as they run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub guarded: bool,
     pub plain_bytes: i64,
     pub tuned_bytes: i64,
     /// The arguments of each run of `opt`. With none, the entry stands for plain `clang -Oz`.

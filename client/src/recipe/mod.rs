@@ -6,6 +6,7 @@ mod arguments;
 mod call;
 mod commands;
 mod file;
+mod lookup;
 mod record;
 mod spelling;
 

@@ -1,19 +1,21 @@
 //! From a search's result to an entry of a recipe.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use optgym_proto::bundle::{Bundle, Profile, Unit};
 use optgym_proto::{Error, Result};
-use optgym_service::envs::building::{self, Compilation};
+use optgym_service::envs::building::{self, Compilation, Plan};
 use optgym_service::lock;
 use optgym_service::process::shell_line;
 
 use super::arguments::Arguments;
 use super::file::{Entry, Recipe, short, source_digest};
+use super::lookup::is_trusted;
 use super::{FILE_NAME, spelling};
+use crate::benchmark::compiler::Compiler;
 use crate::benchmark::paths::{self, common_ancestor};
+use crate::benchmark::{Written, as_written, flags};
 use crate::search::SearchResult;
 use crate::{Benchmark, Env, EnvBuilder, LoadOptions, files};
 
@@ -47,8 +49,15 @@ struct Tuned {
     directory: PathBuf,
     /// Canonical.
     path: PathBuf,
-    arguments: Arguments,
     profile: Profile,
+}
+
+/// What a search's result comes to.
+enum Built {
+    /// An entry, and why it is not the result as it stands, if it is not.
+    Entry(Box<Entry>, Vec<String>),
+    /// The build will have clang's own object, of this size and for this reason.
+    LeftAlone(i64, String),
 }
 
 impl Tuned {
@@ -67,15 +76,43 @@ impl Tuned {
         if paths::is_ir(&unit.source) {
             return Err(refuse("it is IR, and a recipe is for C and C++"));
         }
-        let (directory, mut flags) = (root.join(&unit.directory), unit.flags.clone());
-        flags.extend(bundle.target.as_ref().or(default_target).map(|target| format!("--target={target}")));
-        let arguments = Arguments::read(&flags, &directory)?;
-        if let Some(flag) = arguments.obstacle() {
-            return Err(refuse(&format!("no recipe can be applied with {flag}")));
-        }
+        let (directory, mut unit) = (root.join(&unit.directory), unit.clone());
+        unit.flags
+            .extend(bundle.target.as_ref().or(default_target).map(|target| format!("--target={target}")));
         let path = directory.join(&unit.source);
         let path = path.canonicalize().map_err(|error| Error::io(path.display(), error))?;
-        Ok(Self { unit: unit.clone(), directory, path, arguments, profile: bundle.profile })
+        Ok(Self { unit, directory, path, profile: bundle.profile })
+    }
+
+    /// The source as the build compiles it: by its database's command, or else with the benchmark's flags.
+    fn compilation(&self, benchmark: &Benchmark, result: &SearchResult) -> Result<(Compilation, Arguments)> {
+        let (llvm, options) = (result.options.get("llvm").cloned(), benchmark.options());
+        let clang = building::find_clang(llvm.clone(), "clang")?;
+        let (compiler, is_ours) = (Compiler::At(clang.clone()), |file: &Path| {
+            file.canonicalize().is_ok_and(|file| file == self.path)
+        });
+        let Some(written) = as_written(benchmark.name(), options)?.filter(|written| is_ours(&written.file))
+        else {
+            let Self { unit, directory, .. } = self;
+            let compilation = Compilation::new(&clang, llvm, directory, unit.flags.clone(), &unit.source)?;
+            return Ok((compilation, Arguments::read(&unit.flags, directory, &compiler)?));
+        };
+
+        // What the user has added for the search counts too, but not what `Recorder::load` has.
+        let added = options.flags.strip_suffix(&spelling::flags(&written)?[..]).unwrap_or(&options.flags);
+        let Written { directory, arguments, headers, .. } = written;
+        let mut words =
+            Vec::from_iter(result.options.get("target").map(|target| format!("--target={target}")));
+        words.extend(arguments);
+        words.extend(flags::for_compiler(added, options.directory.as_deref().unwrap_or(&directory))?);
+        words.extend(options.target.iter().map(|target| format!("--target={target}")));
+        let plan = Plan::new(&clang, &directory, &[&["-w".to_owned()], &words[..]].concat())?;
+        let index = plan.sources().iter().position(|source| is_ours(&directory.join(source)));
+        let compilation = plan
+            .compilation(index.ok_or_else(|| Error::invalid("its command makes no object of it"))?, llvm)?;
+        let compilation =
+            compilation.with_headers(|args| headers.in_front_end(args, &directory, &compiler))?;
+        Ok((compilation, Arguments::read(&words, &directory, &compiler)?))
     }
 }
 
@@ -133,7 +170,7 @@ impl Recorder {
     /// any other sources are only linked in. It fails if no result could be recorded, to spare the search.
     pub fn load(&self, name: &str, options: &LoadOptions) -> Result<Benchmark> {
         let mut options = options.clone();
-        if let Some(written) = crate::benchmark::as_written(name, &options)? {
+        if let Some(written) = as_written(name, &options)? {
             options.flags.extend(spelling::flags(&written)?);
             if options.tune.is_empty() && !options.sources.is_empty() {
                 options.tune.push(paths::utf8(&written.file)?.to_owned());
@@ -144,7 +181,8 @@ impl Recorder {
     }
 
     /// Builds the result as `optgym cc` will, and records it unless clang alone or an earlier entry does better.
-    /// It gives `None` for a search for speed that found no gain.
+    /// It gives `None` for a search for speed that found no gain. A source that the build must leave alone gets no
+    /// entry, and a note that says why.
     pub fn record(
         &self,
         env: &mut dyn Env,
@@ -156,7 +194,17 @@ impl Recorder {
             return Ok(None);
         }
         let mut recipe = Recipe::read_or_empty(&self.path)?;
-        let (entry, mut note) = build(&recipe, &tuned, passes(env, benchmark, result)?, result)?;
+        let (entry, mut notes) = match build(&recipe, &tuned, env, benchmark, result)? {
+            Built::Entry(entry, notes) => (*entry, notes),
+            Built::LeftAlone(bytes, why) => {
+                let _turn = files::lock(recipe.folder())?;
+                if !self.path.exists() {
+                    recipe.write()?;
+                }
+                let note = Some(format!("it is not in the recipe, and the build will leave it alone: {why}"));
+                return Ok(Some(Recorded { plain_bytes: bytes, tuned_bytes: bytes, note }));
+            }
+        };
         if Benchmark::load_with(benchmark.name(), benchmark.options())?.digest() != benchmark.digest() {
             return Err(Error::invalid("its files changed during the search, so it was not recorded"));
         }
@@ -168,12 +216,14 @@ impl Recorder {
             |old: &Entry| old.identity() == entry.identity() && old.code_digest == entry.code_digest;
         let is_as_good = |old: &&Entry| {
             let both_small = [old.profile, entry.profile] == [Profile::Size; 2];
-            is_same(old) && both_small && old.tuned_bytes <= entry.tuned_bytes
+            let rank = |entry: &Entry| (entry.tuned_bytes, !entry.validated);
+            // An entry that was recorded with no pins no longer gives the size that it states.
+            is_same(old) && both_small && old.guarded && rank(old) <= rank(&entry)
         };
         let kept = match recipe.entries.iter().find(is_as_good) {
             Some(old) => {
                 if old.tuned_bytes < entry.tuned_bytes {
-                    note = Some("an earlier search did better, and its result stays".into());
+                    notes = vec!["an earlier search did better, and its result stays".into()];
                 }
                 Entry { source_digest: entry.source_digest.clone(), ..old.clone() }
             }
@@ -188,17 +238,11 @@ impl Recorder {
         recipe.write()?;
         let Entry { plain_bytes, tuned_bytes, .. } = kept;
         recorded.push(kept);
-        Ok(Some(Recorded { plain_bytes, tuned_bytes, note }))
+        Ok(Some(Recorded { plain_bytes, tuned_bytes, note: (!notes.is_empty()).then(|| notes.join("; ")) }))
     }
 }
 
-/// A recipe can name plugins to run, so one that another user has left in a shared folder is not looked at.
-pub(super) fn is_trusted(file: &std::fs::Metadata, source: &Path) -> bool {
-    let owners = [source, Path::new("/proc/self")].map(|path| path.metadata().ok().map(|file| file.uid()));
-    owners.contains(&Some(file.uid()))
-}
-
-/// The stock `opt` arguments of each of the result's actions.
+/// The stock `opt` arguments of each of the result's actions. The environment is left in the result's state.
 fn passes(env: &mut dyn Env, benchmark: &Benchmark, result: &SearchResult) -> Result<Vec<Vec<String>>> {
     result.reach(env, benchmark)?;
     let reply = env.send_parameter(building::OPT_ARGUMENTS, "")?;
@@ -208,43 +252,50 @@ fn passes(env: &mut dyn Env, benchmark: &Benchmark, result: &SearchResult) -> Re
 fn build(
     recipe: &Recipe,
     tuned: &Tuned,
-    mut passes: Vec<Vec<String>>,
+    env: &mut dyn Env,
+    benchmark: &Benchmark,
     result: &SearchResult,
-) -> Result<(Entry, Option<String>)> {
-    let Tuned { unit, directory, path, arguments, profile } = tuned;
-    let (llvm, flags) = (result.options.get("llvm").cloned(), arguments.compile_flags(None));
-    let clang = building::find_clang(llvm.clone(), "clang")?;
-    let compilation = Compilation::new(&clang, llvm, directory, flags, &unit.source)?;
-    let plain = compilation.plain(if *profile == Profile::Speed { "-O3" } else { "-Oz" })?;
-    let (mut object, mut note) = (compilation.tuned(*profile, &passes)?, None);
-
-    // A function that exists only to be inlined has no other definition. A source that cannot be linked here
-    // would not show that the actions left calls to one.
-    let needs = compilation.undefined_symbols(&object)?;
-    let added = &needs - &compilation.undefined_symbols(&plain)?;
-    if !added.is_empty() {
-        let with_inlining = [&passes[..], &[vec!["-passes=always-inline".to_owned()]]].concat();
-        let inlined = compilation.tuned(*profile, &with_inlining)?;
-        if !added.is_subset(&compilation.undefined_symbols(&inlined)?) {
-            (passes, object) = (with_inlining, inlined);
-            note = Some("always-inline was added, since the object would not link without it".into());
-        }
+) -> Result<Built> {
+    let (Tuned { path, profile, .. }, (compilation, arguments)) =
+        (tuned, tuned.compilation(benchmark, result)?);
+    // Such a command is not run here, since it would write its other products into the project.
+    if let Some(obstacle) = compilation.obstacle() {
+        result.reach(env, benchmark)?;
+        let baseline = if *profile == Profile::Speed { "ObjectTextSizeO3" } else { "ObjectTextSizeOz" };
+        return Ok(Built::LeftAlone(env.observe(baseline)?.try_into()?, obstacle));
     }
+    let own = compilation.own()?;
+    if let Some(why) = compilation.control(&own)? {
+        return Ok(Built::LeftAlone(compilation.text_size(&own)?, why));
+    }
+    let (mut passes, mut notes) = (passes(env, benchmark, result)?, Vec::new());
+    let plain = compilation.plain(if *profile == Profile::Speed { "-O3" } else { "-Oz" })?;
+    let mut object = compilation.tuned(*profile, &passes)?;
 
     let (plain_bytes, mut tuned_bytes) = (compilation.text_size(&plain)?, compilation.text_size(&object)?);
-    if note.is_none() && result.objective == building::SIZE_OBJECTIVE && tuned_bytes as f64 != result.best {
-        note = Some(format!(
+    if result.objective == building::SIZE_OBJECTIVE && tuned_bytes as f64 != result.best {
+        notes.push(format!(
             "the search measured {} bytes, and the build's tools give {tuned_bytes}",
             result.best
         ));
     }
-    if *profile == Profile::Size && tuned_bytes >= plain_bytes {
+    // The object that was validated is worth more than another of its size.
+    if *profile == Profile::Size && (tuned_bytes, !result.validated) > (plain_bytes, false) {
         if tuned_bytes > plain_bytes {
-            note = Some("clang -Oz alone is smaller, so the recipe uses that".into());
+            notes = vec!["clang -Oz alone is smaller, so the recipe uses that".into()];
         }
-        (passes, tuned_bytes) = (Vec::new(), plain_bytes);
+        (passes, tuned_bytes, object) = (Vec::new(), plain_bytes, plain);
     } else if passes.is_empty() {
         passes.push(vec!["-passes=verify".into()]);
+    }
+    if let Some(breach) = compilation.breach(*profile, &own, &object)? {
+        let why = format!("the tuned object cannot stand in for clang's: {breach}");
+        return Ok(Built::LeftAlone(compilation.text_size(&own)?, why));
+    }
+    let validated =
+        result.validated && building::same_program(&Vec::<u8>::try_from(env.observe("Object")?)?, &object);
+    if result.validated && !validated {
+        notes.push("the entry is not validated, since the build's object is not the one that was run".into());
     }
     let entry = Entry {
         source: recipe.name_of(path)?,
@@ -255,12 +306,13 @@ fn build(
         code_digest: short(compilation.code_digest(*profile)?),
         profile: *profile,
         objective: result.objective.clone(),
-        validated: result.validated,
+        validated,
+        guarded: true,
         plain_bytes,
         tuned_bytes,
         passes: passes.iter().map(|words| line(words)).collect(),
     };
-    Ok((entry, note))
+    Ok(Built::Entry(Box::new(entry), notes))
 }
 
 /// A pipeline's brackets need no quotes here, and read better without.

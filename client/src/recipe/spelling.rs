@@ -7,17 +7,19 @@ use optgym_proto::Result;
 
 use super::arguments::Arguments;
 use crate::benchmark::Written;
-use crate::benchmark::paths::{normal, relative, utf8};
+use crate::benchmark::compiler::Compiler;
+use crate::benchmark::paths::{relative, resolved, utf8};
 
 /// The flags that map the benchmark's names for its source and headers to the build's.
-pub(super) fn flags(Written { directory, file, words }: &Written) -> Result<Vec<String>> {
-    let (arguments, home) = (Arguments::read(words, directory)?, file.parent().unwrap_or(file));
-    let located = |path: &str| normal(&directory.join(path));
-    let Some(source) = arguments.sources().into_iter().find(|source| located(source.path) == *file) else {
+pub(super) fn flags(Written { directory, file, arguments, .. }: &Written) -> Result<Vec<String>> {
+    let (arguments, home) =
+        (Arguments::read(arguments, directory, &Compiler::Clang)?, file.parent().unwrap_or(file));
+    let located = |path: &str| resolved(&directory.join(path));
+    let Some(source) = arguments.sources().into_iter().find(|source| located(source) == *file) else {
         return Ok(Vec::new());
     };
-    let beside = source.path.rsplit_once('/').map_or(".", |(folder, _)| folder);
-    let mut pairs = vec![(utf8(&relative(home, file))?.to_owned(), source.path.to_owned())];
+    let beside = source.rsplit_once('/').map_or(".", |(folder, _)| folder);
+    let mut pairs = vec![(utf8(&relative(home, file))?.to_owned(), source.to_owned())];
     for folder in [beside].into_iter().chain(arguments.include_folders()) {
         let ours = format!("{}/", utf8(&relative(home, &located(folder)))?);
         if pairs.iter().all(|(known, _)| *known != ours) {
