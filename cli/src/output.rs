@@ -102,7 +102,10 @@ pub fn saving(result: &SearchResult) -> String {
 
 /// Tells the user what they should know about how the benchmark was loaded.
 pub fn show_notices(env: &mut impl Env) -> Result<()> {
-    let Some(name) = env.description().roles.notices.clone() else { return Ok(()) };
-    env.observe_as::<Vec<String>>(&name)?.iter().for_each(|notice| eprintln!("notice: {}", one_line(notice)));
+    let mut notices = env.base().benchmark().map_or(Vec::new(), |benchmark| benchmark.notices().to_vec());
+    if let Some(name) = env.description().roles.notices.clone() {
+        notices.extend(env.observe_as::<Vec<String>>(&name)?);
+    }
+    notices.iter().for_each(|notice| eprintln!("notice: {}", one_line(notice)));
     Ok(())
 }

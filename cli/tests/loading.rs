@@ -236,3 +236,17 @@ fn only_a_compiler_is_asked_and_never_with_a_plugin() {
         "{log}"
     );
 }
+
+#[test]
+fn run_and_search_say_which_flags_were_left_out() {
+    let folder = Folder::new();
+    folder.write("a.c", TINY_PROGRAM);
+    for command in [&["run"][..], &["search", "--steps=1"]] {
+        let output = folder.optgym(command).args(["--command", "cc -O2 --coverage a.c"]).output().unwrap();
+        let said = stderr(&output);
+        assert!(
+            output.status.success() && said.contains("notice: ") && said.contains("without --coverage"),
+            "{said}"
+        );
+    }
+}

@@ -308,6 +308,9 @@ fn folder_with_program_that(deed: &str) -> Folder {
 }
 
 fn searching(folder: &Folder, args: &[&str]) -> Child {
+    // Under `nohup` a child would ignore hang-ups too. A signal that has a handler is back to its default after exec.
+    signal_hook::flag::register_conditional_default(Signal::HUP.as_raw(), std::sync::Arc::new(true.into()))
+        .unwrap();
     let mut command = folder.optgym(&["search", "a.c", "--option=run=direct", "--json"]);
     command.args(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }

@@ -1,6 +1,6 @@
 //! Benchmarks and datasets. Load options cross as JSON, in the form that results save them in.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use optgym::{InstallOptions, IntoBenchmark, LoadOptions, Split};
@@ -14,6 +14,13 @@ pub fn load_options(json: &str) -> PyResult<LoadOptions> {
     from_json("the load options", json)
 }
 
+/// Loads a benchmark, and logs a warning for each flag that was left out.
+fn load(name: impl AsRef<Path>, options: &LoadOptions) -> optgym::Result<optgym::Benchmark> {
+    let benchmark = optgym::Benchmark::load_with(name, options)?;
+    benchmark.notices().iter().for_each(|notice| tracing::warn!(target: "optgym", "{notice}"));
+    Ok(benchmark)
+}
+
 #[pyclass(frozen, module = "optgym._native")]
 pub struct Benchmark(pub optgym::Benchmark);
 
@@ -22,7 +29,7 @@ impl Benchmark {
     #[staticmethod]
     fn load(py: Python<'_>, name: PathBuf, options: &str) -> PyResult<Self> {
         let options = load_options(options)?;
-        blocking(py, || optgym::Benchmark::load_with(name, &options)).map(Self)
+        blocking(py, || load(name, &options)).map(Self)
     }
 
     #[staticmethod]
@@ -93,7 +100,7 @@ impl IntoBenchmark for Member {
     fn into_benchmark(self) -> optgym::Result<optgym::Benchmark> {
         match self {
             Self::Loaded(benchmark) => Ok(benchmark),
-            Self::Named(name, options) => optgym::Benchmark::load_with(name, &options),
+            Self::Named(name, options) => load(name, &options),
         }
     }
 }

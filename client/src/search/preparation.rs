@@ -57,10 +57,12 @@ pub(super) fn prepare(
     let objective = objective(env, search.objective.as_deref())?;
     check_space(env)?;
     retried(|| env.start(Some(benchmark.clone())))?;
+    let mut notices = benchmark.notices().to_vec();
     if let Some(name) = env.description().roles.notices.clone() {
-        for text in Vec::<String>::try_from(retried(|| env.observe(&name))?)? {
-            let _ = news.send(News::Loaded(text));
-        }
+        notices.extend(Vec::<String>::try_from(retried(|| env.observe(&name))?)?);
+    }
+    for text in notices {
+        let _ = news.send(News::Loaded(text));
     }
     output.map_or(Ok(()), |observation| check_output(env, observation))?;
 

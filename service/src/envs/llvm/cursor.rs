@@ -99,6 +99,12 @@ impl Cursor {
         work(&mut lowered)
     }
 
+    /// Runs `work` on the state whose size counts. At the start that is the module as it was loaded, if it compiles.
+    pub fn with_size<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let compiles = !matches!(self.input.traits.lowering, Some(Lowering::Coroutines | Lowering::Folding));
+        if compiles { work(self) } else { self.with_code(work) }
+    }
+
     pub fn summary(&self) -> &Summary {
         self.summary_at(self.log.len())
     }

@@ -41,13 +41,13 @@ const COSTS: [Cost; 3] = [
         name: "ObjectTextSizeBytes",
         stem: "ObjectTextSize",
         platform_dependent: true,
-        measure: |_, cursor| cursor.with_code(size::object_text_size),
+        measure: |_, cursor| cursor.with_size(size::object_text_size),
     },
     Cost {
         name: "TextSizeBytes",
         stem: "TextSize",
         platform_dependent: true,
-        measure: |programs, cursor| cursor.with_code(|cursor| running::text_size(programs, cursor)),
+        measure: |programs, cursor| cursor.with_size(|cursor| running::text_size(programs, cursor)),
     },
 ];
 
@@ -130,9 +130,9 @@ impl Observations {
             });
         }
         let quick = ObservationSpace::new(size::QUICK, Space::COUNT, 0).platform_dependent();
-        self.add(quick, |session| session.cursor.with_code(size::quick_text_size));
+        self.add(quick, |session| session.cursor.with_size(size::quick_text_size));
         self.add(space("FunctionTextSizes").platform_dependent(), |session| {
-            session.cursor.with_code(|cursor| cursor.by_function("FunctionTextSizes", size::function_sizes))
+            session.cursor.with_size(|cursor| cursor.by_function("FunctionTextSizes", size::function_sizes))
         });
     }
 

@@ -8,7 +8,7 @@ use crate::process::shell_line;
 use crate::sources::{self, Language};
 
 /// Passing through `opt` puts a module's use lists in the order that an episode starts from.
-pub(super) const LOADING_ARGS: [&str; 1] = ["-passes=no-op-module"];
+pub(super) const LOADING_ARGS: [&str; 1] = ["-passes=verify"];
 /// In their place, for IR from `-O0`.
 const REMOVING_OPTNONE: [&str; 2] = ["-passes=forceattrs", "-force-remove-attribute=optnone"];
 
