@@ -19,7 +19,7 @@ from typing import Any
 
 import optgym
 
-SECONDS, LENGTH = 25, 45
+SECONDS, LENGTH = 15, 45
 
 
 @contextmanager

@@ -68,6 +68,16 @@ pub(super) fn is_plain_name(name: &str) -> bool {
     !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte))
 }
 
+/// Whether a pipeline works on one function at a time.
+pub(super) fn is_local(pipeline: &str) -> bool {
+    let mut depth = 0;
+    let is_split = |c: char| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        c == ',' && depth == 0
+    };
+    pipeline.split(is_split).all(|pass| pass.starts_with("function("))
+}
+
 /// What runs the actions that are plain pipelines.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Runner {
@@ -129,13 +139,7 @@ impl Action {
     /// Whether it works on one function at a time.
     pub(super) fn is_local(&self) -> bool {
         let How::Passes(runs, _) = &self.how else { return false };
-        let mut depth = 0;
-        let mut is_split = |c: char| {
-            depth += i32::from(c == '(') - i32::from(c == ')');
-            c == ',' && depth == 0
-        };
-        self.sets_frame_pointers()
-            || runs[0].pipeline.split(&mut is_split).all(|pass| pass.starts_with("function("))
+        self.sets_frame_pointers() || is_local(&runs[0].pipeline)
     }
 
     /// An action from a user's `opt` arguments. A file that one of them names, such as a plugin, is made

@@ -11,7 +11,7 @@ use optgym_proto::{Digest, ErrorKind, Opaque, Result, Value};
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
-use super::actions::{Action, How, Runner, split_input};
+use super::actions::{Action, How, Passes, Runner, split_input};
 use super::backend;
 use super::engine::{Engine, SMALL_MODULE, Snapshot, process_bytes};
 use super::input::Input;
@@ -150,6 +150,29 @@ impl Cursor {
         };
         self.log.push(Step { action: action.clone(), key, summary });
         Ok(self.summary().had_effect)
+    }
+
+    /// As [`apply`](Self::apply), for the outliner. If that would break the promises of any functions, the state
+    /// stays as it was, and their names are returned.
+    pub(super) fn outline(&mut self, runs: Vec<Passes>) -> Result<Vec<String>> {
+        CACHE_MISSES.increment();
+        let (engine, request) = (self.engine.clone(), Request::Outline { runs: runs.clone().into() });
+        let outcome: Result<Summary, Vec<String>> = self.with_seat(|seat| {
+            let position = std::mem::replace(&mut seat.position, usize::MAX);
+            seat.loaded = None;
+            let outcome: Result<_, _> = seat.worker.ask(&request, engine.settings.timeout)?;
+            seat.position = position + usize::from(outcome.is_ok());
+            Ok(outcome)
+        })?;
+        let summary = match outcome {
+            Ok(summary) => Arc::new(summary),
+            Err(wronged) => return Ok(wronged),
+        };
+        let action = Action::passes(runs, Runner::Worker);
+        let key = self.key().then(action.key);
+        engine.summaries.insert(key, summary.clone(), SUMMARY_BYTES);
+        self.log.push(Step { action, key, summary });
+        Ok(Vec::new())
     }
 
     pub fn undo(&mut self, actions: usize) {

@@ -11,13 +11,14 @@ use super::cursor::Cursor;
 use super::protocol::{Hazard, Request};
 use super::tiers::pass_names;
 
+const OUTLINER: &str = "iroutliner";
 /// The code generator's outliner makes functions with such names, and saved results may name them.
 const MACHINE_OUTLINED: &str = "OUTLINED_FUNCTION_";
 
 /// What a pipeline may do to code that must stay as it is.
 pub(super) fn hazards(Passes { pipeline, options }: &Passes) -> Vec<Hazard> {
     let of = |name| match name {
-        "iroutliner" => Some(Hazard::Outlining),
+        OUTLINER => Some(Hazard::Outlining),
         "mergefunc" => Some(Hazard::Merging),
         "partial-inliner" => Some(Hazard::PartialInlining),
         "inline" | "module-inline" | "scc-oz-module-inliner" | "default" => Some(Hazard::Inlining),
@@ -28,6 +29,24 @@ pub(super) fn hazards(Passes { pipeline, options }: &Passes) -> Vec<Hazard> {
     hazards.sort();
     hazards.dedup();
     hazards
+}
+
+/// Takes `action` on `functions` or on all, and returns whether it had an effect.
+pub(super) fn take(cursor: &mut Cursor, action: &Arc<Action>, functions: Option<&[String]>) -> Result<bool> {
+    let taken = cursor.actions().count();
+    // Finding the outliner's pins ends in the very step, which then need not be taken again.
+    if let (How::Passes(runs, Runner::Worker), None) = (&action.how, functions)
+        && runs[0].pipeline == OUTLINER
+        && cursor.is_guarded
+        && (taken > 0 || cursor.prelude().is_none())
+    {
+        outlining_pins(cursor, &runs[0].options, outline)?;
+        if cursor.actions().count() > taken {
+            return Ok(cursor.summary().had_effect);
+        }
+    }
+    let action = prepare(cursor, action, functions)?;
+    cursor.apply(&action)
 }
 
 /// `action`, on `functions` or on all, as it is to run in the cursor's present state.
@@ -109,22 +128,24 @@ impl<'a> Marked<'a> {
         self.before.is_empty() && self.list.is_empty()
     }
 
-    fn first_run(&self) -> Passes {
+    fn runs(self) -> Vec<Passes> {
         let Passes { pipeline, options } = self.passes;
         let list = if self.list.is_empty() { Vec::new() } else { list_on_input(&self.list) };
         let pipeline =
             if pipeline == "forceattrs" { pipeline.clone() } else { format!("forceattrs,{pipeline}") };
-        Passes { pipeline, options: [&options[..], &self.before, &list].concat() }
+        let marked = Passes { pipeline, options: [options.clone(), self.before, list].concat() };
+        let rest = [self.after, self.last].into_iter().filter(|options| !options.is_empty());
+        [marked]
+            .into_iter()
+            .chain(rest.map(|options| Passes { pipeline: "forceattrs".into(), options }))
+            .collect()
     }
 
     fn action(self, runner: Runner) -> Arc<Action> {
-        if self.is_impossible || self.is_plain() {
-            return Action::pipeline("no-op-module", runner);
+        match self.is_impossible || self.is_plain() {
+            true => Action::pipeline("no-op-module", runner),
+            false => Action::passes(self.runs(), runner),
         }
-        let marked = self.first_run();
-        let rest = [self.after, self.last].into_iter().filter(|options| !options.is_empty());
-        let rest = rest.map(|options| Passes { pipeline: "forceattrs".into(), options });
-        Action::passes([marked].into_iter().chain(rest).collect(), runner)
     }
 }
 
@@ -144,36 +165,48 @@ fn pins(cursor: &mut Cursor, hazard: Hazard) -> Result<Vec<String>> {
     }
 }
 
-/// The outliner gives shared code the flags and the alias information of one of its callers, and only a trial shows
-/// which those will be. The functions that it would wrong are pinned too, until there is none.
-fn outlining_pins(cursor: &mut Cursor, passes: &Passes) -> Result<Vec<String>> {
-    let outliner = Passes { pipeline: "iroutliner".into(), options: passes.options.clone() };
-    cursor.names(&format!("pins of the outliner with {:?}", passes.options), |cursor| {
-        let mut names = pins(cursor, Hazard::Outlining)?;
-        loop {
-            let mut marked = Marked::new(&outliner);
-            marked.lend(&names, "optnone");
-            if marked.is_impossible {
-                return Ok(names);
-            }
-            let trial = cursor.ask_a_copy(&Request::TryOutlining(marked.first_run()));
-            let wronged: Vec<String> = trial.map_err(|error| error.context("running iroutliner"))?;
-            let known = names.len();
-            names.extend(wronged);
-            names.sort();
-            names.dedup();
-            if names.len() == known {
-                return Ok(names);
-            }
+/// The outliner gives shared code the flags and the alias information of one of its callers, and only a run shows
+/// which those will be. So the functions that it would wrong are pinned too, until there is none. That last run
+/// stands, unless the pins cannot be marked.
+fn outline(cursor: &mut Cursor, options: &[String]) -> Result<Vec<String>> {
+    let outliner = Passes { pipeline: OUTLINER.into(), options: options.to_vec() };
+    let mut names = pins(cursor, Hazard::Outlining)?;
+    loop {
+        let mut marked = Marked::new(&outliner);
+        marked.lend(&names, "optnone");
+        if marked.is_impossible {
+            return Ok(names);
         }
-    })
+        let wronged =
+            cursor.outline(if marked.is_plain() { vec![outliner.clone()] } else { marked.runs() })?;
+        if wronged.is_empty() {
+            return Ok(names);
+        } else if wronged.iter().all(|name| names.contains(name)) {
+            return Err(Error::new(
+                ErrorKind::Crashed,
+                format!("{OUTLINER} changed {}, which is pinned", wronged[0]),
+            ));
+        }
+        names.extend(wronged);
+    }
+}
+
+/// The outliner's pins, which `find` works out once for each state.
+fn outlining_pins(
+    cursor: &mut Cursor,
+    options: &[String],
+    find: fn(&mut Cursor, &[String]) -> Result<Vec<String>>,
+) -> Result<Vec<String>> {
+    cursor.names(&format!("pins of the outliner with {options:?}"), |cursor| find(cursor, options))
 }
 
 fn pinned<'a>(cursor: &mut Cursor, passes: &'a Passes, hazards: &[Hazard]) -> Result<Marked<'a>> {
     let mut marked = Marked::new(passes);
     for &hazard in hazards {
         let names = match hazard {
-            Hazard::Outlining => outlining_pins(cursor, passes)?,
+            Hazard::Outlining => outlining_pins(cursor, &passes.options, |cursor, options| {
+                outline(&mut cursor.fork(), options)
+            })?,
             _ => pins(cursor, hazard)?,
         };
         marked.check(&names);

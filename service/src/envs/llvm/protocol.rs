@@ -32,9 +32,9 @@ pub(crate) enum Request<'a> {
     FramePointerCandidates { is_optimised_build: bool },
     /// `Vec<String>`, the functions that need a mark to be kept from the hazard.
     Pins { hazard: Hazard, is_optimised_build: bool },
-    /// `Vec<String>`, the functions whose promises these passes break. The worker
-    /// is left with no module.
-    TryOutlining(Passes),
+    /// `Result<Summary, Vec<String>>`. As `Run`, for the outliner. If that breaks the promises of any functions,
+    /// the reply names them, and the module is as it was.
+    Outline { runs: Cow<'a, [Passes]> },
     /// `Vec<String>`, the symbols that the module uses and does not define.
     UsedDeclarations,
     /// `Vec<Keep>`, with which [`Abridge`](Self::Abridge) gives the control of a validation.

@@ -1,7 +1,5 @@
 //! Guarding the runs of `opt` that a recipe holds, where they were recorded with no pins.
 
-use std::sync::Arc;
-
 use optgym_proto::{Options, Program, Result};
 
 use super::actions::{Action, LIST_ON_INPUT, Passes, Runner, UNVERIFIED, split_input};
@@ -9,7 +7,7 @@ use super::cursor::Cursor;
 use super::engine::{Engine, Settings};
 use super::input::{Input, Overrides};
 use super::toolchain::{Need, Toolchain};
-use super::{guard as pins, tiers};
+use super::{guard::take, tiers};
 use crate::options::OptionReader;
 
 pub(super) struct Guarded {
@@ -68,11 +66,6 @@ pub(super) fn guard(
     left_out.dedup();
     let runs = cursor.with_code(|cursor| Ok(cursor.actions().flat_map(Action::opt_runs).collect()))?;
     Ok(Guarded { runs, left_out })
-}
-
-fn take(cursor: &mut Cursor, action: &Arc<Action>, functions: Option<&[String]>) -> Result<bool> {
-    let action = pins::prepare(cursor, action, functions)?;
-    cursor.apply(&action)
 }
 
 /// The pipeline of a run, and the functions that it was limited to. `None` for a user's own arguments of `opt`.

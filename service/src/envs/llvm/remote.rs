@@ -236,7 +236,7 @@ fn is_hang_up(error: &io::Error) -> bool {
 /// What a worker does for a request, in words and as arguments of `opt`.
 fn describe(request: &Request<'_>) -> (String, Vec<String>) {
     match request {
-        Request::Run { runs, .. } => {
+        Request::Run { runs, .. } | Request::Outline { runs } => {
             let pipeline = &runs[0].pipeline;
             let args = [format!("-passes={pipeline}")].into_iter().chain(runs[0].options.iter().cloned());
             (format!("running {pipeline}"), args.collect())

@@ -60,8 +60,8 @@ impl Session {
 
     /// Applies an action to these functions, or to all.
     fn take(&mut self, action: &Value, functions: Option<&[String]>) -> Result<Effect> {
-        let action = self.prepare(action, functions)?;
-        self.cursor.apply(&action).map(Effect::new)
+        let action = self.action(action)?;
+        guard::take(&mut self.cursor, &action, functions).map(Effect::new)
     }
 
     fn prepare(&mut self, action: &Value, functions: Option<&[String]>) -> Result<Arc<Action>> {
@@ -137,8 +137,7 @@ impl CompilationSession for Session {
                     return Err(Error::invalid(format!("{key} takes -Oz or -O3, not {value:?}")));
                 }
                 let action = Action::pipeline(&format!("default<{}>", &value[1..]), self.llvm.runner);
-                let action = guard::prepare(&mut self.cursor, &action, None)?;
-                Ok(Answer::changed(u8::from(self.cursor.apply(&action)?)))
+                Ok(Answer::changed(u8::from(guard::take(&mut self.cursor, &action, None)?)))
             }
             "llvm.add_action" => {
                 let malformed = || Error::invalid(format!("{key} takes NAME=DEFINITION, not {value:?}"));

@@ -64,6 +64,7 @@ c_api! {
     fn LLVMWriteBitcodeToMemoryBuffer(Ref) -> Ref;
     fn LLVMPrintModuleToString(Ref) -> Message;
     fn LLVMVerifyModule(Ref, c_int, *mut Message) -> Bool;
+    fn LLVMVerifyFunction(Ref, c_int) -> Bool;
     fn LLVMGetTarget(Ref) -> Text;
     fn LLVMGetDataLayoutStr(Ref) -> Text;
     fn LLVMSetModuleDataLayout(Ref, Ref);

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use super::super::features::Opcode;
 use super::api::{self, Ref, llvm, take_message};
-use super::module::Module;
+use super::module::{Module, RETURN_STATUS};
 
 /// Any value: an instruction, argument, block, constant or global.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -283,6 +283,11 @@ impl<'m> Function<'m> {
     /// Whether other objects may hold copies of it, as of an inline function: `linkonce_odr`.
     pub fn is_shared_copy(self) -> bool {
         self.linkage() == 3
+    }
+
+    pub fn is_valid(self) -> bool {
+        // SAFETY: see the module's comment.
+        !self.has_body() || unsafe { llvm!(LLVMVerifyFunction(self.0.0, RETURN_STATUS)) } == 0
     }
 
     pub fn instructions(self) -> impl Iterator<Item = Instruction<'m>> {

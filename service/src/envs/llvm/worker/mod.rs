@@ -33,7 +33,7 @@ use self::module::{Module, Targets};
 use self::pins::Pins;
 use self::promises::Promises;
 use self::walk::{Survey, Walker};
-use super::actions::{LIST_ON_INPUT, Passes, split_input};
+use super::actions::{LIST_ON_INPUT, Passes, is_local, split_input};
 use super::features::Features;
 use super::protocol::{Hello, Imported, Reply, Request, Summary};
 use crate::process::channel::Channel;
@@ -90,7 +90,7 @@ impl Worker {
                 let pinned = |module| Pins::of(module, is_optimised_build).against(hazard);
                 send(channel, self.module().map(pinned).map(functions::names))
             }
-            Request::TryOutlining(passes) => send(channel, self.try_outlining(&passes)),
+            Request::Outline { runs } => send(channel, self.outline(&runs)),
             Request::UsedDeclarations => send(channel, self.module().map(symbols::used_declarations)),
             Request::PlanForTraps => send(channel, self.module().map(Module::plan_for_traps)),
             Request::Ir => send(channel, self.verified().map(|module| ByteBuf::from(module.print()))),
@@ -152,13 +152,20 @@ impl Worker {
         Ok(Summary { had_effect: false, features })
     }
 
-    fn try_outlining(&mut self, Passes { pipeline, options }: &Passes) -> Result<Vec<String>> {
-        // Dropping the module would take as long as the comparison, and this worker has no more to do.
-        let module = Box::leak(Box::new(self.held.take().ok_or_else(no_module)?.0));
-        let promises = Promises::before_outlining(module);
-        let (options, _list) = with_input_in_file(options)?;
-        api::with_options(&options, || module.run(pipeline, &mut self.targets))?;
-        Ok(functions::names(promises.broken(module)))
+    fn outline(&mut self, runs: &[Passes]) -> Result<Result<Summary, Vec<String>>> {
+        let (module, before, _) = self.held.as_mut().ok_or_else(no_module)?;
+        let (promises, earlier) = (Promises::before_outlining(module), module.bitcode());
+        run_each(module, runs, &mut self.targets)?;
+        if self.walker.walk(module).0.fingerprint == before.fingerprint {
+            return self.load(&earlier).map(Ok);
+        }
+        let wronged = functions::names(promises.broken(module));
+        if !wronged.is_empty() {
+            return self.load(&earlier).map(|_| Err(wronged));
+        }
+        module.verify().map_err(|error| error.context("after iroutliner"))?;
+        let bitcode = module.bitcode();
+        Ok(Ok(Summary { had_effect: true, ..self.load(&bitcode)? }))
     }
 
     fn run(&mut self, runs: &[Passes], verify: bool) -> Result<Summary> {
@@ -166,16 +173,18 @@ impl Worker {
         if runs.iter().all(|run| idle::is_idle(run, module)) {
             return Ok(Summary { had_effect: false, features: known.clone() });
         }
-        for Passes { pipeline, options } in runs {
-            let (options, _list) = with_input_in_file(options)?;
-            api::with_options(&options, || module.run(pipeline, &mut self.targets))?;
-        }
+        run_each(module, runs, &mut self.targets)?;
         let (after, features) = self.walker.walk(module);
         let had_effect = after.fingerprint != before.fingerprint;
         let pipeline = &runs[0].pipeline;
         if verify && had_effect {
             let passes = pipeline.trim_start_matches("forceattrs,");
-            module.verify().map_err(|error| error.context(format!("after {passes}")))?;
+            // A pass on functions can break only those that it has changed.
+            let mut changed =
+                module.functions().filter(|&function| after.has_changed_since(before, function));
+            if !is_local(passes) || changed.any(|function| !function.is_valid()) {
+                module.verify().map_err(|error| error.context(format!("after {passes}")))?;
+            }
         }
         // This pass numbers its names by itself.
         let may_have_renamed = pipeline != "name-anon-globals" && after.may_have_renamed_since(before);
@@ -188,6 +197,13 @@ impl Worker {
         }
         Ok(Summary { had_effect, features })
     }
+}
+
+fn run_each(module: &mut Module, runs: &[Passes], targets: &mut Targets) -> Result<()> {
+    runs.iter().try_for_each(|Passes { pipeline, options }| {
+        let (options, _list) = with_input_in_file(options)?;
+        api::with_options(&options, || module.run(pipeline, targets))
+    })
 }
 
 /// The options with a file in place of standard input, if they have any. It lasts until it is dropped.

@@ -14,6 +14,9 @@ use super::api::{Ref, llvm, take_message};
 /// The attribute index that means the function itself.
 pub(super) const FUNCTION_INDEX: u32 = u32::MAX;
 
+/// Has the verifier report a fault, and not end the process.
+pub(super) const RETURN_STATUS: i32 = 2;
+
 pub(super) struct Module {
     context: Ref,
     /// Null only while a constructor is at work.
@@ -115,7 +118,6 @@ impl Module {
     }
 
     pub fn verify(&self) -> Result<()> {
-        const RETURN_STATUS: i32 = 2;
         let mut message = null_mut();
         // SAFETY: see the module's comment.
         let (broken, message) = unsafe {

@@ -28,6 +28,11 @@ impl Fingerprint {
         self.hasher.finish()
     }
 
+    /// Starts afresh, and returns the hash of all that came before.
+    pub fn restart(&mut self) -> u64 {
+        std::mem::take(&mut self.hasher).finish()
+    }
+
     #[inline]
     pub fn add(&mut self, word: usize) {
         self.hasher.write_usize(word);

@@ -21,9 +21,21 @@ pub(super) struct Survey {
     pub fingerprint: u64,
     /// The address of each defined global, and whether its name ends in a number, by the hash of its name.
     globals: FxHashMap<u64, (usize, bool)>,
+    /// The address and the fingerprint of each function that has a body, in order of address.
+    bodies: Vec<(usize, u64)>,
 }
 
 impl Survey {
+    pub fn has_changed_since(&self, earlier: &Survey, function: Function<'_>) -> bool {
+        let body = |survey: &Survey| {
+            let at = survey
+                .bodies
+                .binary_search_by_key(&(function.value().raw() as usize), |&(address, _)| address);
+            at.ok().map(|at| survey.bodies[at].1)
+        };
+        body(self) != body(earlier)
+    }
+
     /// LLVM settles a clash of names by appending a counter (`@str.7`) that lives in the module, and that only
     /// reading bitcode resets. It may have moved if such a name is new, or a global has taken another's name.
     pub fn may_have_renamed_since(&self, earlier: &Survey) -> bool {
@@ -75,7 +87,7 @@ impl Walker {
             walk.fingerprint.add_bytes(name);
             walk.fingerprint.add(len as usize);
         }
-        let mut globals = FxHashMap::default();
+        let (mut globals, mut bodies) = (FxHashMap::default(), Vec::new());
         let mut note = |global: Value<'_>| {
             let name = global.name();
             let is_numbered = name.last().is_some_and(u8::is_ascii_digit);
@@ -89,11 +101,15 @@ impl Walker {
             walk.fingerprint.add_global(function.value());
             walk.tally.function();
             if function.has_body() {
+                let so_far = walk.fingerprint.restart();
                 walk.function(function);
+                bodies.push((function.value().raw() as usize, walk.fingerprint.finish()));
+                walk.fingerprint.add(so_far as usize);
                 note(function.value());
             }
         }
-        (Survey { fingerprint: walk.fingerprint.finish(), globals }, walk.tally.finish())
+        bodies.sort_unstable();
+        (Survey { fingerprint: walk.fingerprint.finish(), globals, bodies }, walk.tally.finish())
     }
 }
 
