@@ -74,8 +74,8 @@ pub(super) fn monitor<T: Send>(
             if !clock.is_interrupted() && is_unexplained && is_long(clock, clock.elapsed()) {
                 is_unexplained = false;
                 listener(News::Cost(format!(
-                    "loading and the baseline have taken {:.0?} so far. A result needs both, so they go on even \
-                     past the time limit of {:?}",
+                    "loading, and measuring and validating the baseline, have taken {:.0?} so far. A result needs \
+                     those, so they go on even past the time limit of {:?}",
                     clock.elapsed(),
                     clock.limit.unwrap_or_default()
                 )));
