@@ -1,4 +1,4 @@
-//! `example-v0`: a toy compiler as a service. `docs/adding-a-compiler.md` walks through it.
+//! `example-v0`: a toy compiler as a service. `docs/tutorials/add-a-compiler.md` walks through it.
 //!
 //! Start it with `cargo run --example toy_compiler -- 127.0.0.1:50051`.
 

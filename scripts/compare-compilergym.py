@@ -6,7 +6,7 @@
 
 CompilerGym's clang 10 compiles each source twice, raw and with -O2, and both systems read the same
 bitcode. optgym's LLVM upgrades it, so each check first removes what that changes; the list is in
-docs/observations.md. Each difference that remains is printed, and then a count for each check.
+docs/reference/compilergym.md. Each difference that remains is printed, and then a count for each check.
 """
 
 from __future__ import annotations

@@ -50,7 +50,7 @@ pub use vector::VecEnv;
 
 /// The manual's examples are tests.
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/rust.md")]
+#[doc = include_str!("../../docs/reference/rust.md")]
 struct Manual;
 
 #[cfg(doctest)]

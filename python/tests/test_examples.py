@@ -72,7 +72,7 @@ def test_the_stubs_are_up_to_date(tmp_path):
 
 
 def test_the_manuals_code_runs(tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.DOTALL)
     assert len(blocks) > 3
     python("-c", "\n".join(blocks), cwd=tmp_path)
 
@@ -85,7 +85,7 @@ def test_the_readmes_code_runs(tmp_path):
 
 
 def test_the_cluster_manuals_first_script_runs(tmp_path):
-    block = re.findall(r"```python\n(.*?)```", (ROOT / "docs/cluster.md").read_text(), re.DOTALL)[0]
+    block = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/cluster.md").read_text(), re.DOTALL)[0]
     (tmp_path / "script.py").write_text(block.replace('"loops-v0"', '"loops-v0/dot"'))
     assert python("script.py", cwd=tmp_path).startswith("loops-v0/dot ")
     assert len((tmp_path / "episodes.jsonl").read_text().splitlines()) == 2

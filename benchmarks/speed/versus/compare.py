@@ -1,6 +1,6 @@
 """optgym beside CompilerGym 0.2.5: both from Python, in turns, on one core. `make bench` runs it.
 
-docs/performance.md says what each row times.
+docs/results.md says what each row times.
 """
 
 from __future__ import annotations

@@ -24,7 +24,7 @@ fn nested(levels: usize) -> Value {
 
 #[test]
 fn the_manual_states_every_limit() {
-    let page = include_str!("../../../docs/limits.md");
+    let page = include_str!("../../../docs/reference/limits.md");
     for (name, value, _) in Limits::default().rows() {
         assert!(page.contains(&format!("| `{name}` | {value} |")), "{name} {value}");
     }
