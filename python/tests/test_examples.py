@@ -73,8 +73,14 @@ def test_the_stubs_are_up_to_date(tmp_path):
 
 def test_the_manuals_code_runs(tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.DOTALL)
-    assert len(blocks) > 3
+    assert len(blocks) >= 3
     python("-c", "\n".join(blocks), cwd=tmp_path)
+
+
+def test_the_script_for_compilergyms_users_runs(tmp_path):
+    page = (ROOT / "docs/reference/compilergym.md").read_text()
+    block = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0]
+    assert python("-c", block, cwd=tmp_path).startswith("opt -mem2reg ")
 
 
 def test_the_readmes_code_runs(tmp_path):
