@@ -16,6 +16,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+pub(crate) use dial::Dial;
+pub(crate) use gathering::{Gathering, Member};
 use optgym_proto::wire::compiler_gym::compiler_gym_service_client::CompilerGymServiceClient;
 use optgym_proto::wire::optgym::optgym_service_client::OptgymServiceClient;
 use optgym_proto::wire::{MAX_MESSAGE_BYTES, compiler_gym as pb, optgym as ours};
@@ -24,11 +26,8 @@ use optgym_proto::{
     Service, SessionId, Space, Started, Stepped, Subject, Value, Version,
 };
 use optgym_service::{limits, lock};
-use tonic::{Response, Status};
-
-pub(crate) use dial::Dial;
-pub(crate) use gathering::{Gathering, Member};
 use pool::{Channel, Pool};
+use tonic::{Response, Status};
 
 /// A remote service. Calls from several threads run at the same time.
 pub(crate) struct Grpc {

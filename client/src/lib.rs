@@ -24,6 +24,7 @@ mod datasets;
 mod env;
 mod files;
 mod grpc;
+#[cfg(feature = "llvm")]
 pub mod recipe;
 pub mod reduce;
 pub mod search;

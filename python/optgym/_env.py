@@ -16,8 +16,6 @@ from typing_extensions import Self, Unpack
 from optgym import _native, spaces
 from optgym._benchmarks import Benchmark, Benchmarks, Schedule, load, reusable
 from optgym._settings import (
-    ACTIONS_FOLLOW_BENCHMARK,
-    DEFAULT_BENCHMARKS,
     Arguments,
     Settings,
     Shape,
@@ -77,15 +75,17 @@ class GymEnv(gymnasium.Env[Any, Any]):
         env = env or ("" if given.get("address") else _native.DEFAULT_ENV)
         settings = Settings(env).with_changes(**given)
         base = settings.open()
-        benchmark = DEFAULT_BENCHMARKS.get(base.summary()["env"]) if benchmark is None else benchmark
+        default_benchmark, _ = _native.start_of(base.summary()["env"])
+        benchmark = default_benchmark if benchmark is None else benchmark
         self._schedule = None if benchmark is None else Schedule(benchmark)
         self._adopt(settings, base)
 
     def _adopt(self, settings: Settings, base: _native.Env) -> _native.Env:
         """Takes on a fork of `base` under these settings. On an error nothing changes."""
         summary = base.summary()
+        _, actions_follow_benchmark = _native.start_of(summary["env"])
         # Agents read the action space before the first reset.
-        if summary["env"] in ACTIONS_FOLLOW_BENCHMARK and self._schedule and not base.checkpoint():
+        if actions_follow_benchmark and self._schedule and not base.checkpoint():
             base.reset(load(self._schedule.members[0])._loaded)
         settings = settings.resolved(summary)
         handle = settings.configure(base)

@@ -18,22 +18,6 @@ from optgym.errors import InvalidArgumentError
 
 DEFAULT = "default"
 
-# What an environment starts on when it is given no benchmark.
-DEFAULT_BENCHMARKS = {
-    "llvm-v0": "builtin-v0/json",
-    "gcc-v0": "builtin-v0/json",
-    "loop-opt-v0": "loops-v0/saxpy",
-    "unrolling-v0": "loops-v0/saxpy",
-    "loop_tool-v0": "loop_tool-cpu-v0/1048576",
-    "spirv-v0": "shaders-v0/scan",
-    "opencl-v0": "opencl-kernels-v0/matmul",
-    "gpu-codegen-v0": "gpu-kernels-v0/options",
-    "example-v0": "example-v0/foo",
-}
-
-# The environments in which a benchmark brings actions of its own.
-ACTIONS_FOLLOW_BENCHMARK = ("opencl-v0",)
-
 
 class Arguments(TypedDict, total=False):
     """The keyword arguments of an environment. The manual has a table of them."""

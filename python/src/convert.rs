@@ -3,8 +3,9 @@
 use numpy::ndarray::ArrayViewD;
 use numpy::{IntoPyArray, ToPyArray};
 use optgym::{ActionSpace, Error, Step, Value};
+use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyList, PyString, PyTuple};
-use pyo3::{IntoPyObjectExt, intern, prelude::*};
+use pyo3::{IntoPyObjectExt, intern};
 
 use crate::calls::raise;
 

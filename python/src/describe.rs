@@ -3,8 +3,9 @@
 use numpy::{Element, ToPyArray};
 use optgym::proto::{Bounds, Formula, Range, Sequence};
 use optgym::{Description, Space};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use pyo3::{IntoPyObjectExt, prelude::*};
 
 use crate::convert::{self, Object};
 

@@ -24,6 +24,13 @@ fn environments() -> Vec<&'static str> {
     optgym_service::envs::all().iter().map(|env| env.id()).collect()
 }
 
+/// The benchmark that an environment starts on where none is named, and whether its actions follow the benchmark.
+#[pyfunction]
+fn start_of(env: &str) -> (Option<&'static str>, bool) {
+    let known = optgym_service::envs::find(env);
+    known.map_or((None, false), |env| (env.default_benchmark(), env.actions_follow_benchmark()))
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let level = std::env::var("OPTGYM_LOG").ok().and_then(|level| level.parse().ok());
@@ -40,6 +47,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<env::Env>()?;
     module.add_class::<vector::Vector>()?;
     module.add_function(wrap_pyfunction!(environments, module)?)?;
+    module.add_function(wrap_pyfunction!(start_of, module)?)?;
     module.add_function(wrap_pyfunction!(search::search, module)?)?;
     module.add_function(wrap_pyfunction!(search::is_measured, module)?)?;
     module.add_function(wrap_pyfunction!(search::saving, module)?)?;

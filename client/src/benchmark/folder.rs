@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use optgym_proto::{Error, ErrorKind, Result};
 
-use super::{kernel, manifest, paths};
+use super::{inputs, manifest, paths};
 
 const MAX_FILES: usize = 4_000_000;
 
 /// The source files, IR files and manifests under `folder`, relative to it and sorted. A source that one of
-/// those manifests names is left to it, since it may not compile without the manifest's flags. GPU
-/// kernels count only where there is nothing else, since no environment takes both kinds.
+/// those manifests names is left to it, since it may not compile without the manifest's flags. Other inputs,
+/// such as GPU kernels, count only where there is nothing else, since no environment takes both kinds.
 pub(crate) fn list(folder: &Path) -> Result<Vec<String>> {
     let folder =
         &paths::normal(&std::path::absolute(folder).map_err(|error| Error::io(folder.display(), error))?);
@@ -22,15 +22,15 @@ pub(crate) fn list(folder: &Path) -> Result<Vec<String>> {
         if paths::extension(&path) == "toml" && manifest::is_manifest(&path) {
             let sources = manifest::read(&path).map(|(options, _)| options.sources).unwrap_or_default();
             claimed.extend(sources.iter().flat_map(|source| paths::matches(base, source)).flatten());
-            if sources.iter().any(|source| kernel::is_kernel(Path::new(source))) {
+            if sources.iter().any(|source| inputs::is_declared(Path::new(source))) {
                 kernels.insert(path);
             } else {
                 found.push(path);
             }
         } else if paths::is_c_family(&path) || paths::is_ir(&path) {
             found.push(path);
-        } else if kernel::is_kernel(&path) {
-            kernels.insert(if kernel::is_taichi_module(base) { base.to_owned() } else { path });
+        } else if inputs::is_declared(&path) {
+            kernels.insert(if inputs::main_file(base).is_some() { base.to_owned() } else { path });
         }
     }
     if found.is_empty() {

@@ -11,7 +11,7 @@ pub mod fuzzing;
 pub(crate) mod gather;
 mod headers;
 mod includes;
-mod kernel;
+mod inputs;
 mod link;
 mod lists;
 mod manifest;
@@ -89,12 +89,12 @@ impl Benchmark {
                 let (mut bundle, root, notices) =
                     plan::bundle(Sorted::default(), &[(&own, base), given]).map_err(named)?;
                 launch
-                    .map_or(Ok(()), |launch| kernel::add_launch(&mut bundle, launch, base))
+                    .map_or(Ok(()), |launch| inputs::add_launch(&mut bundle, launch, base))
                     .map_err(named)?;
                 (bundle, root, notices)
             }
-            Name::Taichi(path) => {
-                let (mut bundle, root) = kernel::taichi_bundle(&path)?;
+            Name::Module(path, main_file) => {
+                let (mut bundle, root) = inputs::folder_bundle(&path, main_file)?;
                 plan::adjust_ready_made(&mut bundle, given)?;
                 (bundle, root, Vec::new())
             }

@@ -12,8 +12,8 @@ pub(super) enum Name<'a> {
     File(PathBuf),
     Manifest(PathBuf),
     Folder(PathBuf),
-    /// A folder that is a Taichi module.
-    Taichi(PathBuf),
+    /// A folder that is one benchmark, and its main file.
+    Module(PathBuf, &'static str),
     Database(PathBuf),
     /// A compilation database, and what follows the `#`.
     Entry(PathBuf, &'a str),
@@ -30,10 +30,9 @@ impl<'a> Name<'a> {
         let locate = |text| paths::locate(directory, text).unwrap_or_else(|_| directory.join(text));
         let path = locate(plain);
         if path.is_dir() && !name.is_empty() {
-            return if super::kernel::is_taichi_module(&path) {
-                Name::Taichi(path)
-            } else {
-                Name::Folder(path)
+            return match super::inputs::main_file(&path) {
+                Some(main_file) => Name::Module(path, main_file),
+                None => Name::Folder(path),
             };
         }
         if !path.is_file() {

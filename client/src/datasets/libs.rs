@@ -31,7 +31,7 @@ macro_rules! driver {
         [driver!($name, ".c"), driver!($name, ".out")]
     };
     ($name:literal, $extension:literal) => {
-        include_str!(concat!("../../../benchmarks/drivers/", $name, $extension))
+        include_str!(concat!("../../drivers/", $name, $extension))
     };
 }
 

@@ -2,8 +2,10 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use optgym_proto::wire::optgym::call::Request;
+use optgym_proto::wire::optgym::call_result::Reply;
 use optgym_proto::wire::optgym::optgym_service_client::OptgymServiceClient;
-use optgym_proto::wire::optgym::{BatchRequest, Call, CallResult, call::Request, call_result::Reply};
+use optgym_proto::wire::optgym::{BatchRequest, Call, CallResult};
 use optgym_proto::wire::{MAX_MESSAGE_BYTES, compiler_gym as pb};
 use optgym_proto::{Error, ErrorKind, Result};
 

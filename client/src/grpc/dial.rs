@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use optgym_proto::wire::{Address, TOKEN_VARIABLE, bearer};
 use optgym_proto::{Error, Result};
-use optgym_service::server::read_pem;
+use optgym_runtime::read_pem;
 use tonic::metadata::AsciiMetadataValue;
 use tonic::service::Interceptor;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};

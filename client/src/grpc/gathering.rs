@@ -10,7 +10,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use optgym_proto::wire::Address;
-use optgym_proto::wire::optgym::{call::Request, call_result::Reply};
+use optgym_proto::wire::optgym::call::Request;
+use optgym_proto::wire::optgym::call_result::Reply;
 use optgym_proto::{Error, ErrorKind, Result};
 use optgym_service::lock;
 

@@ -4,7 +4,8 @@
 //! loads, validates or trims. So each core takes a benchmark of its own for as long as there are enough.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use optgym_proto::Result;

@@ -1,6 +1,7 @@
 //! [`Program`] to and from `Benchmark`.
 
-use super::compiler_gym::{self as pb, file::Data};
+use super::compiler_gym::file::Data;
+use super::compiler_gym::{self as pb};
 use super::{malformed, read_all};
 use crate::{Command, DynamicConfig, Error, Program, Result};
 

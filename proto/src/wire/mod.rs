@@ -20,12 +20,11 @@ mod status;
 mod tensor;
 mod value;
 
+pub use address::{Address, TOKEN_VARIABLE, bearer};
 use prost::Message;
 use prost_types::Any;
 
 use crate::{Error, ErrorKind, Result};
-
-pub use address::{Address, TOKEN_VARIABLE, bearer};
 
 /// Generated from `schema/compiler_gym.proto`.
 #[allow(missing_docs, clippy::all)]

@@ -1,6 +1,7 @@
 //! [`Value`] to and from `Event`.
 
-use super::compiler_gym::{self as pb, event::Value as Kind};
+use super::compiler_gym::event::Value as Kind;
+use super::compiler_gym::{self as pb};
 use super::{malformed, pack, push_type_id, read_all, type_ids, unpack};
 use crate::value::{GRAPH_FORMAT, JSON_FORMAT};
 use crate::{Error, Opaque, Result, Value};

@@ -1,0 +1,53 @@
+//! A benchmark that is one file of OpenCL C.
+
+use optgym_proto::bundle::{Bundle, Unit};
+use optgym_proto::{Error, Result};
+use optgym_runtime::sources;
+
+use super::Variables;
+
+/// The bundle's only unit.
+pub(crate) fn unit(bundle: &Bundle) -> Result<&Unit> {
+    match &bundle.units[..] {
+        [unit] => Ok(unit),
+        units => Err(Error::invalid_benchmark(format!(
+            "a kernel has one source, not {}; have that one include the others",
+            units.len()
+        ))),
+    }
+}
+
+pub(crate) fn extension(unit: &Unit) -> String {
+    unit.source.rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_ascii_lowercase())
+}
+
+/// The unit's text, without a byte order mark.
+pub(crate) fn text<'a>(bundle: &'a Bundle, unit: &Unit) -> Result<&'a [u8]> {
+    let text = sources::without_bom(sources::contents(bundle, unit));
+    let why = match text {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "the file is in UTF-16; save it as UTF-8",
+        _ if text.contains(&0) => "the file is not text",
+        _ if text.trim_ascii().is_empty() => "the file is empty",
+        _ => return Ok(text),
+    };
+    Err(Error::invalid_benchmark(format!("{}: {why}", unit.source)))
+}
+
+/// The unit's flags, with `-D` for each of `values` in place of any that it has for the same macro.
+pub(crate) fn flags(unit: &Unit, values: &Variables) -> Vec<String> {
+    let (mut flags, mut words) = (Vec::new(), unit.flags.iter());
+    while let Some(word) = words.next() {
+        let flag =
+            if word == "-D" { format!("-D{}", words.next().map_or("", |next| next)) } else { word.clone() };
+        let defined = flag.strip_prefix("-D").and_then(|rest| rest.split('=').next());
+        if !defined.is_some_and(|name| values.contains_key(name)) {
+            flags.push(flag);
+        }
+    }
+    flags.into_iter().chain(values.iter().map(|(name, value)| format!("-D{name}={value}"))).collect()
+}
+
+/// The largest divisor of `size` that is at most `most`.
+pub(crate) fn divisor(size: usize, most: usize) -> usize {
+    (1..=most.min(size)).rev().find(|&candidate| size.is_multiple_of(candidate)).unwrap_or(1)
+}

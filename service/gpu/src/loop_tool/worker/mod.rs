@@ -1,0 +1,148 @@
+//! The worker process, which loads generated code, checks what it computes, and times it.
+
+mod arrays;
+mod cpu;
+mod cuda;
+
+use std::io;
+use std::ops::Range;
+use std::os::fd::AsFd;
+use std::rc::Rc;
+use std::time::Duration;
+
+use optgym_proto::{Digest, Error, ErrorKind, Result};
+use optgym_runtime::cache::Cache;
+use optgym_runtime::execution::median;
+use optgym_runtime::process::channel::Channel;
+
+use self::arrays::Arrays;
+use super::protocol::{Kernel, Request, Target};
+
+/// Runs are timed in batches at least this long, so that the clock and the launch do not count.
+const BATCH: Duration = Duration::from_millis(1);
+const SAMPLES: usize = 5;
+/// No further sample is begun once they have taken this long.
+const SAMPLING: Duration = Duration::from_millis(50);
+/// What a loaded kernel is taken to cost, and how many stay loaded.
+const KERNEL_BYTES: usize = 64 << 10;
+const LOADED_KERNELS: usize = 1024;
+
+trait Device {
+    type Loaded;
+
+    fn name(&self) -> String;
+
+    fn load(&self, kernel: &Kernel) -> Result<Self::Loaded>;
+
+    /// How long `runs` runs take, one after another.
+    fn run(&self, kernel: &Self::Loaded, arrays: &mut Arrays, runs: usize) -> Result<Duration>;
+
+    /// How long `runs` copies of the first `elements` of `a` to `c` take.
+    fn copy(&self, _arrays: &Arrays, _elements: usize, _runs: usize) -> Result<Duration> {
+        Err(Error::unsupported("this device has no copy of its own"))
+    }
+
+    /// Sends part of the arrays to a device that has its own memory.
+    fn upload(&mut self, _arrays: &Arrays, _part: Range<usize>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fetches part of them from there.
+    fn download(&self, _arrays: &mut Arrays, _part: Range<usize>) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub(super) fn main() -> Result<()> {
+    let talk = || {
+        let _ = rustix::thread::set_name(c"optgym-loops");
+        let mut channel = Channel::new(io::stdout().as_fd().try_clone_to_owned()?.into());
+        rustix::stdio::dup2_stdout(io::stderr())?;
+        match channel.receive()? {
+            Target::Cpu => serve(channel, Ok(cpu::Cpu)),
+            Target::Cuda(number) => serve(channel, cuda::Cuda::open(number)),
+        }
+    };
+    talk().map_err(|error| Error::io("the loop_tool worker failed", error))
+}
+
+fn serve(mut channel: Channel, device: Result<impl Device>) -> io::Result<()> {
+    channel.send(&device.as_ref().map(Device::name), &[])?;
+    let Ok(device) = device else { return Ok(()) };
+    let (checked, mut bench) =
+        (Cache::new(LOADED_KERNELS * KERNEL_BYTES), Bench { device, arrays: Arrays::default() });
+    while let Ok(request) = channel.receive() {
+        match request {
+            Request::Check(kernel) => {
+                let loaded = bench.device.load(&kernel);
+                channel.send(&loaded.and_then(|loaded| bench.check(&loaded, kernel.elements)), &[])?
+            }
+            Request::Time(kernel) => channel.send(&bench.time(&kernel, &checked), &[])?,
+            Request::TimeCopy(elements) => channel.send(&bench.time_copy(elements), &[])?,
+        }
+    }
+    Ok(())
+}
+
+struct Bench<D> {
+    device: D,
+    arrays: Arrays,
+}
+
+impl<D: Device> Bench<D> {
+    fn make_room(&mut self, elements: usize) -> Result<()> {
+        if self.arrays.capacity() < elements {
+            self.arrays = Arrays::default();
+            self.arrays = Arrays::new(elements)?;
+            self.device.upload(&self.arrays, 0..self.arrays.floats().len())?;
+        }
+        Ok(())
+    }
+
+    /// What is wrong with the kernel's result, if anything.
+    fn check(&mut self, kernel: &D::Loaded, elements: usize) -> Result<Option<String>> {
+        self.make_room(elements)?;
+        let output = self.arrays.clear_output(elements);
+        self.device.upload(&self.arrays, output.clone())?;
+        self.device.run(kernel, &mut self.arrays, 1)?;
+        self.device.download(&mut self.arrays, output)?;
+        Ok(self.arrays.fault(elements))
+    }
+
+    /// Checking takes far longer than running, so a kernel is checked once, as it is loaded.
+    fn time(&mut self, kernel: &Kernel, checked: &Cache<Digest, Rc<D::Loaded>>) -> Result<f64> {
+        self.make_room(kernel.elements)?;
+        let loaded = checked.get_or_try(Digest::of([&kernel.code]), || {
+            let loaded = self.device.load(kernel)?;
+            match self.check(&loaded, kernel.elements)? {
+                None => Ok((Rc::new(loaded), KERNEL_BYTES)),
+                Some(fault) => {
+                    Err(Error::new(ErrorKind::Crashed, format!("the generated code is wrong: {fault}")))
+                }
+            }
+        })?;
+        seconds_per_run(|runs| self.device.run(&loaded, &mut self.arrays, runs))
+    }
+
+    fn time_copy(&mut self, elements: usize) -> Result<f64> {
+        self.make_room(elements)?;
+        seconds_per_run(|runs| self.device.copy(&self.arrays, elements, runs))
+    }
+}
+
+/// The median of a few batches. Finding out how many runs fill one is the warm-up.
+fn seconds_per_run(mut batch: impl FnMut(usize) -> Result<Duration>) -> Result<f64> {
+    let mut runs = 1;
+    loop {
+        let elapsed = batch(runs)?;
+        if elapsed >= BATCH {
+            break;
+        }
+        runs = (runs as f64 * (1.2 * BATCH.div_duration_f64(elapsed)).clamp(1.5, 100.0)).ceil() as usize;
+    }
+    let mut samples = Vec::new();
+    while samples.len() < SAMPLES && samples.iter().sum::<Duration>() < SAMPLING {
+        samples.push(batch(runs)?);
+    }
+    Ok(median(samples.iter().map(Duration::as_secs_f64)) / runs as f64)
+}

@@ -1,0 +1,211 @@
+//! `opencl-v0`: the macros, work-group size and build options of an OpenCL kernel.
+//!
+//! A [`session`] holds [`choices`] for an [`input`]. The [`runner`] has a [`worker`] build and launch a kernel on
+//! one of the [`devices`], and a [`host`] program is run with a library that records what it does.
+
+mod choices;
+mod devices;
+mod host;
+mod input;
+mod protocol;
+mod runner;
+mod session;
+mod worker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use optgym_proto::{
+    Bounds, Description, Digest, Error, Formula, Goal, Objective, ObservationSpace, Program, Range, Result,
+    RewardSpace, Sequence, Space,
+};
+use optgym_runtime::cache::Cache;
+use optgym_runtime::datasets::Dataset;
+use optgym_runtime::execution::{self, Policy};
+use optgym_runtime::options::OptionReader;
+use optgym_runtime::{Check, CompilationSession, Compiler, Environment, Inputs, Permissions, SharedCompiler};
+
+use self::choices::{BUILD_OPTIONS, Choices, Menu};
+use self::host::Hosts;
+use self::input::{Additions, Input};
+use self::protocol::Device;
+use self::runner::Runner;
+use self::session::Session;
+use crate::kernel::is_tunable;
+use crate::kernel::run::Run;
+
+const ID: &str = "opencl-v0";
+
+const OPTIONS: &[(&str, &str)] = &[
+    ("platform", "its number, or part of its name; `optgym doctor` lists them"),
+    ("device", "its number, or part of its name (default: the first GPU, else the first device)"),
+    ("kernel", "the kernel to launch, where the source has several"),
+    ("define.NAME", "adds a tunable: the values of a macro, as in define.TILE=8,16,32"),
+    ("build_options", "more build options to turn on and off, with spaces between"),
+    ("timeout", "the time limit of one build (default 120s)"),
+    ("cc", "the C compiler that builds the recorder for host programs (default cc)"),
+    Policy::OPTIONS[0],
+    Policy::OPTIONS[1],
+];
+
+/// `opencl-v0`.
+pub struct OpenClV0;
+
+impl Environment for OpenClV0 {
+    fn id(&self) -> &'static str {
+        ID
+    }
+
+    fn summary(&self) -> &'static str {
+        "the macros, work-group size and build options of an OpenCL kernel or host program"
+    }
+
+    fn options(&self) -> &'static [(&'static str, &'static str)] {
+        OPTIONS
+    }
+
+    fn open(&self, reader: &mut OptionReader, _: Permissions) -> Result<Box<dyn Compiler>> {
+        let mut additions = Additions { kernel: reader.text("kernel"), tunables: Default::default() };
+        for (name, list) in reader.family("define") {
+            let values = list.split(',').map(|value| value.trim().parse().ok()).collect::<Option<Vec<_>>>();
+            let values = values.filter(|values| is_tunable(&name, values));
+            let wrong = || {
+                Error::invalid(format!(
+                    "option define.{name}={list}: expected a macro, and different integers as in 8,16"
+                ))
+            };
+            additions.tunables.insert(name.clone(), values.ok_or_else(wrong)?);
+        }
+        let mut options = BUILD_OPTIONS.map(String::from).to_vec();
+        for option in reader.text("build_options").unwrap_or_default().split_whitespace() {
+            if !option.starts_with('-') {
+                return Err(Error::invalid(format!(
+                    "option build_options: {option} does not start with a dash"
+                )));
+            } else if !options.iter().any(|known| known == option) {
+                options.push(option.into());
+            }
+        }
+        let (platform, device) = (reader.text("platform"), reader.text("device"));
+        let (policy, build_limit) =
+            (Policy::read(reader)?, reader.duration("timeout", Duration::from_secs(120))?);
+        let hosts = Hosts::new(reader.text("cc"), platform.is_some() || device.is_some());
+        let devices = devices::list()?;
+        let runner = Runner::new(
+            devices::choose(&devices, platform.as_deref(), device.as_deref())?,
+            policy,
+            build_limit,
+        );
+        let inputs = Cache::new(optgym_runtime::limits::get().memory_cache / 8);
+        Ok(Box::new(Arc::new(OpenCl { devices, options, additions, inputs, runner, hosts })))
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        checks()
+    }
+
+    fn run_worker(&self) -> Result<()> {
+        worker::main()
+    }
+
+    fn default_benchmark(&self) -> Option<&'static str> {
+        Some("opencl-kernels-v0/matmul")
+    }
+
+    fn datasets(&self) -> &'static [&'static dyn Dataset] {
+        &[&crate::datasets::OPENCL]
+    }
+
+    fn inputs(&self) -> Option<Inputs> {
+        Some(Inputs::new(crate::kernel::KIND, &["cl"]))
+    }
+
+    fn actions_follow_benchmark(&self) -> bool {
+        true
+    }
+}
+
+struct OpenCl {
+    devices: Vec<Device>,
+    /// The build options that actions turn on and off.
+    options: Vec<String>,
+    additions: Additions,
+    inputs: Cache<Digest, Arc<Input>>,
+    runner: Runner,
+    hosts: Hosts,
+}
+
+impl SharedCompiler for OpenCl {
+    fn describe(&self) -> Description {
+        let len = Choices::vector_len(self.options.len());
+        let text = |name| ObservationSpace::new(name, Space::TEXT, "");
+        let texts = |name| {
+            ObservationSpace::new(name, Space::StringSequence(Range::at_least(0)), Vec::<String>::new())
+        };
+        let sizes = |name| {
+            let space =
+                Space::IntSequence(Sequence { length: Range::new(0, 3), element: Range::at_least(1) });
+            ObservationSpace::new(name, space, Vec::<i64>::new())
+        };
+        let mut observations = vec![
+            ObservationSpace::new(
+                "choices",
+                Space::IntBox(Bounds::uniform(&[len], -1, i64::MAX)),
+                vec![0_i64; len],
+            ),
+            text("source").platform_dependent(),
+            text("build_options"),
+            sizes("global_size"),
+            sizes("local_size").platform_dependent(),
+            text("device").platform_dependent(),
+            texts("devices").platform_dependent(),
+            texts("sources").nondeterministic().platform_dependent(),
+        ];
+        observations.extend(Run::observation_spaces());
+
+        let menus = [Menu::settings(&self.options, &self.additions.tunables), Menu::steps(&self.options)];
+        let mut description = Description::new(menus.iter().map(Menu::action_space).collect(), observations);
+        description.rewards.push(RewardSpace::new("runtime", "runtime", Formula::Gain));
+        description.rewards.push(RewardSpace::new("runtime_share", "runtime", Formula::Normalized));
+        description.objectives.push(Objective::new("runtime", Goal::Minimize));
+        description.roles.validation = Some("validation".into());
+        let outputs = [("cl", "source"), ("txt", "build_options")];
+        description.roles.outputs = outputs.map(|(extension, name)| (extension.into(), name.into())).into();
+        description
+    }
+
+    fn version(&self) -> String {
+        format!("{} ({})", self.runner.device, self.runner.device.driver)
+    }
+
+    fn start(
+        self: &Arc<Self>,
+        program: &Program,
+        action_space: usize,
+    ) -> Result<Box<dyn CompilationSession>> {
+        let key = program.digest().then(program.name());
+        let input = self.inputs.get_or_try(key, || {
+            let input = Input::load(program, key, &self.additions)?;
+            let weight = input.weight();
+            Ok((Arc::new(input), weight))
+        })?;
+        Ok(Box::new(Session::new(self.clone(), input, action_space)))
+    }
+}
+
+/// `why` a build failed, with the first error in its log.
+fn with_first_error(why: &str, log: &str) -> String {
+    let line = log.lines().find(|line| line.contains("error")).or(log.lines().next());
+    line.map_or(why.into(), |line| format!("{why}: {:.300}", line.trim()))
+}
+
+fn checks() -> Vec<Check> {
+    let mut checks = match devices::list() {
+        Ok(all) => all.iter().map(|device| Check::required("OpenCL", Ok(devices::shown(device)))).collect(),
+        Err(error) => vec![Check::required("OpenCL", Err(error))],
+    };
+    let [sandbox, ..] = execution::checks();
+    let cc = host::compiler(None).map(|path| path.display().to_string());
+    checks.extend([Check::optional("a C compiler, to record host programs", cc), sandbox]);
+    checks
+}

@@ -1,0 +1,230 @@
+//! `loop-opt-v0` and `unrolling-v0`: unroll counts and vector widths, on the LLVM engine.
+
+mod force;
+mod listing;
+mod session;
+
+use std::sync::Arc;
+
+use optgym_proto::bundle::Profile;
+use optgym_proto::{
+    ActionSpace, Bounds, Description, Formula, Goal, Objective, ObservationSpace, Program, Range, Result,
+    RewardSpace, Space, Value, Verdict,
+};
+use optgym_runtime::execution::Policy;
+use optgym_runtime::options::OptionReader;
+use optgym_runtime::reduction::{CVISE, Reducer};
+use optgym_runtime::{Check, CompilationSession, Compiler, Environment, Permissions, SharedCompiler};
+
+use self::force::Request;
+use self::session::Session;
+use crate::actions::{Action, Runner};
+use crate::cursor::Cursor;
+use crate::engine::{Engine, Settings};
+use crate::input::{Input, Overrides};
+use crate::programs::Programs;
+use crate::representations::{counts, inst2vec, programl};
+
+/// Puts loops in the form that the two passes need, and leaves their trip counts as they are.
+const PREPARE: &str = "function(sroa,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm,indvars),loop-simplify,lcssa)";
+
+const OPTIONS: &[(&str, &str)] = &[
+    ("factors", "forced (default) sets each factor in loop metadata; flags passes it to opt as a hint"),
+    ("llvm", "as in llvm-v0, like timeout, memory_limit, cache_size, run, run_timeout and run_memory_limit"),
+];
+
+/// `loop-opt-v0`.
+pub const LOOP_OPT: LoopEnvironment = LoopEnvironment {
+    id: "loop-opt-v0",
+    summary: "unroll counts and vector widths for a program's loops",
+    flavour: Flavour::LoopOpt,
+};
+
+/// `unrolling-v0`.
+pub const UNROLLING: LoopEnvironment = LoopEnvironment {
+    id: "unrolling-v0",
+    summary: "unroll counts for a program's loops",
+    flavour: Flavour::Unrolling,
+};
+
+/// One of the two environments for loops.
+pub struct LoopEnvironment {
+    id: &'static str,
+    summary: &'static str,
+    flavour: Flavour,
+}
+
+impl Environment for LoopEnvironment {
+    fn id(&self) -> &'static str {
+        self.id
+    }
+
+    fn summary(&self) -> &'static str {
+        self.summary
+    }
+
+    fn options(&self) -> &'static [(&'static str, &'static str)] {
+        OPTIONS
+    }
+
+    fn open(&self, options: &mut OptionReader, permissions: Permissions) -> Result<Box<dyn Compiler>> {
+        Loops::open(self.flavour, options, permissions)
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        crate::doctor::checks_for(&["clang", "opt", "llc"])
+    }
+
+    fn reducers(&self) -> &'static [Reducer] {
+        &[CVISE]
+    }
+
+    fn default_benchmark(&self) -> Option<&'static str> {
+        Some("loops-v0/saxpy")
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Flavour {
+    LoopOpt,
+    Unrolling,
+}
+
+/// What an action does.
+#[derive(Clone, Copy)]
+enum Choice {
+    /// To every innermost loop.
+    All(Request),
+    Selected(Request),
+    /// Selects another loop.
+    Move(isize),
+}
+
+struct Loops {
+    flavour: Flavour,
+    engine: Arc<Engine>,
+    programs: Programs,
+    uses_flags: bool,
+    /// Each action space's name and actions.
+    menus: [(&'static str, Vec<(String, Choice)>); 2],
+}
+
+impl Loops {
+    fn open(
+        flavour: Flavour,
+        options: &mut OptionReader,
+        permissions: Permissions,
+    ) -> Result<Box<dyn Compiler>> {
+        let uses_flags = options.choice("factors", &[("forced", false), ("flags", true)])?;
+        let engine = Engine::shared(Settings::read(options)?)?;
+        let programs = Programs::new(&engine, Policy::read(options)?, permissions);
+
+        let (name, dashes, requests) = match flavour {
+            Flavour::LoopOpt => (
+                "loop-opt",
+                "--",
+                [Request::Unroll, Request::Vectorize].map(|kind| [2, 4, 8, 16, 32].map(kind)).concat(),
+            ),
+            Flavour::Unrolling => ("unrolling", "-", [2, 4, 8].map(Request::Unroll).to_vec()),
+        };
+        let all = requests.iter().map(|&request| match request {
+            Request::Unroll(n) => {
+                (format!("{dashes}loop-unroll {dashes}unroll-count={n}"), Choice::All(request))
+            }
+            Request::Vectorize(n) => {
+                (format!("--loop-vectorize -force-vector-width={n}"), Choice::All(request))
+            }
+        });
+        let one = requests.iter().map(|&request| match request {
+            Request::Unroll(n) => (format!("unroll-{n}"), Choice::Selected(request)),
+            Request::Vectorize(n) => (format!("vectorize-{n}"), Choice::Selected(request)),
+        });
+        let moves = [("next".to_owned(), Choice::Move(1)), ("previous".to_owned(), Choice::Move(-1))];
+        let menus = [(name, all.collect()), ("per-loop", moves.into_iter().chain(one).collect())];
+        Ok(Box::new(Arc::new(Self { flavour, engine, programs, uses_flags, menus })))
+    }
+
+    fn observations(&self) -> Vec<ObservationSpace> {
+        let mut spaces = vec![ObservationSpace::new("ir", Space::TEXT, "")];
+        if self.flavour == Flavour::LoopOpt {
+            let mut indices = inst2vec::indices_space();
+            indices.name = "Inst2vec".into();
+            spaces.extend([
+                indices,
+                counts::autophase_space(),
+                counts::autophase_dict_space(),
+                programl::graph_space(),
+            ]);
+        } else {
+            spaces.push(ObservationSpace::new(
+                "features",
+                Space::IntBox(Bounds::uniform(&[3], 0, i64::MAX)),
+                vec![0_i64; 3],
+            ));
+        }
+        let number =
+            |name| ObservationSpace::new(name, Space::Double(Range::at_least(0.0)), 0.0).platform_dependent();
+        let file = |name| ObservationSpace::new(name, Space::BYTES, Vec::<u8>::new());
+        let fields = [
+            ("function", Space::TEXT),
+            ("depth", Space::COUNT),
+            ("trip_count", Space::Int(Range::at_least(-1))),
+            ("body_size", Space::COUNT),
+            ("selected", Space::Bool(Range::ANY)),
+            ("refused", Space::TEXT),
+        ];
+        let item = Box::new(Space::Dict(fields.map(|(key, space)| (key.to_owned(), space)).into()));
+        spaces.extend([
+            number("runtime").nondeterministic(),
+            number("size"),
+            ObservationSpace::new(
+                "loops",
+                Space::SpaceSequence { length: Range::at_least(0), item },
+                Value::List(Vec::new()),
+            ),
+            Verdict::observation_space("validation"),
+            file("bitcode"),
+            file("object").platform_dependent(),
+        ]);
+        spaces
+    }
+}
+
+impl SharedCompiler for Loops {
+    fn describe(&self) -> Description {
+        let space = |(name, actions): &(&str, Vec<(String, Choice)>)| {
+            ActionSpace::new(
+                *name,
+                Space::NamedDiscrete(actions.iter().map(|(name, _)| name.clone()).collect()),
+            )
+        };
+        let mut description = Description::new(self.menus.iter().map(space).collect(), self.observations());
+        for cost in ["runtime", "size"] {
+            description.rewards.push(RewardSpace::new(cost, cost, Formula::Gain));
+            description.objectives.push(Objective::new(cost, Goal::Minimize));
+        }
+        description.roles.validation = Some("validation".into());
+        let outputs = [("ll", "ir"), ("bc", "bitcode"), ("o", "object")];
+        description.roles.outputs = outputs.map(|(extension, name)| (extension.into(), name.into())).into();
+        description
+    }
+
+    fn version(&self) -> String {
+        self.engine.version()
+    }
+
+    fn start(
+        self: &Arc<Self>,
+        program: &Program,
+        action_space: usize,
+    ) -> Result<Box<dyn CompilationSession>> {
+        let overrides = Overrides { profile: Some(Profile::Speed), ..Overrides::default() };
+        let mut cursor = Cursor::new(self.engine.clone(), Input::load(&self.engine, program, &overrides)?);
+        // A function that exists only to be inlined must be, for the program to link.
+        cursor.apply(&Action::pipeline(&format!("always-inline,{PREPARE}"), Runner::Worker))?;
+        if !(self.uses_flags && action_space == 0) {
+            cursor.apply(&force::take_control())?;
+        }
+        Ok(Box::new(Session { env: self.clone(), cursor, action_space, selected: 0 }))
+    }
+}

@@ -1,0 +1,229 @@
+//! The worker: a process that loads `libLLVM`, holds one module, and answers requests about it.
+//!
+//! It has one thread, so that `fork(2)` gives an exact copy. The first worker holds no module and is only
+//! ever forked.
+
+mod abridge;
+mod api;
+mod attributes;
+mod functions;
+mod idle;
+mod ir;
+mod module;
+mod pins;
+mod process;
+mod programl;
+mod promises;
+mod properties;
+mod symbols;
+mod traits;
+mod walk;
+
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
+
+use optgym_proto::{Error, ErrorKind, Result};
+use optgym_runtime::process::channel::Channel;
+use rustix::fs::{MemfdFlags, memfd_create};
+use serde::Serialize;
+use serde_bytes::{ByteBuf, Bytes};
+
+use self::module::{Module, Targets};
+use self::pins::Pins;
+use self::promises::Promises;
+use self::walk::{Survey, Walker};
+use super::actions::{LIST_ON_INPUT, Passes, is_local, split_input};
+use super::features::Features;
+use super::protocol::{Hello, Imported, Reply, Request, Summary};
+
+pub(super) fn main() -> Result<()> {
+    let failed = |error| Error::io("the LLVM worker lost its socket", error);
+    let mut channel = process::take_socket().map_err(failed)?;
+    let library: PathBuf = channel.receive::<std::ffi::OsString>().map_err(failed)?.into();
+    let hello =
+        api::load(&library).map(|()| Hello { version: api::version(), triple: module::host_triple() });
+    let loaded = hello.is_ok();
+    send(&mut channel, hello).map_err(failed)?;
+
+    let mut worker = Worker::default();
+    while loaded && let Ok(request) = channel.receive() {
+        process::clear_stderr();
+        worker.answer(request, &mut channel).map_err(failed)?;
+    }
+    process::exit_quietly()
+}
+
+fn send<T: Serialize>(channel: &mut Channel, result: Result<T>) -> std::io::Result<()> {
+    channel.send(&result.map_or_else(Reply::Refused, Reply::Done), &[])
+}
+
+#[derive(Default)]
+struct Worker {
+    held: Option<(Module, Survey, Features)>,
+    walker: Walker,
+    targets: Targets,
+}
+
+impl Worker {
+    fn answer(&mut self, request: Request, channel: &mut Channel) -> std::io::Result<()> {
+        match request {
+            Request::Fork => match process::fork(channel) {
+                Ok(None) => Ok(()),
+                Ok(Some(pid)) => send(channel, Ok(pid)),
+                Err(error) => send::<i32>(channel, Err(Error::io("cannot fork an LLVM worker", error))),
+            },
+            Request::Parses(pipeline) => send(channel, Module::empty().run(&pipeline, &mut self.targets)),
+            Request::Import { name, bytes, is_from_source } => {
+                send(channel, self.import(&name, &bytes, is_from_source))
+            }
+            Request::Load(bitcode) => send(channel, self.load(&bitcode)),
+            Request::Run { runs, verify } => send(channel, self.run(&runs, verify)),
+            Request::InstructionCounts => send(channel, self.module().map(functions::instruction_counts)),
+            Request::InliningGrowth => send(channel, self.module().map(functions::inlining_growth)),
+            Request::FramePointerCandidates { is_optimised_build } => {
+                let candidates = |module| functions::frame_pointer_candidates(module, is_optimised_build);
+                send(channel, self.module().map(candidates))
+            }
+            Request::Pins { hazard, is_optimised_build } => {
+                let pinned = |module| Pins::of(module, is_optimised_build).against(hazard);
+                send(channel, self.module().map(pinned).map(functions::names))
+            }
+            Request::Outline { runs } => send(channel, self.outline(&runs)),
+            Request::UsedDeclarations => send(channel, self.module().map(symbols::used_declarations)),
+            Request::PlanForTraps => send(channel, self.module().map(Module::plan_for_traps)),
+            Request::Ir => send(channel, self.verified().map(|module| ByteBuf::from(module.print()))),
+            Request::UnverifiedIr => send(channel, self.module().map(|module| ByteBuf::from(module.print()))),
+            Request::Abridge(plan) => {
+                let abridged =
+                    self.held.take().map(|(module, ..)| module.abridge(&plan)).ok_or_else(no_module);
+                send(channel, abridged.map(|module| ByteBuf::from(&*module.bitcode())))
+            }
+            Request::Bitcode => match self.verified().map(Module::bitcode) {
+                Ok(bitcode) => send(channel, Ok(Bytes::new(&bitcode))),
+                Err(error) => send::<()>(channel, Err(error)),
+            },
+            Request::Graph => send(channel, self.module().map(programl::graph)),
+            Request::GraphWithListing => send(channel, self.verified().map(programl::graph_with_listing)),
+            Request::Snapshot => send(channel, self.module().map(|module| ByteBuf::from(&*module.bitcode()))),
+        }
+    }
+
+    fn module(&self) -> Result<&Module> {
+        self.held.as_ref().map(|(module, ..)| module).ok_or_else(no_module)
+    }
+
+    fn verified(&self) -> Result<&Module> {
+        let module = self.module()?;
+        module.verify().map(|()| module)
+    }
+
+    /// Reads a user's file, and holds it in the form that every later load gives.
+    fn import(&mut self, name: &str, bytes: &[u8], is_from_source: bool) -> Result<Imported> {
+        self.held = None;
+        let mut module = Module::from_file(name, bytes)?;
+        module.verify().map_err(|error| error.context(name).with_kind(ErrorKind::InvalidBenchmark))?;
+        let is_optimised_build = is_from_source || traits::is_optimised_build(&module);
+        let optnone_removed = if is_optimised_build { 0 } else { module.remove_optnone() };
+        let has_target = module.adopt_target(&mut self.targets);
+        let has_main = module.functions().any(|function| function.name() == b"main" && function.has_body());
+        let (triple, traits) = (module.triple(), traits::traits(&module, is_optimised_build));
+        // Value names go in the first round trip, so the second has none to write.
+        let bitcode = Module::from_bitcode(&module.bitcode())?.bitcode();
+        drop(module);
+        let summary = self.load(&bitcode)?;
+        Ok(Imported {
+            bitcode: ByteBuf::from(&*bitcode),
+            summary,
+            triple,
+            has_target,
+            has_main,
+            traits,
+            optnone_removed,
+        })
+    }
+
+    fn load(&mut self, bitcode: &[u8]) -> Result<Summary> {
+        self.held = None;
+        let mut module = Module::from_bitcode(bitcode)?;
+        let (survey, features) = self.walker.walk(&mut module);
+        self.held = Some((module, survey, features.clone()));
+        Ok(Summary { had_effect: false, features })
+    }
+
+    fn outline(&mut self, runs: &[Passes]) -> Result<Result<Summary, Vec<String>>> {
+        let (module, before, _) = self.held.as_mut().ok_or_else(no_module)?;
+        let (promises, earlier) = (Promises::before_outlining(module), module.bitcode());
+        run_each(module, runs, &mut self.targets)?;
+        if self.walker.walk(module).0.fingerprint == before.fingerprint {
+            return self.load(&earlier).map(Ok);
+        }
+        let wronged = functions::names(promises.broken(module));
+        if !wronged.is_empty() {
+            return self.load(&earlier).map(|_| Err(wronged));
+        }
+        module.verify().map_err(|error| error.context("after iroutliner"))?;
+        let bitcode = module.bitcode();
+        Ok(Ok(Summary { had_effect: true, ..self.load(&bitcode)? }))
+    }
+
+    fn run(&mut self, runs: &[Passes], verify: bool) -> Result<Summary> {
+        let (module, before, known) = self.held.as_mut().ok_or_else(no_module)?;
+        if runs.iter().all(|run| idle::is_idle(run, module)) {
+            return Ok(Summary { had_effect: false, features: known.clone() });
+        }
+        run_each(module, runs, &mut self.targets)?;
+        let (after, features) = self.walker.walk(module);
+        let had_effect = after.fingerprint != before.fingerprint;
+        let pipeline = &runs[0].pipeline;
+        if verify && had_effect {
+            let passes = pipeline.trim_start_matches("forceattrs,");
+            // A pass on functions can break only those that it has changed.
+            let mut changed =
+                module.functions().filter(|&function| after.has_changed_since(before, function));
+            if !is_local(passes) || changed.any(|function| !function.is_valid()) {
+                module.verify().map_err(|error| error.context(format!("after {passes}")))?;
+            }
+        }
+        // This pass numbers its names by itself.
+        let may_have_renamed = pipeline != "name-anon-globals" && after.may_have_renamed_since(before);
+        let needs_reload = may_have_renamed || may_drift_unseen(pipeline);
+        *before = after;
+        known.clone_from(&features);
+        if needs_reload {
+            let bitcode = module.bitcode();
+            self.load(&bitcode)?;
+        }
+        Ok(Summary { had_effect, features })
+    }
+}
+
+fn run_each(module: &mut Module, runs: &[Passes], targets: &mut Targets) -> Result<()> {
+    runs.iter().try_for_each(|Passes { pipeline, options }| {
+        let (options, _list) = with_input_in_file(options)?;
+        api::with_options(&options, || module.run(pipeline, targets))
+    })
+}
+
+/// The options with a file in place of standard input, if they have any. It lasts until it is dropped.
+fn with_input_in_file(options: &[String]) -> Result<(Vec<String>, Option<File>)> {
+    let (options, Some(input)) = split_input(options) else { return Ok((options.to_vec(), None)) };
+    let failed = |error| Error::io("cannot make a file in memory", error);
+    let mut file =
+        File::from(memfd_create("list", MemfdFlags::CLOEXEC).map_err(|errno| failed(errno.into()))?);
+    file.write_all(input.as_bytes()).map_err(failed)?;
+    let from_file = LIST_ON_INPUT.replace("=-", &format!("=/proc/self/fd/{}", file.as_raw_fd()));
+    Ok((options.iter().map(|option| option.replace(LIST_ON_INPUT, &from_file)).collect(), Some(file)))
+}
+
+/// Whether the pipeline can leave a trace that no survey shows and that bitcode would lose: it may make a global
+/// and delete it again, or give attributes to an intrinsic.
+fn may_drift_unseen(pipeline: &str) -> bool {
+    let passes = ["default<", "lto", "partial-inliner", "attributor", "iroutliner", ",inferattrs"];
+    pipeline == "forceattrs" || passes.iter().any(|pass| pipeline.contains(pass))
+}
+
+fn no_module() -> Error {
+    Error::new(ErrorKind::Internal, "the LLVM worker holds no module")
+}

@@ -1,0 +1,29 @@
+//! Running a built benchmark: under limits, to check that it is still right, and to time it.
+//!
+//! An environment links an [`Executable`]. The rest is the same for every compiler.
+
+mod built;
+pub mod contract;
+mod estimate;
+mod executable;
+mod shell;
+mod timing;
+mod validate;
+
+pub use built::{brief, elf_text_size, is_native};
+pub use estimate::{Comparison, median};
+pub use executable::{Executable, PROGRAM, Policy};
+pub use timing::Timing;
+pub use validate::Reference;
+
+use crate::Check;
+use crate::process::Sandbox;
+
+/// What `doctor` reports for every environment that runs programs.
+pub fn checks() -> [Check; 2] {
+    let shown = |path: std::path::PathBuf| path.display().to_string();
+    [
+        Check::optional("bubblewrap, to run programs in a sandbox", Sandbox::available().map(shown)),
+        Check::optional("valgrind, to count executed instructions", executable::valgrind().map(shown)),
+    ]
+}
