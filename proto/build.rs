@@ -14,6 +14,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .btree_map(".")
         // A program then shares the buffer that it arrived in.
         .bytes(".compiler_gym.File.contents")
+        .type_attribute(".optgym.DescribeEpisodesReply", "#[non_exhaustive]")
         .compile_fds(descriptors)?;
     Ok(())
 }

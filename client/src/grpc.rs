@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 pub(crate) use dial::Dial;
 pub(crate) use gathering::{Gathering, Member};
 use optgym_proto::wire::compiler_gym::compiler_gym_service_client::CompilerGymServiceClient;
+use optgym_proto::wire::optgym::episode_service_client::EpisodeServiceClient;
 use optgym_proto::wire::optgym::optgym_service_client::OptgymServiceClient;
 use optgym_proto::wire::{MAX_MESSAGE_BYTES, compiler_gym as pb, optgym as ours};
 use optgym_proto::{
@@ -91,12 +92,23 @@ impl Grpc {
             Err(error) if error.kind() == ErrorKind::Unsupported => {
                 Description::try_from((spaces, ours::DescribeReply::default())).map(with_derived_rewards)
             }
-            uses => Description::try_from((spaces, uses?)),
+            uses => self.with_episodes(Description::try_from((spaces, uses?))?),
         }?;
         let actions = description.action_spaces.iter().map(|action| (&action.name, &action.space));
         let observations = description.observations.iter().map(|seen| (&seen.name, &seen.space));
         for (name, space) in actions.chain(observations) {
             limits::check_nesting(&format!("the space {name}"), space.depth())?;
+        }
+        Ok(description)
+    }
+
+    fn with_episodes(&self, mut description: Description) -> Result<Description> {
+        let episodes = self.pool.call(async |channel| {
+            EpisodeServiceClient::new(channel).describe_episodes(ours::DescribeRequest {}).await
+        });
+        match episodes {
+            Err(error) if error.kind() == ErrorKind::Unsupported => {}
+            episodes => episodes?.complete(&mut description),
         }
         Ok(description)
     }
@@ -166,6 +178,11 @@ impl Service for Grpc {
         action_space: usize,
         observations: &[usize],
     ) -> Result<Started> {
+        // The reply has no field for an episode that is over at once, so that comes as one more observation.
+        let description = self.describe()?;
+        let over =
+            description.roles.over.as_ref().map(|name| description.observation_index(name)).transpose()?;
+        let observations = &[observations, over.as_slice()].concat();
         let request = pb::StartSessionRequest {
             benchmark: Some((&program).into()),
             action_space: index("action", action_space)?,
@@ -177,6 +194,7 @@ impl Service for Grpc {
             let mut started = Started::new(session);
             started.new_action_space = reply.new_action_space.map(ActionSpace::try_from).transpose()?;
             started.observations = self.observations(reply.observation, observations)?;
+            started.end_of_session = over.is_some() && started.observations.pop() == Some(Value::Bool(true));
             Ok(started)
         };
         // On an error the caller never learns the id, and so could not end the session.

@@ -214,12 +214,22 @@ pub struct RewardSpace {
     pub formula: Formula,
     /// An observation that gives the initial cost at any point of an episode, if there is one.
     pub initial: Option<String>,
+    /// Whether the cost is measured only once the episode is over. The step that ends it then earns the whole
+    /// score, and every other earns 0.
+    pub is_final: bool,
 }
 
 impl RewardSpace {
     /// A reward for lowering the observation `cost`.
     pub fn new(name: impl Into<String>, cost: impl Into<String>, formula: Formula) -> Self {
-        Self { name: name.into(), cost: cost.into(), goal: Goal::Minimize, formula, initial: None }
+        let (name, cost) = (name.into(), cost.into());
+        Self { name, cost, goal: Goal::Minimize, formula, initial: None, is_final: false }
+    }
+
+    /// Gives the whole reward at the end of the episode.
+    pub fn only_at_end(mut self) -> Self {
+        self.is_final = true;
+        self
     }
 
     /// Rewards raising the observation instead.
@@ -245,12 +255,20 @@ pub struct Objective {
     pub goal: Goal,
     /// The figure to beat.
     pub baseline: Option<Baseline>,
+    /// Whether it has a value only once the episode is over.
+    pub is_final: bool,
 }
 
 impl Objective {
     /// An objective with no baseline.
     pub fn new(observation: impl Into<String>, goal: Goal) -> Self {
-        Self { observation: observation.into(), goal, baseline: None }
+        Self { observation: observation.into(), goal, baseline: None, is_final: false }
+    }
+
+    /// Marks it as having a value only at the end of the episode.
+    pub fn only_at_end(mut self) -> Self {
+        self.is_final = true;
+        self
     }
 
     /// Sets the figure to beat.
@@ -297,6 +315,12 @@ pub struct Roles {
     pub notices: Option<String>,
     /// For each file extension, the observation that holds such a file. The key `""` is for any other.
     pub outputs: BTreeMap<String, String>,
+    /// An integer-tensor observation with a 1 for each discrete action that can be taken now, and a 0 for each
+    /// other. The service refuses the others.
+    pub mask: Option<String>,
+    /// A boolean observation: whether the episode is over already at its start, as when a program leaves nothing
+    /// to decide.
+    pub over: Option<String>,
 }
 
 /// Whether an optimised program still does what the original did.

@@ -28,12 +28,14 @@ pub struct Started {
     pub new_action_space: Option<ActionSpace>,
     /// The observations asked for, in order.
     pub observations: Vec<Value>,
+    /// Whether the episode is over already. It can be observed, and takes no action.
+    pub end_of_session: bool,
 }
 
 impl Started {
     /// A reply with no observations.
     pub fn new(session: SessionId) -> Self {
-        Self { session, new_action_space: None, observations: Vec::new() }
+        Self { session, new_action_space: None, observations: Vec::new(), end_of_session: false }
     }
 }
 

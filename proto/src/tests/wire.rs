@@ -188,10 +188,18 @@ fn descriptions_round_trip() {
         reproduction: Some("Commands".into()),
         notices: Some("Notices".into()),
         outputs: [(String::new(), "Ir".to_owned())].into(),
+        ..Roles::default()
     };
     let spaces = through_bytes(pb::GetSpacesReply::from(&description));
     let mut uses = through_bytes(DescribeReply::from(&description));
     assert_eq!(Description::try_from((spaces.clone(), uses.clone())).unwrap(), description);
+
+    let mut decisions = description.clone();
+    (decisions.roles.mask, decisions.roles.over) = (Some("Mask".into()), Some("Over".into()));
+    (decisions.rewards[1].is_final, decisions.objectives[0].is_final) = (true, true);
+    let mut read = description.clone();
+    through_bytes(crate::wire::optgym::DescribeEpisodesReply::from(&decisions)).complete(&mut read);
+    assert_eq!(read, decisions);
 
     uses.rewards[0].formula = 99;
     assert_eq!(Description::try_from((spaces, uses)).unwrap().rewards, description.rewards[1..]);

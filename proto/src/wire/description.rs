@@ -1,4 +1,4 @@
-//! [`Description`] to and from the replies to `GetSpaces` and `Describe`, which hold half of it each.
+//! [`Description`] to and from the replies to `GetSpaces`, `Describe` and `DescribeEpisodes`, which share it.
 
 use super::space::required;
 use super::{compiler_gym as pb, optgym as ours, read_all};
@@ -60,7 +60,7 @@ impl From<&Description> for pb::GetSpacesReply {
 
 impl From<&Description> for ours::DescribeReply {
     fn from(description: &Description) -> Self {
-        let Roles { env, options, default_action_space, validation, reproduction, notices, outputs } =
+        let Roles { env, options, default_action_space, validation, reproduction, notices, outputs, .. } =
             description.roles.clone();
         let roles =
             ours::Roles { env, options, default_action_space, validation, reproduction, notices, outputs };
@@ -80,17 +80,53 @@ impl TryFrom<(pb::GetSpacesReply, ours::DescribeReply)> for Description {
     fn try_from((spaces, uses): (pb::GetSpacesReply, ours::DescribeReply)) -> Result<Self> {
         let ours::Roles { env, options, default_action_space, validation, reproduction, notices, outputs } =
             uses.roles.unwrap_or_default();
+        let (mask, over) = (None, None);
         Ok(Self {
             action_spaces: read_all(spaces.action_space_list)?,
             observations: read_all(spaces.observation_space_list)?,
             rewards: uses.rewards.into_iter().filter_map(read_reward).collect(),
             objectives: uses.objectives.into_iter().filter_map(read_objective).collect(),
-            roles: Roles { env, options, default_action_space, validation, reproduction, notices, outputs },
+            roles: Roles {
+                env,
+                options,
+                default_action_space,
+                validation,
+                reproduction,
+                notices,
+                outputs,
+                mask,
+                over,
+            },
         })
     }
 }
 
-fn write_reward(RewardSpace { name, cost, goal, formula, initial }: RewardSpace) -> ours::Reward {
+impl From<&Description> for ours::DescribeEpisodesReply {
+    fn from(Description { rewards, objectives, roles, .. }: &Description) -> Self {
+        Self {
+            mask: roles.mask.clone(),
+            over: roles.over.clone(),
+            final_rewards: rewards.iter().filter(|it| it.is_final).map(|it| it.name.clone()).collect(),
+            final_objectives: objectives
+                .iter()
+                .filter(|it| it.is_final)
+                .map(|it| it.observation.clone())
+                .collect(),
+        }
+    }
+}
+
+impl ours::DescribeEpisodesReply {
+    /// Adds this to a description that was read from the other two replies.
+    pub fn complete(self, description: &mut Description) {
+        let Description { rewards, objectives, roles, .. } = description;
+        rewards.iter_mut().for_each(|it| it.is_final = self.final_rewards.contains(&it.name));
+        objectives.iter_mut().for_each(|it| it.is_final = self.final_objectives.contains(&it.observation));
+        (roles.mask, roles.over) = (self.mask, self.over);
+    }
+}
+
+fn write_reward(RewardSpace { name, cost, goal, formula, initial, .. }: RewardSpace) -> ours::Reward {
     let (formula, baseline) = match formula {
         Formula::Gain => (ours::Formula::Gain, String::new()),
         Formula::Normalized => (ours::Formula::Normalized, String::new()),
@@ -111,10 +147,10 @@ fn read_reward(
         ours::Formula::SizeRatio => Formula::SizeRatio(baseline),
         ours::Formula::Saving => Formula::Saving(baseline),
     };
-    Some(RewardSpace { name, cost, goal: read_goal(goal)?, formula, initial })
+    Some(RewardSpace { name, cost, goal: read_goal(goal)?, formula, initial, is_final: false })
 }
 
-fn write_objective(Objective { observation, goal, baseline }: Objective) -> ours::Objective {
+fn write_objective(Objective { observation, goal, baseline, .. }: Objective) -> ours::Objective {
     let baseline =
         baseline.map(|b| ours::Baseline { label: b.label, observation: b.observation, actions: b.actions });
     ours::Objective { observation, goal: write_goal(goal), baseline }
@@ -122,7 +158,7 @@ fn write_objective(Objective { observation, goal, baseline }: Objective) -> ours
 
 fn read_objective(ours::Objective { observation, goal, baseline }: ours::Objective) -> Option<Objective> {
     let baseline = baseline.map(|b| Baseline::new(b.label, b.observation, b.actions));
-    Some(Objective { observation, goal: read_goal(goal)?, baseline })
+    Some(Objective { observation, goal: read_goal(goal)?, baseline, is_final: false })
 }
 
 fn write_goal(goal: Goal) -> i32 {

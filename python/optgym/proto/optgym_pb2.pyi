@@ -61,6 +61,18 @@ ERROR_KIND_TRANSPORT: ErrorKind
 ERROR_KIND_PROTOCOL: ErrorKind
 ERROR_KIND_IO: ErrorKind
 
+class DescribeEpisodesReply(_message.Message):
+    __slots__ = ("mask", "over", "final_rewards", "final_objectives")
+    MASK_FIELD_NUMBER: _ClassVar[int]
+    OVER_FIELD_NUMBER: _ClassVar[int]
+    FINAL_REWARDS_FIELD_NUMBER: _ClassVar[int]
+    FINAL_OBJECTIVES_FIELD_NUMBER: _ClassVar[int]
+    mask: str
+    over: str
+    final_rewards: _containers.RepeatedScalarFieldContainer[str]
+    final_objectives: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, mask: _Optional[str] = ..., over: _Optional[str] = ..., final_rewards: _Optional[_Iterable[str]] = ..., final_objectives: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class DescribeRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...

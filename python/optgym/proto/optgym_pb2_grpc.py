@@ -141,3 +141,82 @@ class OptgymService(object):
             timeout,
             metadata,
             _registered_method=True)
+
+
+class EpisodeServiceStub(object):
+    """What an environment of decisions adds to its description. It is a service of its own because a new call or field
+    above would break the Rust programs that implement those. A server without it has none of these features.
+    """
+
+    def __init__(self, channel):
+        """Constructor.
+
+        Args:
+            channel: A grpc.Channel.
+        """
+        self.DescribeEpisodes = channel.unary_unary(
+                '/optgym.EpisodeService/DescribeEpisodes',
+                request_serializer=optgym__pb2.DescribeRequest.SerializeToString,
+                response_deserializer=optgym__pb2.DescribeEpisodesReply.FromString,
+                _registered_method=True)
+
+
+class EpisodeServiceServicer(object):
+    """What an environment of decisions adds to its description. It is a service of its own because a new call or field
+    above would break the Rust programs that implement those. A server without it has none of these features.
+    """
+
+    def DescribeEpisodes(self, request, context):
+        """The answer never changes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+
+def add_EpisodeServiceServicer_to_server(servicer, server):
+    rpc_method_handlers = {
+            'DescribeEpisodes': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribeEpisodes,
+                    request_deserializer=optgym__pb2.DescribeRequest.FromString,
+                    response_serializer=optgym__pb2.DescribeEpisodesReply.SerializeToString,
+            ),
+    }
+    generic_handler = grpc.method_handlers_generic_handler(
+            'optgym.EpisodeService', rpc_method_handlers)
+    server.add_generic_rpc_handlers((generic_handler,))
+    server.add_registered_method_handlers('optgym.EpisodeService', rpc_method_handlers)
+
+
+ # This class is part of an EXPERIMENTAL API.
+class EpisodeService(object):
+    """What an environment of decisions adds to its description. It is a service of its own because a new call or field
+    above would break the Rust programs that implement those. A server without it has none of these features.
+    """
+
+    @staticmethod
+    def DescribeEpisodes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/optgym.EpisodeService/DescribeEpisodes',
+            optgym__pb2.DescribeRequest.SerializeToString,
+            optgym__pb2.DescribeEpisodesReply.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)

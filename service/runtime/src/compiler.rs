@@ -3,7 +3,9 @@
 
 use std::sync::Arc;
 
-use optgym_proto::{ActionSpace, Description, Error, Program, Result, Value};
+use optgym_proto::{ActionSpace, Description, Error, Hints, Program, Result, Value};
+
+use crate::reduction::Request;
 
 /// A compiler as action and observation spaces.
 pub trait Compiler: Send + Sync {
@@ -55,6 +57,26 @@ pub trait CompilationSession: Send {
     fn undo(&mut self, actions: usize) -> bool {
         let _ = actions;
         false
+    }
+
+    /// Advice on searching for the objective whose observation has this name.
+    fn search_hints(&mut self, objective: &str) -> Result<Option<Hints>> {
+        let _ = objective;
+        Ok(None)
+    }
+
+    /// The body of a shell script that reaches this state. It runs among the benchmark's files under `set -e`, uses
+    /// only stock tools, and leaves `tuned.EXT` for each output.
+    #[doc(hidden)]
+    fn reproducer_script(&mut self, request: &Request) -> Result<Option<String>> {
+        let _ = request;
+        Ok(None)
+    }
+
+    /// What a recipe needs to reach this state in a build: the arguments of each run of the optimiser.
+    #[doc(hidden)]
+    fn recipe_runs(&mut self) -> Result<Option<Vec<Vec<String>>>> {
+        Ok(None)
     }
 
     /// Answers a session parameter. One that is refused must change nothing.

@@ -1,6 +1,6 @@
 //! What `optgym reduce` needs from this side: tools that shrink a program, and scripts that show a failure.
 //!
-//! An environment lists its [`Reducer`]s where it is registered, and its sessions answer [`REPRODUCER`]. A reducer
+//! An environment lists its [`Reducer`]s, and its sessions write reproducers. A reducer
 //! is given a file of the benchmark that has one of its extensions, or else such a file from among the
 //! environment's outputs, which the environment must then be able to read.
 
@@ -15,8 +15,7 @@ use crate::process::shell_line;
 /// The seconds that a reproducer lets a program run, unless its benchmark says.
 const RUN_SECONDS: f64 = 60.0;
 
-/// The session parameter that takes a [`Request`] as JSON. Its reply is the body of a shell script, which runs
-/// among the benchmark's files under `set -e`, uses only stock tools, and leaves `tuned.EXT` for each output.
+/// The session parameter that takes a [`Request`] as JSON, and is answered with the session's reproducer.
 pub const REPRODUCER: &str = "get_reproducer";
 
 /// What a reproducer should do after reaching the session's state.

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use optgym_proto::{
-    ActionSpace, Description, Error, ErrorKind, Options, Program, Result, Service, SessionId, Started,
+    ActionSpace, Description, Error, ErrorKind, Hints, Options, Program, Result, Service, SessionId, Started,
     Stepped, Subject, Value, Version,
 };
 
@@ -17,11 +17,14 @@ use crate::environment::misdirected;
 use crate::limits::{self, Limits, exceeded};
 use crate::metrics::EXPIRED_SESSIONS;
 use crate::options::OptionReader;
+use crate::reduction::{self, REPRODUCER};
 use crate::store::Store;
 use crate::{Catalogue, CompilationSession, Compiler, Effect, Environment, Permissions, catch_panic, lock};
 
 /// How many times a session is found unused before it expires.
 const IDLE_SWEEPS: u32 = 8;
+/// The session parameter that asks for [`CompilationSession::recipe_runs`]. Released clients know it by this name.
+const RECIPE: &str = "llvm.get_opt_arguments";
 
 /// The sessions of one compiler. Call it directly, or put it behind a server.
 ///
@@ -244,6 +247,14 @@ impl<C: Catalogue + 'static> SessionTable<C> {
         if !space.space.contains(member) {
             return Err(outside(space, member));
         }
+        if let (Some(mask), &Value::Int(index)) = (&self.description.roles.mask, member)
+            && Vec::<i64>::try_from(session.observe(mask)?)?.get(index as usize) == Some(&0)
+        {
+            return Err(Error::invalid(format!(
+                "action {} is masked out in this state",
+                space.name_of(member)
+            )));
+        }
         let effect = dispatch(session, action)
             .map_err(|error| error.with_subject(Subject::Action(space.name_of(action))))?;
         history.log.push(Entry::Action(action.clone()));
@@ -267,6 +278,16 @@ fn dispatch(session: &mut dyn CompilationSession, action: &Value) -> Result<Effe
         Some((action, parts)) => session.apply_to(action, parts),
         None => session.apply(action),
     }
+}
+
+/// The reply to a parameter that stands for one of the session's typed methods, if it has that one.
+fn typed_parameter(session: &mut dyn CompilationSession, key: &str, value: &str) -> Result<Option<String>> {
+    Ok(match key {
+        Hints::PARAMETER => session.search_hints(value)?.map(|hints| serde_json::json!(hints).to_string()),
+        REPRODUCER => session.reproducer_script(&reduction::Request::parse(value)?)?,
+        RECIPE => session.recipe_runs()?.map(|runs| serde_json::json!(runs).to_string()),
+        _ => None,
+    })
 }
 
 fn outside(space: &ActionSpace, action: &Value) -> Error {
@@ -321,10 +342,15 @@ impl<C: Catalogue + 'static> Service for SessionTable<C> {
         let (new_action_space, observations) = self.with_session(&mut slot, |session, history| {
             let own = session.action_space();
             history.action_space = own.clone().map(Arc::new);
+            if let Some(over) = &self.description.roles.over {
+                history.ended = session.observe(over)?.try_into()?;
+            }
             Ok((own, self.observe(session, observations)?))
         })?;
         tracing::debug!(benchmark = slot.history.program.name(), "session started");
+        let is_over = slot.history.ended;
         let mut started = Started::new(self.add(slot.history, slot.session)?);
+        started.end_of_session = is_over;
         (started.new_action_space, started.observations) = (new_action_space, observations);
         Ok(started)
     }
@@ -400,6 +426,9 @@ impl<C: Catalogue + 'static> Service for SessionTable<C> {
             let answer = |(key, value): &(String, String)| {
                 if let Some(reply) = self.store.parameter(key, value) {
                     return reply;
+                }
+                if let Some(reply) = typed_parameter(session, key, value)? {
+                    return Ok(reply);
                 }
                 let answer = session.parameter(key, value)?;
                 if answer.changed_state {

@@ -52,6 +52,13 @@ pub(super) fn describe(service: &dyn Service, _: ours::DescribeRequest) -> Resul
     logged(&report::DESCRIBE, None, || Ok(service.describe()?.as_ref().into()))
 }
 
+pub(super) fn describe_episodes(
+    service: &dyn Service,
+    _: ours::DescribeRequest,
+) -> Result<ours::DescribeEpisodesReply> {
+    logged(&report::DESCRIBE_EPISODES, None, || Ok(service.describe()?.as_ref().into()))
+}
+
 pub(super) fn start_session(
     service: &dyn Service,
     request: pb::StartSessionRequest,

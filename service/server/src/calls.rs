@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, mpsc};
 
 use optgym_proto::wire::compiler_gym::compiler_gym_service_server::CompilerGymService;
+use optgym_proto::wire::optgym::episode_service_server::EpisodeService;
 use optgym_proto::wire::optgym::optgym_service_server::OptgymService;
 use optgym_proto::wire::{compiler_gym as pb, optgym as ours};
 use optgym_proto::{Result, Service, SessionId};
@@ -115,6 +116,16 @@ impl CompilerGymService for Calls {
         request: Request<pb::SendSessionParameterRequest>,
     ) -> Reply<pb::SendSessionParameterReply> {
         self.run(request, answers::send_session_parameter).await
+    }
+}
+
+#[tonic::async_trait]
+impl EpisodeService for Calls {
+    async fn describe_episodes(
+        &self,
+        request: Request<ours::DescribeRequest>,
+    ) -> Reply<ours::DescribeEpisodesReply> {
+        self.run(request, answers::describe_episodes).await
     }
 }
 

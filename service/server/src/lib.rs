@@ -35,6 +35,7 @@ use calls::Calls;
 use gate::Gate;
 use listener::{Listener, Place};
 use optgym_proto::wire::compiler_gym::compiler_gym_service_server::{self, CompilerGymServiceServer};
+use optgym_proto::wire::optgym::episode_service_server::EpisodeServiceServer;
 use optgym_proto::wire::optgym::optgym_service_server::{self, OptgymServiceServer};
 use optgym_proto::wire::{Address, FILE_DESCRIPTOR_SET, MAX_MESSAGE_BYTES};
 use optgym_proto::{Error, Result, Service};
@@ -184,6 +185,7 @@ async fn serve(
                 .max_decoding_message_size(most)
                 .max_encoding_message_size(MAX_MESSAGE_BYTES),
         )
+        .add_service(EpisodeServiceServer::new(calls.clone()))
         .add_service(health)
         .add_service(reflection().build_v1().map_err(io::Error::other)?)
         // Python's reflection client knows only this version.

@@ -35,6 +35,7 @@ calls! {
     GET_VERSION = "GetVersion",
     GET_SPACES = "GetSpaces",
     DESCRIBE = "Describe",
+    DESCRIBE_EPISODES = "DescribeEpisodes",
     ADD_BENCHMARK = "AddBenchmark",
     START_SESSION = "StartSession",
     FORK_SESSION = "ForkSession",
