@@ -13,7 +13,7 @@ from pathlib import Path
 
 from corpus import FORMS, TRAINING_LIBRARIES, Corpus
 
-PRIORS = Path(__file__).resolve().parent.parent / "service/llvm/src/priors"
+PRIORS = Path(__file__).resolve().parent.parent / "service/llvm/src/llvm_v0/priors"
 
 # For each prior: its objective, the forms of its modules, how many it takes of each source, and for how long.
 PLANS = {

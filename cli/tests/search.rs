@@ -139,7 +139,7 @@ fn the_hints_name_only_actions_that_exist() {
         assert!(hints.prior.starts.len() >= 5 && hints.prior.sequences.len() >= 10);
         let lists =
             [hints.prior.starts, hints.prior.sequences, vec![hints.common, hints.separately]].concat();
-        let table = include_str!("../../service/llvm/src/passes.tsv");
+        let table = include_str!("../../service/llvm/src/actions/passes.tsv");
         for name in lists.concat() {
             assert!(
                 table.contains(&format!("\n{name}\tboth")) || table.contains(&format!("\n{name}\toptimize")),

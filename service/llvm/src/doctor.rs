@@ -3,9 +3,9 @@
 use optgym_runtime::options::OptionReader;
 use optgym_runtime::{Check, execution};
 
-use super::engine::{Engine, Settings};
-use super::representations;
-use super::toolchain::Toolchain;
+use crate::engine::{Engine, Settings};
+use crate::representations;
+use crate::toolchain::Toolchain;
 
 /// What `doctor` reports, for an environment that is of no use without the `required` tools.
 pub(crate) fn checks_for(required: &[&str]) -> Vec<Check> {

@@ -8,8 +8,8 @@ use optgym_runtime::process::channel::{Channel, frame};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::protocol::{Request, Summary};
 use crate::representations::{inst2vec, lexer};
+use crate::worker::protocol::{Request, Summary};
 
 pub fn ir_lexer(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);

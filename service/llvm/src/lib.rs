@@ -1,218 +1,46 @@
-//! `llvm-v0`: the order of LLVM's passes.
+//! optgym's LLVM engine, and the environments on it.
 //!
-//! A [`session`] holds a [`cursor`], a position in a log of [`actions`] on an [`input`]. The [`engine`] lends
-//! it a [`worker`] process through a [`remote`] handle.
+//! Each part uses only those above it:
+//!
+//! | folder | what it holds |
+//! |---|---|
+//! | `ir` | features and graphs of a module |
+//! | `toolchain` | finding an installed LLVM |
+//! | `actions` | what an action runs, and the built-in ones |
+//! | `worker` | the process that loads libLLVM, and its protocol |
+//! | `engine` | workers and caches, and a cursor: a position in a log of actions on a benchmark |
+//! | `codegen`, `representations` | what is made of a state: objects and programs, and input for models |
+//! | `stock` | applying a result in a user's build |
+//! | `llvm_v0`, `loops` | the environments |
 
 mod actions;
-mod backend;
-mod contract;
-mod cursor;
+mod codegen;
 mod doctor;
 mod engine;
-mod features;
-mod front_end;
 #[doc(hidden)]
 pub mod fuzzing;
-mod graph;
-mod guard;
-mod hints;
-mod input;
+mod ir;
+mod llvm_v0;
 mod loops;
-mod observations;
-mod pieces;
-mod programs;
-mod protocol;
-mod recorded;
-mod reducer;
-mod remote;
 mod representations;
-mod reproducer;
-mod running;
-mod script;
-mod session;
-mod size;
 #[doc(hidden)]
 pub mod stock;
-mod stress;
-mod tiers;
 mod toolchain;
 mod worker;
+
+pub use self::llvm_v0::LlvmV0;
+pub use self::loops::{LOOP_OPT, LoopEnvironment, UNROLLING};
+pub use self::toolchain::stress::LLVM_STRESS;
+
+const ID: &str = "llvm-v0";
 
 /// The engine, for environments in other crates.
 #[doc(hidden)]
 pub mod library {
     pub use crate::actions::{Action, Runner};
-    pub use crate::cursor::Cursor;
+    pub use crate::engine::cursor::Cursor;
+    pub use crate::engine::input::{Input, Overrides};
     pub use crate::engine::{Engine, Settings};
-    pub use crate::input::{Input, Overrides};
     pub use crate::representations::counts;
     pub use crate::toolchain::Toolchain;
-}
-
-use std::sync::Arc;
-
-use optgym_proto::{ActionSpace, Description, ErrorKind, Program, Range, Result, Space};
-use optgym_runtime::datasets::Dataset;
-use optgym_runtime::execution::{Policy, Timing};
-use optgym_runtime::options::OptionReader;
-use optgym_runtime::reduction::{CVISE, Reducer};
-use optgym_runtime::{Check, CompilationSession, Compiler, Environment, Permissions, SharedCompiler};
-
-use self::actions::{Action, Runner};
-use self::cursor::Cursor;
-use self::doctor::checks_for;
-use self::engine::{Engine, Settings};
-use self::input::{Input, Overrides};
-pub use self::loops::{LOOP_OPT, LoopEnvironment, UNROLLING};
-use self::observations::Observations;
-use self::programs::Programs;
-use self::session::{Menu, Session};
-pub use self::stress::LLVM_STRESS;
-use self::toolchain::Need;
-
-const ID: &str = "llvm-v0";
-/// The position of the one action space whose actions are guarded.
-const OPTIMIZE: usize = 1;
-
-const OPTIONS: &[(&str, &str)] = &[
-    ("llvm", "a major version or an install prefix (default: OPTGYM_LLVM, else the newest)"),
-    ("engine", "worker (default) holds the module in memory; opt runs one opt for each action"),
-    ("target", "the triple to compile source code for, such as riscv32-unknown-elf"),
-    ("codegen", "llc (default) makes objects; build has clang make them, with the benchmark's flags"),
-    ("action.NAME", "adds an action: a pipeline, or opt arguments if it starts with a dash"),
-    ("timeout", "the time limit of one pass or tool (default 120s)"),
-    ("memory_limit", "the address space of one worker (default 16G)"),
-    ("cache_size", "memory for caches and snapshots; 0 turns them off (default 2G)"),
-    ("emit", "changed (default) has a size search compile only the functions that changed; all, every one"),
-    ("verify_each", "true runs the verifier after every action"),
-    Policy::OPTIONS[0],
-    Policy::OPTIONS[1],
-    Policy::OPTIONS[2],
-];
-
-/// `llvm-v0`.
-pub struct LlvmV0;
-
-impl Environment for LlvmV0 {
-    fn id(&self) -> &'static str {
-        ID
-    }
-
-    fn summary(&self) -> &'static str {
-        "the order of LLVM's passes, on C, C++ or LLVM IR"
-    }
-
-    fn options(&self) -> &'static [(&'static str, &'static str)] {
-        OPTIONS
-    }
-
-    fn open(&self, options: &mut OptionReader, permissions: Permissions) -> Result<Box<dyn Compiler>> {
-        let runner = options.choice("engine", &[("worker", Runner::Worker), ("opt", Runner::Opt)])?;
-        let need = if runner == Runner::Opt { Need::Tools } else { Need::Library };
-        let engine = Engine::shared(Settings::read_for(need, options)?)?;
-        let codegen = options.choice("codegen", &backend::Codegen::CHOICES)?;
-        let overrides = Overrides { target: options.text("target"), codegen, ..Overrides::default() };
-        let observations = Observations::all();
-        let programs = Programs::new(&engine, Policy::read(options)?, permissions);
-        let mut llvm =
-            Llvm { engine, runner, overrides, permissions, menus: Vec::new(), observations, programs };
-
-        let catalog = llvm.engine.catalog()?;
-        let mut menus =
-            [("PassesAll", &catalog.passes_all), ("Optimize", &catalog.optimize)].map(|(name, list)| {
-                Menu::new(
-                    name,
-                    list.iter()
-                        .map(|&(flag, definition)| (flag.into(), Action::built_in(definition, runner)))
-                        .collect(),
-                )
-            });
-        for (name, definition) in options.family("action") {
-            // Options come from the operator, not from a client.
-            let action = llvm.define_action(&definition, Permissions::ALL);
-            let action = action.map_err(|error| error.context(format!("option action.{name}")))?;
-            menus.iter_mut().try_for_each(|menu| menu.push(&name, action.clone()))?;
-        }
-        llvm.menus = menus.map(Arc::new).into();
-        Ok(Box::new(Arc::new(llvm)))
-    }
-
-    fn checks(&self) -> Vec<Check> {
-        checks_for(&[])
-    }
-
-    fn run_worker(&self) -> Result<()> {
-        worker::main()
-    }
-
-    fn reducers(&self) -> &'static [Reducer] {
-        &[CVISE, reducer::LLVM_REDUCE]
-    }
-
-    fn default_benchmark(&self) -> Option<&'static str> {
-        Some("builtin-v0/json")
-    }
-
-    fn datasets(&self) -> &'static [&'static dyn Dataset] {
-        &[&stress::LlvmStress]
-    }
-}
-
-struct Llvm {
-    engine: Arc<Engine>,
-    runner: Runner,
-    overrides: Overrides,
-    permissions: Permissions,
-    menus: Vec<Arc<Menu>>,
-    observations: Observations,
-    programs: Programs,
-}
-
-impl Llvm {
-    fn define_action(&self, definition: &str, permissions: Permissions) -> Result<Arc<Action>> {
-        let definition = definition.trim();
-        if definition.starts_with('-') {
-            permissions.check_arguments("opt", definition)?;
-            return Action::opt(definition);
-        }
-        match self.engine.check_pipeline(definition) {
-            Err(error) if error.kind() == ErrorKind::InvalidArgument => Err(error),
-            // It parsed. If it also crashes on a real module, the step will say so.
-            _ => Ok(Action::pipeline(definition, self.runner)),
-        }
-    }
-}
-
-impl SharedCompiler for Llvm {
-    fn describe(&self) -> Description {
-        let mut description = self.observations.describe();
-        description.action_spaces.extend(self.menus.iter().map(|menu| menu.action_space()));
-        description.action_spaces.push(ActionSpace::new("Pipeline", Space::String(Range::new(1, 1 << 16))));
-        description.roles.default_action_space = Some("Optimize".into());
-        description
-    }
-
-    fn provides(&self, name: &str) -> bool {
-        stress::member(name).is_some()
-    }
-
-    fn version(&self) -> String {
-        self.engine.version()
-    }
-
-    fn start(
-        self: &Arc<Self>,
-        program: &Program,
-        action_space: usize,
-    ) -> Result<Box<dyn CompilationSession>> {
-        let mut cursor =
-            Cursor::new(self.engine.clone(), Input::load(&self.engine, program, &self.overrides)?);
-        (cursor.is_guarded, cursor.runner) = (action_space == OPTIMIZE, self.runner);
-        Ok(Box::new(Session {
-            llvm: self.clone(),
-            cursor,
-            menu: self.menus.get(action_space).cloned(),
-            timing: Timing::default(),
-        }))
-    }
 }

@@ -85,16 +85,15 @@ impl Request {
         matches!(self, Request::Unroll(count) if listing.body(of).count() * count > MAX_UNROLLED_BODY)
     }
 
-    pub fn action(self, target: Target) -> Arc<Action> {
-        let edit =
-            move |engine: &Engine, ir: &str| Ok(marked(&Listing::new(engine, ir)?, Some((self, target))));
+    pub fn action(self, engine: Arc<Engine>, target: Target) -> Arc<Action> {
+        let edit = move |ir: &str| Ok(marked(&Listing::new(&engine, ir)?, Some((self, target))));
         Action::edit(&format!("{self:?} {target:?}"), edit, self.pass())
     }
 }
 
 /// An action that takes away the program's own loop pragmas, and keeps every pass from loops not asked for.
-pub(super) fn take_control() -> Arc<Action> {
-    let edit = |engine: &Engine, ir: &str| Ok(marked(&Listing::new(engine, ir)?, None));
+pub(super) fn take_control(engine: Arc<Engine>) -> Arc<Action> {
+    let edit = move |ir: &str| Ok(marked(&Listing::new(&engine, ir)?, None));
     Action::edit("take control of loops", edit, vec!["-passes=no-op-module".into()])
 }
 

@@ -19,10 +19,10 @@ use optgym_runtime::{Check, CompilationSession, Compiler, Environment, Permissio
 use self::force::Request;
 use self::session::Session;
 use crate::actions::{Action, Runner};
-use crate::cursor::Cursor;
+use crate::codegen::programs::Programs;
+use crate::engine::cursor::Cursor;
+use crate::engine::input::{Input, Overrides};
 use crate::engine::{Engine, Settings};
-use crate::input::{Input, Overrides};
-use crate::programs::Programs;
 use crate::representations::{counts, inst2vec, programl};
 
 /// Puts loops in the form that the two passes need, and leaves their trip counts as they are.
@@ -223,7 +223,7 @@ impl SharedCompiler for Loops {
         // A function that exists only to be inlined must be, for the program to link.
         cursor.apply(&Action::pipeline(&format!("always-inline,{PREPARE}"), Runner::Worker))?;
         if !(self.uses_flags && action_space == 0) {
-            cursor.apply(&force::take_control())?;
+            cursor.apply(&force::take_control(self.engine.clone()))?;
         }
         Ok(Box::new(Session { env: self.clone(), cursor, action_space, selected: 0 }))
     }

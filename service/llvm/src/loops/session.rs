@@ -10,8 +10,8 @@ use super::force::{self, Request, Target};
 use super::listing::Listing;
 use super::{Choice, Loops};
 use crate::actions::Action;
-use crate::backend;
-use crate::cursor::Cursor;
+use crate::codegen;
+use crate::engine::cursor::Cursor;
 use crate::representations::{counts, inst2vec, programl};
 
 pub(super) struct Session {
@@ -76,9 +76,12 @@ impl CompilationSession for Session {
                 };
                 self.cursor.apply(&Action::opt(&flags)?)?
             }
-            Choice::All(request) => self.cursor.apply(&request.action(Target::Innermost))?,
+            Choice::All(request) => {
+                self.cursor.apply(&request.action(self.env.engine.clone(), Target::Innermost))?
+            }
             Choice::Selected(request) => {
-                let had_effect = self.cursor.apply(&request.action(Target::At(self.selected)))?;
+                let had_effect =
+                    self.cursor.apply(&request.action(self.env.engine.clone(), Target::At(self.selected)))?;
                 // A loop that was unrolled in full is gone.
                 self.selected = self.selected.min(self.loop_count()?.saturating_sub(1));
                 had_effect
@@ -102,7 +105,7 @@ impl CompilationSession for Session {
             "Programl" => programl::graph(cursor),
             "features" => Ok(cursor.summary().features.by_class().map(i64::from).to_vec().into()),
             "bitcode" => cursor.bitcode().map(Value::from),
-            "object" => backend::object(cursor).map(Value::from),
+            "object" => codegen::object(cursor).map(Value::from),
             "validation" => self.env.programs.validate(cursor).map(Value::from),
             "loops" => self.loops(),
             "runtime" => self.runtime(),

@@ -10,7 +10,7 @@ use super::Cursor;
 
 /// The folder of the files. Those that clients leave go with it when the service ends.
 #[derive(Default)]
-pub(super) struct BitcodeFiles(OnceLock<Scratch>);
+pub(crate) struct BitcodeFiles(OnceLock<Scratch>);
 
 impl BitcodeFiles {
     pub fn space() -> ObservationSpace {

@@ -2,8 +2,8 @@
 
 use optgym_proto::{Bounds, ObservationSpace, Range, Result, Space, Value};
 
-use super::super::features::{AUTOPHASE_NAMES, Features, INST_COUNT_LEN, Opcode};
 use super::Cursor;
+use crate::ir::features::{AUTOPHASE_NAMES, Features, INST_COUNT_LEN, Opcode};
 
 pub(crate) fn inst_count_space() -> ObservationSpace {
     vector_space("InstCount", INST_COUNT_LEN)

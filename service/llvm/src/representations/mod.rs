@@ -13,14 +13,14 @@ mod tokens;
 
 use optgym_proto::{ObservationSpace, Result, Value};
 
-use self::bitcode_file::BitcodeFiles;
-use super::cursor::Cursor;
-use super::observations::Observations;
+pub(crate) use self::bitcode_file::BitcodeFiles;
+use crate::engine::cursor::Cursor;
 
 type Compute = fn(&mut Cursor) -> Result<Value>;
 
-pub(super) fn register(observations: &mut Observations) {
-    let all: [(ObservationSpace, Compute); _] = [
+/// All but [`BitcodeFiles`], which has a folder to keep.
+pub(crate) fn all() -> Vec<(ObservationSpace, Compute)> {
+    vec![
         (counts::inst_count_space(), counts::inst_count),
         (counts::autophase_space(), counts::autophase),
         (counts::inst_count_dict_space(), counts::inst_count_dict),
@@ -38,13 +38,5 @@ pub(super) fn register(observations: &mut Observations) {
         (inst2vec::indices_space(), inst2vec::indices),
         (inst2vec::embeddings_space(), inst2vec::embeddings),
         (cpu::info_space(), cpu::info),
-    ];
-    for (space, compute) in all {
-        observations.add(space, move |session| compute(&mut session.cursor));
-    }
-    let files = BitcodeFiles::default();
-    observations.add(BitcodeFiles::space(), move |session| {
-        session.llvm.permissions.need_files("the BitcodeFile observation")?;
-        files.write(&mut session.cursor)
-    });
+    ]
 }

@@ -2,11 +2,11 @@
 
 use std::ptr::null_mut;
 
-use super::super::protocol::Keep;
 use super::api::{Ref, llvm};
 use super::ir::Function;
 use super::module::Module;
 use super::pins::is_start_up;
+use super::protocol::Keep;
 
 const EXTERNAL_LINKAGE: i32 = 0;
 

@@ -4,10 +4,10 @@
 
 use std::ffi::{CStr, c_char};
 
-use super::super::features::Opcode;
 use super::api::{Ref, llvm};
 use super::ir::{Function, Instruction, Kind, Value};
 use super::module::{FUNCTION_INDEX, Module};
+use crate::ir::features::Opcode;
 
 /// An attribute that has no name in a string, by its number in the loaded LLVM.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,12 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::super::actions::is_plain_name;
-use super::super::protocol::Hazard;
 use super::attributes::Attribute;
 use super::ir::{Function, Kind};
 use super::module::Module;
 use super::pins::Pins;
+use crate::actions::{Hazard, is_plain_name};
 
 /// What inline assembly calls the frame register, on x86, AArch64, Arm and RISC-V.
 const FRAME_REGISTERS: [&str; 8] = ["bp", "x29", "w29", "{fp}", "{r7}", "{r11}", "{x8}", "{s0}"];

@@ -2,8 +2,8 @@
 //!
 //! They are a sixth of `PassesAll`, and the walk after one would cost more than the pass.
 
-use super::super::actions::Passes;
 use super::module::Module;
+use crate::actions::Passes;
 
 const DEBUG: &[&str] = &["llvm.dbg."];
 const COROUTINES: &[&str] = &["llvm.coro."];

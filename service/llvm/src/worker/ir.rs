@@ -5,9 +5,9 @@
 
 use std::marker::PhantomData;
 
-use super::super::features::Opcode;
 use super::api::{self, Ref, llvm, take_message};
 use super::module::{Module, RETURN_STATUS};
+use crate::ir::features::Opcode;
 
 /// Any value: an instruction, argument, block, constant or global.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -15,6 +15,7 @@ mod process;
 mod programl;
 mod promises;
 mod properties;
+pub(crate) mod protocol;
 mod symbols;
 mod traits;
 mod walk;
@@ -33,10 +34,10 @@ use serde_bytes::{ByteBuf, Bytes};
 use self::module::{Module, Targets};
 use self::pins::Pins;
 use self::promises::Promises;
+use self::protocol::{Hello, Imported, Reply, Request, Summary};
 use self::walk::{Survey, Walker};
-use super::actions::{LIST_ON_INPUT, Passes, is_local, split_input};
-use super::features::Features;
-use super::protocol::{Hello, Imported, Reply, Request, Summary};
+use crate::actions::{LIST_ON_INPUT, Passes, is_local, split_input};
+use crate::ir::features::Features;
 
 pub(super) fn main() -> Result<()> {
     let failed = |error| Error::io("the LLVM worker lost its socket", error);

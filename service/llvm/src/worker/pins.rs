@@ -4,12 +4,12 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
-use super::super::features::Opcode;
-use super::super::protocol::Hazard;
 use super::attributes::{Attribute, EnumAttribute};
 use super::ir::{Function, Instruction, Kind, Value};
 use super::module::Module;
 use super::promises;
+use crate::actions::Hazard;
+use crate::ir::features::Opcode;
 
 /// Why a function is pinned, as a set.
 type Reasons = u16;

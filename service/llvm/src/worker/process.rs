@@ -12,7 +12,7 @@ use libc::{c_int, c_void};
 use optgym_proto::Exit;
 use optgym_runtime::process::channel::{Channel, frame};
 
-use super::super::protocol::Reply;
+use super::protocol::Reply;
 
 const FATAL_SIGNALS: [c_int; 11] = {
     use libc::*;

@@ -3,10 +3,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::super::graph::{Edge, Flow, Graph, Listing, Node, Spelling, Subject};
 use super::api::Ref;
 use super::ir::{Function, Instruction, Kind, Value};
 use super::module::Module;
+use crate::ir::graph::{Edge, Flow, Graph, Listing, Node, Spelling, Subject};
 
 const EXTERNAL: u32 = 0;
 

@@ -5,10 +5,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::super::features::Opcode;
 use super::ir::Function;
 use super::module::Module;
 use super::properties::Fingerprint;
+use crate::ir::features::Opcode;
 
 /// The hash of a function's promises, in order. The code of a callee that `is_outlined` counts as its own.
 pub(super) fn of(function: Function<'_>, is_outlined: &dyn Fn(Function<'_>) -> bool) -> u64 {

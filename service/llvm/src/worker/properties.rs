@@ -7,10 +7,10 @@ use std::hash::Hasher;
 
 use rustc_hash::FxHasher;
 
-use super::super::features::Opcode;
 use super::api::{self, Ref, llvm};
 use super::ir::{Instruction, Kind, Value};
 use super::module::FUNCTION_INDEX;
+use crate::ir::features::Opcode;
 
 #[derive(Default)]
 pub(super) struct Fingerprint {

@@ -1,11 +1,11 @@
 //! What has to be known of a module as it is loaded.
 
-use super::super::features::Opcode;
-use super::super::protocol::{Lowering, Traits};
 use super::attributes::Assembly;
 use super::ir::{Function, Instruction};
 use super::module::Module;
 use super::pins::Pins;
+use super::protocol::{Lowering, Traits};
+use crate::ir::features::Opcode;
 
 /// The constraints of inline assembly that take only a constant, on any target.
 const IMMEDIATE_CONSTRAINTS: &[u8] = b"insEFIJKLMNOPSW^";

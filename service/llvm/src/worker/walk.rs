@@ -11,10 +11,10 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::super::features::{BlockShape, Features, Opcode, Tally};
 use super::ir::{Function, Instruction, Integer, Kind, Use, Value};
 use super::module::Module;
 use super::properties::Fingerprint;
+use crate::ir::features::{BlockShape, Features, Opcode, Tally};
 
 /// What a walk saw, for comparing with the next.
 pub(super) struct Survey {

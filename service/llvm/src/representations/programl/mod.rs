@@ -8,9 +8,9 @@ use ndarray::Array2;
 use optgym_proto::{ObservationSpace, Opaque, Range, Result, Sequence, Space, Value};
 
 use self::vocabulary::Vocabulary;
-use super::super::graph::{Edge, Graph, Listing, Node};
-use super::super::protocol::Request;
 use super::Cursor;
+use crate::ir::graph::{Edge, Graph, Listing, Node};
+use crate::worker::protocol::Request;
 
 const GRAPH_FORMAT: &str = "json://networkx/MultiDiGraph";
 const JSON_FORMAT: &str = "json://";

@@ -4,9 +4,9 @@
 use optgym_proto::{Error, ErrorKind, Result};
 use serde_json::json;
 
-use super::super::super::graph::{Graph, Listing, Node, Spelling, Subject};
 use super::printed::{Printed, name_and_opcode};
 use super::vocabulary::{DECLARATION, EXTERNAL, Vocabulary, type_text};
+use crate::ir::graph::{Graph, Listing, Node, Spelling, Subject};
 
 pub(super) const EMPTY: &str = r#"{"directed":true,"graph":{},"links":[],"multigraph":true,"nodes":[]}"#;
 

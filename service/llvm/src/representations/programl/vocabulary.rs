@@ -3,8 +3,8 @@
 
 use std::sync::LazyLock;
 
-use super::super::super::features::Opcode;
-use super::super::super::graph::Subject;
+use crate::ir::features::Opcode;
+use crate::ir::graph::Subject;
 
 const OTHER: u32 = 0;
 pub(super) const EXTERNAL: &str = "[external]";

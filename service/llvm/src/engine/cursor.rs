@@ -1,0 +1,463 @@
+//! A position in a log of actions, and a worker that may lag behind it.
+//!
+//! A step whose result is in the prefix cache only moves the position. The worker catches up when something
+//! is needed that no cache has, from the nearest snapshot. The same path replaces a worker that has died.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use optgym_proto::{Digest, ErrorKind, Opaque, Result, Value};
+use optgym_runtime::metrics::{CACHE_HITS, CACHE_MISSES};
+use optgym_runtime::{limits, lock};
+use serde::de::DeserializeOwned;
+use serde_bytes::ByteBuf;
+
+use super::back_end;
+use super::input::Input;
+use super::remote::Worker;
+use super::{Engine, SMALL_MODULE, Snapshot, process_bytes};
+use crate::actions::{Action, CANONICAL_OPT_ARGS, How, Passes, Runner, split_input};
+use crate::worker::protocol::{Lowering, Request, Summary};
+
+pub(crate) const JSON: &str = "json://";
+/// A variable that is still in memory when its coroutine is split stays in the frame for good.
+const COROUTINE_LOWERING: &str =
+    "coro-early,always-inline,function(sroa),cgscc(coro-split),coro-cleanup,always-inline,globaldce";
+const SUMMARY_BYTES: usize = 640;
+/// Replaying this many passes costs about as much as taking a snapshot.
+const WORTH_A_SNAPSHOT: usize = 3;
+
+#[derive(Clone)]
+struct Step {
+    action: Arc<Action>,
+    /// The hash of the benchmark and of every action up to this one.
+    key: Digest,
+    summary: Arc<Summary>,
+}
+
+/// Whether the verifier runs after an action that has changed the module.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Check {
+    Always,
+    IfInDoubt,
+    /// The step has been taken before.
+    Never,
+}
+
+/// A worker, and the state that it holds.
+struct Seat {
+    worker: Worker,
+    /// How many of the log's actions it has applied.
+    position: usize,
+    /// The bitcode that it loaded, if it has run nothing since.
+    loaded: Option<Bytes>,
+    has_held_large: bool,
+}
+
+/// A module, as a benchmark and the actions that have been applied to it.
+pub struct Cursor {
+    /// The engine that lends it workers.
+    pub engine: Arc<Engine>,
+    /// The benchmark that it started from.
+    pub input: Arc<Input>,
+    /// Whether its actions respect pins, and begin with the lowering that the module needs.
+    pub(crate) is_guarded: bool,
+    /// What runs the actions that it takes by itself.
+    pub(crate) runner: Runner,
+    log: Vec<Step>,
+    seat: Option<Seat>,
+}
+
+impl Cursor {
+    /// A cursor at the start of `input`.
+    pub fn new(engine: Arc<Engine>, input: Arc<Input>) -> Self {
+        Self { engine, input, is_guarded: false, runner: Runner::Worker, log: Vec::new(), seat: None }
+    }
+
+    /// Another cursor at the start of the same benchmark.
+    pub fn restarted(&self) -> Self {
+        Self { engine: self.engine.clone(), input: self.input.clone(), log: Vec::new(), seat: None, ..*self }
+    }
+
+    /// What the front end leaves to the optimiser even at `-O0`, if the module is wrong without it.
+    pub(crate) fn prelude(&self) -> Option<Arc<Action>> {
+        let pipeline = match self.input.traits.lowering? {
+            Lowering::ForcedInlining => "always-inline".to_owned(),
+            Lowering::ObjectSizes => "always-inline,function(sroa)".to_owned(),
+            Lowering::Coroutines => COROUTINE_LOWERING.to_owned(),
+            Lowering::Folding => format!("default<{}>", self.input.stock_level()),
+        };
+        Some(Action::pipeline(&pipeline, self.runner))
+    }
+
+    /// Runs `work` on the state whose code is generated. That is this one, unless it has yet to take its prelude.
+    pub(crate) fn with_code<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let Some(prelude) = (self.is_guarded && self.log.is_empty()).then(|| self.prelude()).flatten() else {
+            return work(self);
+        };
+        let mut lowered = self.restarted();
+        lowered.apply(&prelude)?;
+        work(&mut lowered)
+    }
+
+    /// Runs `work` on the state whose size counts. At the start that is the module as it was loaded, if it compiles.
+    pub(crate) fn with_size<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let compiles = !matches!(self.input.traits.lowering, Some(Lowering::Coroutines | Lowering::Folding));
+        if compiles { work(self) } else { self.with_code(work) }
+    }
+
+    pub(crate) fn summary(&self) -> &Summary {
+        self.summary_at(self.log.len())
+    }
+
+    /// The actions so far, in order.
+    pub fn actions(&self) -> impl Iterator<Item = &Action> {
+        self.log.iter().map(|step| &*step.action)
+    }
+
+    /// Names the state: equal keys mean the same benchmark and the same actions.
+    pub fn key(&self) -> Digest {
+        self.key_at(self.log.len())
+    }
+
+    fn key_at(&self, position: usize) -> Digest {
+        self.log[..position].last().map_or(self.input.key, |step| step.key)
+    }
+
+    fn summary_at(&self, position: usize) -> &Summary {
+        self.log[..position].last().map_or(&self.input.summary, |step| &step.summary)
+    }
+
+    /// Returns whether the action had an effect. If it fails, the state stays as it was.
+    pub fn apply(&mut self, action: &Arc<Action>) -> Result<bool> {
+        let (engine, key) = (self.engine.clone(), self.key().then(action.key));
+        let summary = match engine.summaries.get(&key) {
+            Some(summary) => {
+                CACHE_HITS.increment();
+                summary
+            }
+            None => {
+                CACHE_MISSES.increment();
+                let (input, initial) = (self.input.clone(), self.input.summary.features.instructions());
+                let check = match engine.settings.verify_each || self.input.traits.is_delicate {
+                    true => Check::Always,
+                    false => Check::IfInDoubt,
+                };
+                let advance =
+                    |seat: &mut Seat| check_growth(seat.advance(&engine, &input, action, check)?, initial);
+                let summary = Arc::new(self.with_seat(advance)?);
+                engine.summaries.insert(key, summary.clone(), SUMMARY_BYTES);
+                summary
+            }
+        };
+        self.log.push(Step { action: action.clone(), key, summary });
+        Ok(self.summary().had_effect)
+    }
+
+    /// As [`apply`](Self::apply), for the outliner. If that would break the promises of any functions, the state
+    /// stays as it was, and their names are returned.
+    pub(crate) fn outline(&mut self, runs: Vec<Passes>) -> Result<Vec<String>> {
+        CACHE_MISSES.increment();
+        let (engine, request) = (self.engine.clone(), Request::Outline { runs: runs.clone().into() });
+        let outcome: Result<Summary, Vec<String>> = self.with_seat(|seat| {
+            let position = std::mem::replace(&mut seat.position, usize::MAX);
+            seat.loaded = None;
+            let outcome: Result<_, _> = seat.worker.ask(&request, engine.settings.timeout)?;
+            seat.position = position + usize::from(outcome.is_ok());
+            Ok(outcome)
+        })?;
+        let summary = match outcome {
+            Ok(summary) => Arc::new(summary),
+            Err(wronged) => return Ok(wronged),
+        };
+        let action = Action::passes(runs, Runner::Worker);
+        let key = self.key().then(action.key);
+        engine.summaries.insert(key, summary.clone(), SUMMARY_BYTES);
+        self.log.push(Step { action, key, summary });
+        Ok(Vec::new())
+    }
+
+    /// Takes back this many of the last actions.
+    pub fn undo(&mut self, actions: usize) {
+        self.log.truncate(self.log.len().saturating_sub(actions));
+        if self.seat.as_ref().is_some_and(|seat| seat.position > self.log.len()) {
+            self.vacate();
+        }
+    }
+
+    /// A cursor in the same state. It gets a worker only when it needs one, from the snapshot left here.
+    pub fn fork(&mut self) -> Self {
+        if let Err(error) = self.snapshot() {
+            tracing::debug!(%error, "no snapshot was taken; the fork will replay");
+        }
+        let mut fork = self.restarted();
+        fork.log.clone_from(&self.log);
+        fork
+    }
+
+    /// Asks the worker something about the current state.
+    pub(crate) fn ask<T: DeserializeOwned>(&mut self, request: &Request<'_>) -> Result<T> {
+        let timeout = self.engine.settings.timeout;
+        self.with_seat(|seat| seat.worker.ask(request, timeout))
+    }
+
+    /// As [`ask`](Self::ask), for a request that uses up the module.
+    pub(crate) fn ask_a_copy<T: DeserializeOwned>(&mut self, request: &Request<'_>) -> Result<T> {
+        let timeout = self.engine.settings.timeout;
+        self.with_seat(|seat| seat.worker.fork()?.ask(request, timeout))
+    }
+
+    /// The verified module as bitcode.
+    pub fn bitcode(&mut self) -> Result<Vec<u8>> {
+        self.ask(&Request::Bitcode).map(ByteBuf::into_vec)
+    }
+
+    /// The verified module as text.
+    pub fn ir(&mut self) -> Result<String> {
+        let text = self.ask::<ByteBuf>(&Request::Ir)?.into_vec();
+        Ok(String::from_utf8(text)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    }
+
+    /// A small, deterministic observation called `name`, computed once for each state.
+    pub(crate) fn cached(
+        &mut self,
+        name: &str,
+        compute: impl FnOnce(&mut Self) -> Result<Value>,
+    ) -> Result<Value> {
+        let engine = self.engine.clone();
+        engine.values.get_or_try(self.key().then(name), || Ok((compute(self)?, size_of::<Value>())))
+    }
+
+    /// An observation that is a JSON object with a number for each function, computed once for each state.
+    pub(crate) fn by_function(
+        &mut self,
+        name: &str,
+        compute: impl FnOnce(&mut Self) -> Result<Vec<(String, i64)>>,
+    ) -> Result<Value> {
+        let engine = self.engine.clone();
+        engine.values.get_or_try(self.key().then(name), || {
+            let json = serde_json::json!(BTreeMap::from_iter(compute(self)?)).to_string();
+            Ok((Opaque::new(JSON, json.as_str()).into(), json.len()))
+        })
+    }
+
+    /// A list called `name`, computed once for each state.
+    pub(crate) fn names(
+        &mut self,
+        name: &str,
+        compute: impl FnOnce(&mut Self) -> Result<Vec<String>>,
+    ) -> Result<Vec<String>> {
+        let engine = self.engine.clone();
+        let names = engine.values.get_or_try(self.key().then(name), || {
+            let names = compute(self)?;
+            let bytes = names.iter().map(|name| size_of::<String>() + name.len()).sum::<usize>();
+            Ok((names.into(), size_of::<Value>() + bytes))
+        });
+        names?.try_into()
+    }
+
+    /// The functions that the state defines, and that an action can name.
+    pub(crate) fn functions(&mut self) -> Result<Vec<String>> {
+        self.names("functions", |cursor| {
+            let counts: Vec<(String, i64)> = cursor.ask(&Request::InstructionCounts)?;
+            Ok(counts.into_iter().map(|(name, _)| name).collect())
+        })
+    }
+
+    pub(crate) fn worker_pid(&mut self) -> Result<Option<i32>> {
+        self.with_seat(|seat| Ok(seat.worker.pid()))
+    }
+
+    /// Runs `work` on a worker that holds the current state. A worker can be killed from outside, so a death
+    /// is tried once more on a new one, and only a second is blamed on the work.
+    fn with_seat<T>(&mut self, mut work: impl FnMut(&mut Seat) -> Result<T>) -> Result<T> {
+        let mut may_retry = true;
+        loop {
+            let error = match self.catch_up().and_then(&mut work) {
+                Ok(value) => return Ok(value),
+                Err(error) => error,
+            };
+            let (worker_lost, len) =
+                (self.seat.as_ref().is_none_or(|seat| seat.worker.is_lost()), self.log.len());
+            self.seat.take_if(|seat| worker_lost || seat.position != len);
+            if !(worker_lost && error.kind() == ErrorKind::Crashed && std::mem::take(&mut may_retry)) {
+                return Err(error);
+            }
+            tracing::debug!(%error, "retrying on a new worker");
+        }
+    }
+
+    fn catch_up(&mut self) -> Result<&mut Seat> {
+        let held = self.seat.as_ref().map(|seat| seat.position);
+        let nearer = held.map_or(0, |position| position + 1)..=self.log.len();
+        if let Some(restored) = nearer.rev().find_map(|position| self.restore(position).transpose()) {
+            self.vacate();
+            self.seat = Some(restored?);
+        }
+        let seat = self.seat.as_mut().expect("the start can always be restored");
+        let missed = &self.log[seat.position..];
+        missed.iter().try_for_each(|step| {
+            seat.advance(&self.engine, &self.input, &step.action, Check::Never).map(drop)
+        })?;
+        // A state that has been needed twice is likely to be needed again.
+        if missed.len() >= WORTH_A_SNAPSHOT || missed.iter().any(|step| step.action.is_long()) {
+            self.snapshot()?;
+        }
+        Ok(self.seat.as_mut().expect("it has just been used"))
+    }
+
+    /// A seat at `position`, if there is a snapshot for it. The start needs none.
+    fn restore(&self, position: usize) -> Result<Option<Seat>> {
+        let (engine, key) = (&self.engine, self.key_at(position));
+        let instructions = self.summary_at(position).features.instructions();
+        let has_held_large = instructions > SMALL_MODULE;
+        let bitcode = match engine.snapshots.get(&key) {
+            Some(Snapshot::Bitcode(bitcode)) => Some(bitcode),
+            Some(Snapshot::Process(original)) => {
+                if let Ok(worker) = lock(&original).fork() {
+                    return Ok(Some(Seat { worker, position, loaded: None, has_held_large }));
+                }
+                engine.snapshots.remove(&key);
+                None
+            }
+            None => None,
+        };
+        let Some(bitcode) = bitcode.or_else(|| (position == 0).then(|| self.input.bitcode.clone())) else {
+            return Ok(None);
+        };
+        let mut seat = Seat { worker: engine.worker()?, position, loaded: None, has_held_large };
+        seat.load(engine, bitcode)?;
+        if has_held_large && engine.snapshots.fits(process_bytes(instructions)) {
+            engine.keep_process(key, seat.worker.fork()?, instructions);
+        }
+        Ok(Some(seat))
+    }
+
+    /// Keeps the state that the worker holds.
+    fn snapshot(&mut self) -> Result<()> {
+        let Some(position) = self.seat.as_ref().map(|seat| seat.position).filter(|&at| at > 0) else {
+            return Ok(());
+        };
+        let (key, instructions) = (self.key_at(position), self.summary_at(position).features.instructions());
+        let snapshots = &self.engine.snapshots;
+        let Some(seat) = self.seat.as_mut().filter(|_| snapshots.fits(0) && snapshots.get(&key).is_none())
+        else {
+            return Ok(());
+        };
+        if instructions > SMALL_MODULE {
+            self.engine.keep_process(key, seat.worker.fork()?, instructions);
+        } else {
+            let bitcode = seat.bitcode(&self.engine)?;
+            snapshots.insert(key, Snapshot::Bitcode(bitcode.clone()), bitcode.len());
+        }
+        Ok(())
+    }
+
+    fn vacate(&mut self) {
+        if let Some(seat) = self.seat.take().filter(|seat| !seat.has_held_large) {
+            self.engine.release(seat.worker);
+        }
+    }
+}
+
+/// Passes that inline or unroll can double a module at every step.
+fn check_growth(summary: Summary, initial: usize) -> Result<Summary> {
+    let (instructions, limits) = (summary.features.instructions(), limits::get());
+    if instructions <= limits.max_instructions(initial) {
+        return Ok(summary);
+    }
+    let limit = if limits.max_instructions(initial) > limits.ir_instructions {
+        "ir_growth"
+    } else {
+        "ir_instructions"
+    };
+    Err(limits::exceeded(
+        limit,
+        format!("the module would grow from {initial} to {instructions} instructions"),
+    ))
+}
+
+impl Drop for Cursor {
+    fn drop(&mut self) {
+        self.vacate();
+    }
+}
+
+impl Seat {
+    fn load(&mut self, engine: &Engine, bitcode: Bytes) -> Result<Summary> {
+        let summary = self.worker.ask(&Request::Load(bitcode.to_vec().into()), engine.settings.timeout)?;
+        self.loaded = Some(bitcode);
+        Ok(summary)
+    }
+
+    fn bitcode(&mut self, engine: &Engine) -> Result<Bytes> {
+        let mut write = || self.worker.ask::<ByteBuf>(&Request::Snapshot, engine.settings.timeout);
+        self.loaded.clone().map_or_else(|| Ok(write()?.into_vec().into()), Ok)
+    }
+
+    /// Applies an action. One that fails may have changed the module, so the seat is then at no position.
+    fn advance(&mut self, engine: &Engine, input: &Input, action: &Action, check: Check) -> Result<Summary> {
+        let position = std::mem::replace(&mut self.position, usize::MAX);
+        let summary = self.run(engine, input, action, check)?;
+        self.position = position + 1;
+        self.has_held_large |= summary.features.instructions() > 4 * SMALL_MODULE;
+        Ok(summary)
+    }
+
+    fn run(&mut self, engine: &Engine, input: &Input, action: &Action, check: Check) -> Result<Summary> {
+        Ok(match &action.how {
+            How::Both([first, second]) => {
+                let (first, second) =
+                    (self.run(engine, input, first, check)?, self.run(engine, input, second, check)?);
+                Summary { had_effect: first.had_effect || second.had_effect, ..second }
+            }
+            How::Passes(runs, Runner::Worker) => {
+                self.loaded = None;
+                let verify = check == Check::Always || check == Check::IfInDoubt && !action.keeps_ir_valid;
+                let request = Request::Run { runs: runs.into(), verify };
+                self.worker.ask(&request, engine.settings.timeout)?
+            }
+            How::Passes(_, Runner::Opt) | How::Opt(_) => {
+                let bitcode = self.bitcode(engine)?;
+                self.run_opt(engine, input, &CANONICAL_OPT_ARGS, action, |_| Ok(bitcode))?
+            }
+            // Text cannot be read without value names, so here it is the worker that discards them.
+            How::Edit(edit, _) => self.run_opt(engine, input, &CANONICAL_OPT_ARGS[1..], action, |ir| {
+                edit(&String::from_utf8_lossy(ir)).map(Bytes::from)
+            })?,
+        })
+    }
+
+    /// The worker only looks at the result: the next `opt` reads the very bytes that this one wrote.
+    fn run_opt(
+        &mut self,
+        engine: &Engine,
+        input: &Input,
+        fixed_args: &[&str],
+        action: &Action,
+        module: impl FnOnce(&[u8]) -> Result<Bytes>,
+    ) -> Result<Summary> {
+        let print = |seat: &mut Self| seat.worker.ask::<ByteBuf>(&Request::Ir, engine.settings.timeout);
+        let before = print(self)?;
+        let mut module = module(&before)?;
+        let (scratch, opt) =
+            back_end::among_files(input, engine.toolchain().command("opt")?.args(fixed_args))?;
+        for args in action.opt_runs() {
+            let (args, list) = split_input(&args);
+            let opt = opt.clone().args(args).arg("-o").arg(scratch.path().join("out.bc"));
+            let module_file = scratch.write("in", module)?;
+            let opt = match list {
+                Some(list) => opt.arg(module_file).stdin(scratch.write("list", list)?),
+                None => opt.stdin(module_file),
+            };
+            opt.timeout(engine.settings.timeout).memory_limit(Some(engine.settings.memory_limit)).run()?;
+            module = scratch.read("out.bc")?.into();
+        }
+        let summary = self.load(engine, module)?;
+        let passes = || action.opt_runs().concat().into_iter().next().unwrap_or_default();
+        let after = print(self).map_err(|error| error.context(format!("after {}", passes())))?;
+        Ok(Summary { had_effect: after != before, ..summary })
+    }
+}

@@ -1,0 +1,142 @@
+//! A worker for an LLVM that has no libLLVM, such as its official build. It holds bitcode in this process, and
+//! answers what that LLVM's `opt` can.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use optgym_proto::{Error, ErrorKind, Result};
+use optgym_runtime::process::Scratch;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_bytes::ByteBuf;
+
+use super::printed::Printed;
+use crate::actions::{Action, CANONICAL_OPT_ARGS, Runner, split_input};
+use crate::ir::features::Features;
+use crate::toolchain::Toolchain;
+use crate::worker::protocol::{Hello, Imported, Request, Summary};
+
+#[derive(Clone)]
+pub(crate) struct Stock {
+    toolchain: Arc<Toolchain>,
+    memory_limit: usize,
+    /// For each run of `opt` in the current request.
+    timeout: Duration,
+    held: Option<(Bytes, Arc<Printed>)>,
+}
+
+impl Stock {
+    pub fn start(toolchain: &Toolchain, memory_limit: usize) -> Result<(Self, Hello)> {
+        let printed = toolchain.command("opt")?.arg("--version").run()?.stdout;
+        let printed = String::from_utf8_lossy(&printed);
+        let field = |label: &str| {
+            let missing = || Error::new(ErrorKind::ToolMissing, format!("`opt --version` gives no {label}"));
+            let value = printed.split_once(label).and_then(|(_, rest)| rest.split_whitespace().next());
+            value.map(str::to_owned).ok_or_else(missing)
+        };
+        let hello = Hello { version: field("LLVM version")?, triple: field("Default target:")? };
+        let toolchain = Arc::new(toolchain.clone());
+        Ok((Self { toolchain, memory_limit, timeout: Duration::ZERO, held: None }, hello))
+    }
+
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request<'_>, timeout: Duration) -> Result<T> {
+        self.timeout = timeout;
+        match request {
+            Request::Parses(pipeline) => {
+                let parsed = self.opt(&[format!("-passes={pipeline}")], b"");
+                reply(parsed.map(drop).map_err(refused_as(ErrorKind::InvalidArgument))?)
+            }
+            Request::Import { name, bytes, is_from_source } => {
+                let imported =
+                    self.import(bytes, *is_from_source).map_err(refused_as(ErrorKind::InvalidBenchmark));
+                reply(imported.map_err(|error| error.context(name))?)
+            }
+            Request::Load(bitcode) => reply(self.load(bitcode.to_vec().into())?),
+            Request::Run { runs, .. } => {
+                let (mut bitcode, before) = self.held()?.clone();
+                for args in Action::passes(runs.to_vec(), Runner::Opt).opt_runs() {
+                    bitcode =
+                        self.opt(&[CANONICAL_OPT_ARGS.map(String::from).to_vec(), args].concat(), &bitcode)?;
+                }
+                let summary = self.load(bitcode)?;
+                reply(Summary { had_effect: self.held()?.1.0 != before.0, ..summary })
+            }
+            Request::InstructionCounts => reply(self.held()?.1.instruction_counts()),
+            Request::Ir | Request::UnverifiedIr => reply(serde_bytes::Bytes::new(&self.held()?.1.0)),
+            Request::Bitcode | Request::Snapshot => reply(serde_bytes::Bytes::new(&self.held()?.0)),
+            _ => Err(self.toolchain.needs_library()),
+        }
+    }
+
+    fn held(&self) -> Result<&(Bytes, Arc<Printed>)> {
+        self.held.as_ref().ok_or_else(|| Error::new(ErrorKind::Internal, "the LLVM worker holds no module"))
+    }
+
+    /// What `opt` writes for a module.
+    fn opt(&self, args: &[String], module: &[u8]) -> Result<Bytes> {
+        let (scratch, (args, input)) = (Scratch::new()?, split_input(args));
+        scratch.write("in", module)?;
+        let opt = self.toolchain.command("opt")?.args(args).args(["-o", "out"]).within(&scratch);
+        let opt = match input {
+            Some(input) => opt.arg("in").stdin(scratch.write("list", input)?),
+            None => opt.stdin(scratch.path().join("in")),
+        };
+        opt.timeout(self.timeout).memory_limit(Some(self.memory_limit)).run()?;
+        scratch.read("out").map(Bytes::from)
+    }
+
+    /// The text that libLLVM gives, in which a module has no name. Printing verifies it.
+    fn print(&self, module: &[u8], flags: &[&str]) -> Result<Printed> {
+        let text = self.opt(&words(&[flags, &["-S"]].concat()), module)?;
+        let body = text.iter().position(|&byte| byte == b'\n').unwrap_or(0);
+        Ok(Printed([b"; ModuleID = '-'", &text[body..]].concat()))
+    }
+
+    /// Of the features, only the number of instructions is counted.
+    fn load(&mut self, bitcode: Bytes) -> Result<Summary> {
+        self.held = None;
+        let printed = self.print(&bitcode, &CANONICAL_OPT_ARGS[..1])?;
+        let features = Features { inst_count: vec![printed.instructions() as u32], autophase: Vec::new() };
+        self.held = Some((bitcode, Arc::new(printed)));
+        Ok(Summary { had_effect: false, features })
+    }
+
+    fn import(&mut self, module: &[u8], is_from_source: bool) -> Result<Imported> {
+        let given = self.print(module, &[])?;
+        let is_optimised_build = is_from_source || given.is_optimised_build();
+        let optnone_removed = if is_optimised_build { 0 } else { given.defined_with("optnone") };
+        let removal = ["-passes=forceattrs", "-force-remove-attribute=optnone"];
+        // Text cannot be read without its value names, so they go in a second run.
+        let first = [&CANONICAL_OPT_ARGS[1..], if optnone_removed > 0 { &removal } else { &[] }].concat();
+        let bitcode = self.opt(&words(&CANONICAL_OPT_ARGS), &self.opt(&words(&first), module)?)?;
+        let summary = self.load(bitcode.clone())?;
+        let printed = &self.held()?.1;
+        let traits = printed.traits(is_optimised_build);
+        Ok(Imported {
+            bitcode: ByteBuf::from(bitcode),
+            summary,
+            triple: printed.triple(),
+            // `opt` does not say. If it lacks the target, so does `llc`, which will.
+            has_target: true,
+            has_main: traits.functions.contains("main"),
+            traits,
+            optnone_removed,
+        })
+    }
+}
+
+fn words(args: &[&str]) -> Vec<String> {
+    args.iter().map(|&arg| arg.to_owned()).collect()
+}
+
+/// Gives `opt`'s refusal the kind that libLLVM's has.
+fn refused_as(kind: ErrorKind) -> impl Fn(Error) -> Error {
+    move |error| if error.kind() == ErrorKind::CommandFailed { error.with_kind(kind) } else { error }
+}
+
+/// The value as the type that its request gives for the reply.
+fn reply<T: DeserializeOwned>(value: impl Serialize) -> Result<T> {
+    let converted = postcard::to_stdvec(&value).and_then(|bytes| postcard::from_bytes(&bytes));
+    converted.map_err(|error| Error::new(ErrorKind::Internal, format!("a reply has the wrong type: {error}")))
+}

@@ -1,0 +1,173 @@
+//! An episode of `llvm-v0`.
+
+use std::sync::Arc;
+
+use optgym_proto::{ActionSpace, Error, Hints, Result, Space, Value};
+use optgym_runtime::execution::Timing;
+use optgym_runtime::{Answer, CompilationSession, Effect};
+
+use super::Llvm;
+use crate::actions::Action;
+use crate::codegen::programs::Programs;
+use crate::engine::cursor::Cursor;
+use crate::engine::guard;
+
+/// An action space whose actions have names.
+#[derive(Clone)]
+pub(super) struct Menu {
+    name: &'static str,
+    entries: Vec<(String, Arc<Action>)>,
+}
+
+impl Menu {
+    pub fn new(name: &'static str, entries: Vec<(String, Arc<Action>)>) -> Self {
+        Self { name, entries }
+    }
+
+    pub fn push(&mut self, name: &str, action: Arc<Action>) -> Result<()> {
+        if name.is_empty() || name.contains(char::is_whitespace) {
+            return Err(Error::invalid(format!("an action's name cannot be empty or hold spaces: {name:?}")));
+        }
+        if self.entries.iter().any(|(known, _)| known == name) {
+            return Err(Error::invalid(format!("{} already has an action called {name}", self.name)));
+        }
+        self.entries.push((name.to_owned(), action));
+        Ok(())
+    }
+
+    pub fn action_space(&self) -> ActionSpace {
+        ActionSpace::new(
+            self.name,
+            Space::Commandline(self.entries.iter().map(|(name, _)| name.clone()).collect()),
+        )
+    }
+}
+
+pub(super) struct Session {
+    pub llvm: Arc<Llvm>,
+    pub cursor: Cursor,
+    /// `None` where each action is a pipeline string.
+    pub menu: Option<Arc<Menu>>,
+    pub timing: Timing,
+}
+
+impl Session {
+    fn action(&self, action: &Value) -> Result<Arc<Action>> {
+        Ok(match (action, &self.menu) {
+            (&Value::Int(index), Some(menu)) => menu.entries[index as usize].1.clone(),
+            (other, _) => Action::pipeline(&String::try_from(other.clone())?, self.llvm.runner),
+        })
+    }
+
+    /// Applies an action to these functions, or to all.
+    fn take(&mut self, action: &Value, functions: Option<&[String]>) -> Result<Effect> {
+        let action = self.action(action)?;
+        guard::take(&mut self.cursor, &action, functions).map(Effect::new)
+    }
+
+    fn prepare(&mut self, action: &Value, functions: Option<&[String]>) -> Result<Arc<Action>> {
+        let action = self.action(action)?;
+        guard::prepare(&mut self.cursor, &action, functions)
+    }
+
+    fn action_named(&mut self, name: &str) -> Result<Arc<Action>> {
+        let action = self.menu.as_ref().map_or(Ok(name.into()), |menu| menu.action_space().action(name))?;
+        match action.as_scoped() {
+            Some((whole, functions)) => self.prepare(whole, Some(functions)),
+            None => self.prepare(&action, None),
+        }
+    }
+
+    /// As [`with_state`](Self::with_state), for work on the state's machine code.
+    pub fn with_code<T>(
+        &mut self,
+        level: &str,
+        work: impl FnOnce(&Programs, &mut Cursor) -> Result<T>,
+    ) -> Result<T> {
+        self.with_state(level, |programs, cursor| cursor.with_code(|cursor| work(programs, cursor)))
+    }
+
+    /// Runs `work` on the current state (for `""`), the start (`O0`), or a stock pipeline's result (`Oz`).
+    pub fn with_state<T>(
+        &mut self,
+        level: &str,
+        work: impl FnOnce(&Programs, &mut Cursor) -> Result<T>,
+    ) -> Result<T> {
+        if level.is_empty() {
+            return work(&self.llvm.programs, &mut self.cursor);
+        }
+        let mut other = self.cursor.restarted();
+        if level != "O0" {
+            other.apply(&Action::pipeline(&format!("default<{level}>"), self.llvm.runner))?;
+        }
+        work(&self.llvm.programs, &mut other)
+    }
+}
+
+impl CompilationSession for Session {
+    fn apply(&mut self, action: &Value) -> Result<Effect> {
+        self.take(action, None)
+    }
+
+    fn apply_to(&mut self, action: &Value, functions: &[String]) -> Result<Effect> {
+        self.take(action, Some(functions))
+    }
+
+    fn observe(&mut self, name: &str) -> Result<Value> {
+        self.llvm.clone().observations.compute(name, self)
+    }
+
+    fn fork(&mut self) -> Option<Box<dyn CompilationSession>> {
+        Some(Box::new(Self {
+            llvm: self.llvm.clone(),
+            cursor: self.cursor.fork(),
+            menu: self.menu.clone(),
+            timing: self.timing,
+        }))
+    }
+
+    fn undo(&mut self, actions: usize) -> bool {
+        self.cursor.undo(actions);
+        true
+    }
+
+    fn parameter(&mut self, key: &str, value: &str) -> Result<Answer> {
+        match key {
+            "llvm.apply_baseline_optimizations" => {
+                if !matches!(value, "-Oz" | "-O3") {
+                    return Err(Error::invalid(format!("{key} takes -Oz or -O3, not {value:?}")));
+                }
+                let action = Action::pipeline(&format!("default<{}>", &value[1..]), self.llvm.runner);
+                Ok(Answer::changed(u8::from(guard::take(&mut self.cursor, &action, None)?)))
+            }
+            "llvm.add_action" => {
+                let malformed = || Error::invalid(format!("{key} takes NAME=DEFINITION, not {value:?}"));
+                let (name, definition) = value.split_once('=').ok_or_else(malformed)?;
+                let action = self.llvm.define_action(definition, self.llvm.permissions)?;
+                let unnamed = || Error::invalid("the actions of this action space have no names");
+                let menu = Arc::make_mut(self.menu.as_mut().ok_or_else(unnamed)?);
+                menu.push(name, action)?;
+                Ok(Answer::changed(menu.entries.len() - 1).with_action_space(menu.action_space()))
+            }
+            Hints::PARAMETER => {
+                let actions = self.menu.as_ref().map_or(&[][..], |menu| &menu.entries);
+                let hints =
+                    super::hints::hints(value, &self.cursor.input, self.llvm.engine.catalog()?, actions);
+                Ok(Answer::read(serde_json::json!(hints)))
+            }
+            crate::stock::OPT_ARGUMENTS => {
+                let runs =
+                    |cursor: &mut Cursor| Ok(Vec::from_iter(cursor.actions().flat_map(Action::opt_runs)));
+                Ok(Answer::read(serde_json::json!(self.cursor.with_code(runs)?)))
+            }
+            optgym_runtime::reduction::REPRODUCER => {
+                let request = optgym_runtime::reduction::Request::parse(value)?;
+                let last =
+                    request.failing_action.as_deref().map(|name| self.action_named(name)).transpose()?;
+                Ok(Answer::read(super::reproducer::script(&self.cursor, &request, last.as_deref())))
+            }
+            "llvm.get_worker_pid" => Ok(Answer::read(self.cursor.worker_pid()?.unwrap_or_default())),
+            _ => self.timing.parameter("llvm", key, value).unwrap_or_else(|| Err(Answer::unknown(key))),
+        }
+    }
+}
