@@ -83,7 +83,7 @@ fn measure(worker: &mut Daemon, work: &Work<'_>, limit: Duration) -> Answer<Meas
 fn ask<T: DeserializeOwned>(worker: &mut Daemon, message: &impl Serialize, limit: Duration) -> Answer<T> {
     worker.ask(message, limit).map_err(|silence| match silence {
         Silence::TimedOut => (Outcome::Timeout, format!("the time limit of {limit:?} has passed")),
-        Silence::Died => (Outcome::Crash, worker.obituary("the driver's process ended early")),
+        Silence::Died => (Outcome::Crash, worker.exit_report("the driver's process ended early")),
     })?
 }
 

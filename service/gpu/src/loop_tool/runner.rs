@@ -167,7 +167,7 @@ impl Worker {
             }
             Silence::Died => Error::new(
                 ErrorKind::Crashed,
-                self.daemon.obituary("the process that runs the generated code died"),
+                self.daemon.exit_report("the process that runs the generated code died"),
             ),
         })?
     }

@@ -11,14 +11,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::channel::Channel;
-use super::{Command, Owner, Scratch, Supervised, helper, interrupt, kills};
+use super::{Command, Owner, Request, Scratch, Supervised, helper, interrupt, kills};
 use crate::lock;
 use crate::metrics::WORKER_RESTARTS;
 
 /// A driver can take this long to start, however short the limit on a run is.
 pub const START_TIMEOUT: Duration = Duration::from_secs(120);
 /// How much of a worker's log goes into an error.
-const LAST_WORDS: usize = 1000;
+const REPORTED_BYTES: usize = 1000;
 
 pub struct Daemon {
     /// The name of the device that it has opened.
@@ -35,7 +35,7 @@ pub struct Daemon {
 pub enum Silence {
     /// Or the wait was given up, which [`interrupt::has_stopped`] tells.
     TimedOut,
-    /// Or its reply could not be read, which [`Daemon::obituary`] and its log tell.
+    /// Or its reply could not be read, which [`Daemon::exit_report`] and its log tell.
     Died,
 }
 
@@ -53,7 +53,7 @@ impl Daemon {
             match daemon.ask::<Result<String>>(wanted, START_TIMEOUT) {
                 Ok(device) => Ok(Ok(Self { device: device?, ..daemon })),
                 Err(_) if interrupt::has_stopped() => Err(interrupt::error()),
-                Err(silence) => Ok(Err((silence, daemon.take_log(LAST_WORDS)))),
+                Err(silence) => Ok(Err((silence, daemon.take_log(REPORTED_BYTES)))),
             }
         };
         // One that dies without a word may have been killed from outside.
@@ -74,6 +74,13 @@ impl Daemon {
         let process = (command.start_daemon(theirs, log.try_clone().map_err(failed)?)?, scratch);
         let (channel, owner) = (Channel::new(ours), Owner::this_process());
         Ok(Self { device: String::new(), channel, log, garbled: None, owner, _process: process })
+    }
+
+    /// Sends a request that the worker's `Inbox` answers.
+    pub fn request<R: Request>(&mut self, request: &R, timeout: Duration) -> Result<R::Reply, Silence> {
+        let named = self.channel.set_timeout(timeout).and_then(|()| self.channel.send(&R::NAME, &[]));
+        named.map_err(|_| Silence::Died)?;
+        self.ask(request, timeout)
     }
 
     pub fn ask<T: DeserializeOwned>(
@@ -102,8 +109,8 @@ impl Daemon {
     }
 
     /// `what` happened, and then what it printed.
-    pub fn obituary(&mut self, what: &str) -> String {
-        let said = String::from_utf8_lossy(&self.take_log(LAST_WORDS)).into_owned();
+    pub fn exit_report(&mut self, what: &str) -> String {
+        let said = String::from_utf8_lossy(&self.take_log(REPORTED_BYTES)).into_owned();
         let text = match self.garbled.take() {
             Some(why) => format!("{why}\n{}", said.replace(&why, "")),
             None => format!("{what}\n{said}"),

@@ -7,6 +7,7 @@
 pub mod affinity;
 #[doc(hidden)]
 pub mod channel;
+mod child;
 #[doc(hidden)]
 pub mod daemon;
 #[doc(hidden)]
@@ -19,6 +20,7 @@ mod per_process;
 mod sandbox;
 mod scratch;
 mod supervisor;
+mod worker;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -31,6 +33,7 @@ use std::process::Stdio;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+pub use child::Child;
 use optgym_proto::{Error, ErrorKind, Exit, Result};
 #[doc(hidden)]
 pub use per_process::PerProcess;
@@ -40,6 +43,7 @@ pub use sandbox::confine;
 #[doc(hidden)]
 pub use sandbox::{Sandbox, expose_toolchain};
 pub use scratch::Scratch;
+pub use worker::{Inbox, Request, Worker};
 
 use self::channel::Channel;
 use self::supervisor::{Order, Report};
@@ -279,7 +283,6 @@ impl Command {
 
     fn attempt(&self) -> Result<Output> {
         let _permit = Permit::acquire();
-        let failed = |error| Error::io(format!("cannot run {}", self.order.argv[0].display()), error);
         let started = Instant::now();
         let mut supervised = Supervised::start(self, Stdio::piped(), Stdio::piped(), &[])?;
         let stdout = supervised.supervisor.stdout.take().map(OwnedFd::from);
@@ -287,7 +290,8 @@ impl Command {
         let mut streams = [stdout, stderr].map(|pipe| (pipe.map(File::from), Vec::new()));
 
         // The supervisor keeps both pipes open until it has reported and cleaned up.
-        let stopped = self.collect(&mut streams, &mut supervised, started).map_err(failed)?;
+        let stopped =
+            self.collect(&mut streams, &mut supervised, started).map_err(|error| self.cannot_run(error))?;
         if interrupt::has_stopped() {
             return Err(interrupt::error());
         }
@@ -297,15 +301,21 @@ impl Command {
         }
         match supervised.last_report() {
             Some(Report::Ended { exit, elapsed }) => Ok(Output { exit, stdout, stderr, elapsed }),
-            Some(Report::NotStarted { errno }) => {
-                let error = failed(std::io::Error::from_raw_os_error(errno));
-                Err(if errno == libc::ENOENT { error.with_kind(ErrorKind::ToolMissing) } else { error })
-            }
+            Some(Report::NotStarted { errno }) => Err(self.not_started(errno)),
             _ if supervised.was_killed() => {
                 Ok(Output { exit: KILLED, stdout, stderr, elapsed: started.elapsed() })
             }
             _ => Err(helper::failure(&stderr)),
         }
+    }
+
+    fn cannot_run(&self, error: std::io::Error) -> Error {
+        Error::io(format!("cannot run {}", self.order.argv[0].display()), error)
+    }
+
+    fn not_started(&self, errno: i32) -> Error {
+        let error = self.cannot_run(std::io::Error::from_raw_os_error(errno));
+        if errno == libc::ENOENT { error.with_kind(ErrorKind::ToolMissing) } else { error }
     }
 
     /// Reads both streams to their ends, unless a limit comes first.
@@ -366,14 +376,15 @@ pub struct Supervised {
 }
 
 impl Supervised {
-    fn start(command: &Command, stdout: Stdio, stderr: Stdio, socket: &[BorrowedFd<'_>]) -> Result<Self> {
+    /// With `streams`, which are the command's standard output or its input and output, it may outlive this thread.
+    fn start(command: &Command, stdout: Stdio, stderr: Stdio, streams: &[BorrowedFd<'_>]) -> Result<Self> {
         let Command { order, sandbox, .. } = command;
         let failed = |error| Error::io("cannot start the optgym helper", error);
         let (ours, theirs) = UnixStream::pair().map_err(failed)?;
         let (program, args) = helper::invocation(supervisor::ROLE)?;
         tracing::trace!(argv = ?order.argv, "spawn");
         let mut supervisor = match command.is_confined() {
-            true => sandbox.around(&program, order.is_daemon)?,
+            true => sandbox.around(&program, !streams.is_empty())?,
             false => std::process::Command::new(program),
         };
         // Its own group keeps a terminal's Ctrl-C from it: the caller decides what an interrupt ends.
@@ -389,7 +400,7 @@ impl Supervised {
             .map_err(failed)?;
         let mut lifeline = Channel::new(ours);
         // A helper that cannot take the order says why on stderr, which the caller reads.
-        let _ = lifeline.send(order, socket);
+        let _ = lifeline.send(order, streams);
         let (is_confined, owner) = (command.is_confined(), Owner::this_process());
         Ok(Self { supervisor, lifeline, group: None, is_confined, owner })
     }
@@ -480,6 +491,7 @@ impl Drop for Permit {
 }
 
 /// Joins words into a line that a POSIX shell splits back into the same words.
+// `shlex` would quote every `-flag=value`, which makes a compiler's command hard to read.
 pub fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     let quote = |word: S| {
         let word = word.as_ref();

@@ -65,7 +65,7 @@ pub(super) fn main() -> io::Result<()> {
     let told_to_stop = signal_socket(&[SIGTERM, SIGINT, SIGHUP])?;
 
     let started = Instant::now();
-    let command = match spawn(&order, lifeline.take_descriptors().pop()) {
+    let command = match spawn(&order, lifeline.take_descriptors()) {
         Ok(child) => Pid::from_child(&child),
         Err(error) => {
             eprintln!("cannot run {}: {error}", order.argv[0].display());
@@ -111,15 +111,18 @@ fn signal_socket(signals: &[i32]) -> io::Result<UnixStream> {
     Ok(reader)
 }
 
-fn spawn(order: &Order, stdout: Option<OwnedFd>) -> io::Result<std::process::Child> {
+fn spawn(order: &Order, mut streams: Vec<OwnedFd>) -> io::Result<std::process::Child> {
     let mut command = std::process::Command::new(&order.argv[0]);
     if !order.inherits_env {
         command.env_clear();
     }
     command.args(&order.argv[1..]).envs(order.env.iter().cloned()).process_group(0);
     command.stdin(File::open(order.stdin.as_deref().unwrap_or("/dev/null".as_ref()))?);
-    if let Some(stdout) = stdout {
+    if let Some(stdout) = streams.pop() {
         command.stdout(stdout);
+    }
+    if let Some(stdin) = streams.pop() {
+        command.stdin(stdin);
     }
     if let Some(directory) = &order.directory {
         command.current_dir(directory);

@@ -29,6 +29,8 @@ const QUIET_DRIVERS: [(&str, &str); 3] =
 
 /// One device, which runs one job at a time. Its worker starts when it is first needed.
 pub(super) struct Device {
+    /// The id of the environment whose worker it starts.
+    environment: &'static str,
     pub wanted: Option<String>,
     worker: Turns<Option<Daemon>>,
 }
@@ -50,8 +52,8 @@ pub(super) struct Ready<'a> {
 }
 
 impl Device {
-    pub fn new(wanted: Option<String>) -> Self {
-        Self { wanted, worker: Turns::default() }
+    pub fn new(environment: &'static str, wanted: Option<String>) -> Self {
+        Self { environment, wanted, worker: Turns::default() }
     }
 
     pub fn name(&self) -> Result<String> {
@@ -79,7 +81,7 @@ impl Device {
         let prepare = |command: Command, _: &_| {
             QUIET_DRIVERS.iter().fold(command, |command, (key, value)| command.env(key, value))
         };
-        self.worker.with(|| Daemon::start(super::ID, &self.wanted, prepare, helper::failure), act)
+        self.worker.with(|| Daemon::start(self.environment, &self.wanted, prepare, helper::failure), act)
     }
 }
 
@@ -122,7 +124,7 @@ impl<'a> Ready<'a> {
             }
             Silence::Died => Failure::new(
                 Outcome::Crash,
-                self.worker.obituary(&format!("{what} killed the driver's process")),
+                self.worker.exit_report(&format!("{what} killed the driver's process")),
             ),
         })?
     }
