@@ -21,7 +21,7 @@ const FATAL_SIGNALS: [c_int; 11] = {
 
 static SOCKET: AtomicI32 = AtomicI32::new(-1);
 /// The message for each fatal signal, made beforehand because a handler cannot allocate.
-static REPORTED_BYTES: OnceLock<[Vec<u8>; FATAL_SIGNALS.len()]> = OnceLock::new();
+static EXIT_REPORTS: OnceLock<[Vec<u8>; FATAL_SIGNALS.len()]> = OnceLock::new();
 
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
@@ -33,7 +33,7 @@ pub(super) fn take_socket() -> io::Result<Channel> {
     let socket = io::stdout().as_fd().try_clone_to_owned()?;
     rustix::stdio::dup2_stdout(io::stderr())?;
     SOCKET.store(socket.as_raw_fd(), Ordering::Relaxed);
-    REPORTED_BYTES.get_or_init(|| FATAL_SIGNALS.map(|signal| last_words(Exit::Signal(signal))));
+    EXIT_REPORTS.get_or_init(|| FATAL_SIGNALS.map(|signal| last_words(Exit::Signal(signal))));
     // SAFETY: a zeroed `sigaction` is valid, and `on_signal` makes only async-signal-safe calls. It runs on the
     // alternate stack that Rust gives the main thread, so it survives a stack overflow. Ignoring SIGCHLD has
     // the kernel reap forks.
@@ -67,7 +67,7 @@ fn say_and_exit(words: &[u8]) -> ! {
 
 extern "C" fn on_signal(signal: c_int) {
     let index = FATAL_SIGNALS.iter().position(|&fatal| fatal == signal);
-    say_and_exit(REPORTED_BYTES.get().zip(index).map_or(&[], |(words, index)| &words[index]))
+    say_and_exit(EXIT_REPORTS.get().zip(index).map_or(&[], |(words, index)| &words[index]))
 }
 
 extern "C" fn on_exit_call(status: c_int, _: *mut c_void) {
