@@ -25,7 +25,9 @@ use optgym_runtime::cache::Cache;
 use optgym_runtime::execution::{self, Policy};
 use optgym_runtime::options::OptionReader;
 use optgym_runtime::reduction::{CVISE, Reducer};
-use optgym_runtime::{Check, CompilationSession, Compiler, Environment, Permissions, SharedCompiler};
+use optgym_runtime::{
+    Check, CompilationSession, Compiler, Environment, Observations, Permissions, SharedCompiler,
+};
 
 use self::build::Products;
 #[doc(hidden)]
@@ -73,7 +75,8 @@ impl Environment for GccV0 {
         let space = OptionSpace::new(discovery::options(&toolchain)?, options)?;
         toolchain.memory_limit = options.bytes("memory_limit", toolchain.memory_limit)?;
         let (inputs, products) = (Cache::new(cache_size / 4), Products::new(cache_size / 4 * 3));
-        Ok(Box::new(Arc::new(Gcc { toolchain, space, timeout, policy, inputs, products })))
+        let observations = observations::all(&space);
+        Ok(Box::new(Arc::new(Gcc { toolchain, space, observations, timeout, policy, inputs, products })))
     }
 
     fn checks(&self) -> Vec<Check> {
@@ -92,6 +95,7 @@ impl Environment for GccV0 {
 struct Gcc {
     toolchain: Toolchain,
     space: OptionSpace,
+    observations: Observations<Session>,
     timeout: Duration,
     policy: Policy,
     inputs: Cache<Digest, Arc<Input>>,
@@ -107,7 +111,7 @@ impl Gcc {
 
 impl SharedCompiler for Gcc {
     fn describe(&self) -> Description {
-        observations::describe(&self.space)
+        self.observations.describe(vec![self.space.action_space()])
     }
 
     fn version(&self) -> String {

@@ -5,109 +5,138 @@ use std::collections::BTreeMap;
 use md5::{Digest as _, Md5};
 use ndarray::Array1;
 use optgym_proto::{
-    Baseline, Bounds, Description, ErrorKind, Formula, Goal, Objective, ObservationSpace, Range, Result,
-    RewardSpace, Space, Value, Verdict,
+    Baseline, Bounds, ErrorKind, Formula, Goal, Objective, ObservationSpace, Range, Result, RewardSpace,
+    Space, Value, Verdict,
 };
 use optgym_runtime::execution::Timing;
-use optgym_runtime::sources;
+use optgym_runtime::{Observations, sources};
 
 use super::build::{Build, Product};
 use super::session::Session;
 use super::space::{ABSENT, Flags, OptionSpace};
 
-/// Each cost, with the level that a search has to beat. The first is the default objective.
-const COSTS: [(&str, &str); 4] =
-    [("text_size", "Os"), ("obj_size", "Os"), ("asm_size", "Os"), ("runtime", "O3")];
+/// A figure to make small, which has baselines and rewards.
+#[derive(Clone, Copy)]
+struct Cost {
+    name: &'static str,
+    /// The level that a search has to beat.
+    to_beat: &'static str,
+    space: fn(&str) -> ObservationSpace,
+    measure: fn(&Session, Build<'_>) -> Result<Value>,
+}
+
+const TEXT_SIZE: Cost =
+    Cost { name: "text_size", to_beat: "Os", space: size, measure: |_, build| Ok(build.text_size()?.into()) };
+const OBJ_SIZE: Cost = Cost {
+    name: "obj_size",
+    to_beat: "Os",
+    space: size,
+    measure: |_, build| Ok(build.object()?.len().into()),
+};
+const ASM_SIZE: Cost = Cost {
+    name: "asm_size",
+    to_beat: "Os",
+    space: size,
+    measure: |_, build| Ok(joined(&build, Product::Assembly)?.len().into()),
+};
+const RUNTIME: Cost = Cost { name: "runtime", to_beat: "O3", space: Timing::samples_space, measure: runtime };
 /// `COST_LEVEL` is the cost under that level alone.
 const LEVELS: [&str; 2] = ["Os", "O3"];
 
-pub(super) fn describe(space: &OptionSpace) -> Description {
+pub(super) fn all(space: &OptionSpace) -> Observations<Session> {
     let text = |name: &str| ObservationSpace::new(name, Space::TEXT, "").platform_dependent();
-    let size =
-        |name: &str| ObservationSpace::new(name, Space::Int(Range::at_least(-1)), -1).platform_dependent();
+    let assembly = |session: &Session| joined(&session.build(), Product::Assembly);
     let absent = Array1::from_elem(space.options.len(), ABSENT).into_dyn();
     let last = Array1::from_iter(space.options.iter().map(|option| option.count() - 1)).into_dyn();
     let choices = Bounds::new(absent.clone(), last).expect("both have one element for each option");
-    // The first eleven are CompilerGym's, in its order.
-    let observations = vec![
-        ObservationSpace::new("source", Space::TEXT, ""),
-        text("rtl"),
-        text("asm"),
-        size("asm_size"),
-        text("asm_hash"),
-        text("instruction_counts"),
-        ObservationSpace::new("obj", Space::BYTES, Vec::<u8>::new()).platform_dependent(),
-        size("obj_size"),
-        text("obj_hash"),
-        ObservationSpace::new("choices", Space::IntBox(choices), absent).platform_dependent(),
-        text("command_line"),
-        size("text_size"),
-        Timing::samples_space("runtime"),
-        Verdict::observation_space("validation"),
-    ];
 
-    let mut description = Description::new(vec![space.action_space()], observations);
-    for (cost, to_beat) in COSTS {
-        description.rewards.push(RewardSpace::new(cost, cost, Formula::Gain));
-        for name in LEVELS.map(|level| format!("{cost}_{level}")) {
-            description.observations.push(if cost == "runtime" {
-                Timing::samples_space(&name)
-            } else {
-                size(&name)
-            });
-            description.rewards.push(RewardSpace::new(&name, cost, Formula::GainRatio(name.clone())));
-        }
-        let flag = format!("-{to_beat}");
-        let baseline = Baseline::new(&flag, format!("{cost}_{to_beat}"), vec![flag.clone()]);
-        description.objectives.push(Objective::new(cost, Goal::Minimize).with_baseline(baseline));
+    // The first eleven are CompilerGym's, in its order.
+    let mut all = Observations::<Session>::default();
+    all.add(ObservationSpace::new("source", Space::TEXT, ""), |Session { input, .. }| {
+        let files = input.tuned.iter().map(|source| sources::contents(&input.bundle, &source.unit));
+        Ok(files.map(sources::without_bom).map(lossy).collect::<Vec<_>>().join("\n"))
+    });
+    all.add(text("rtl"), |session| Ok(lossy(&joined(&session.build(), Product::Rtl)?)));
+    all.add(text("asm"), move |session| Ok(lossy(&assembly(session)?)));
+    ASM_SIZE.add_to(&mut all);
+    all.add(text("asm_hash"), move |session| Ok(md5(&assembly(session)?)));
+    all.add(text("instruction_counts"), move |session| {
+        Ok(serde_json::json!(instruction_counts(&lossy(&assembly(session)?))).to_string())
+    });
+    all.add(ObservationSpace::new("obj", Space::BYTES, Vec::<u8>::new()).platform_dependent(), |session| {
+        Ok(session.build().object()?.to_vec())
+    });
+    OBJ_SIZE.add_to(&mut all);
+    all.add(text("obj_hash"), |session| Ok(md5(&session.build().object()?)));
+    let choices = ObservationSpace::new("choices", Space::IntBox(choices), absent).platform_dependent();
+    all.add(choices, |session| Ok(session.choices.clone()));
+    all.add(text("command_line"), |session| {
+        Ok(session.input.command_line(&session.gcc.toolchain, &session.build().flags))
+    });
+    TEXT_SIZE.add_to(&mut all);
+    RUNTIME.add_to(&mut all);
+    all.add(Verdict::observation_space("validation"), |session| session.build().validate());
+    // The first is the default objective.
+    for cost in [TEXT_SIZE, OBJ_SIZE, ASM_SIZE, RUNTIME] {
+        cost.add_baselines_to(&mut all);
     }
-    description.observations.push(Verdict::observation_space("Contract"));
-    let roles = &mut description.roles;
+    all.add(Verdict::observation_space("Contract"), |session| session.build().contract());
+
+    let roles = &mut all.description_mut().roles;
     (roles.validation, roles.reproduction) = (Some("validation".into()), Some("command_line".into()));
     roles.outputs = [("o".into(), "obj".into()), ("s".into(), "asm".into())].into();
-    description
+    all
 }
 
-pub(super) fn observe(session: &Session, name: &str) -> Result<Value> {
-    let Session { gcc, input, choices, timeout, timing, .. } = session;
-    let (name, flags) = match name.rsplit_once('_') {
-        Some((cost, level)) if LEVELS.contains(&level) => (cost, Flags::level(&format!("-{level}"))),
-        _ => (name, gcc.space.flags(choices)),
-    };
-    let build = Build { gcc, input, flags, timeout: *timeout };
-    let joined = |product| build.each(product).map(|files| files.concat());
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Ok(match name {
-        "source" => {
-            let files = input.tuned.iter().map(|source| sources::contents(&input.bundle, &source.unit));
-            files.map(sources::without_bom).map(text).collect::<Vec<_>>().join("\n").into()
+impl Cost {
+    fn add_to(self, all: &mut Observations<Session>) {
+        all.add((self.space)(self.name), move |session| (self.measure)(session, session.build()));
+    }
+
+    /// Adds the cost under each level, with its rewards and its objective.
+    fn add_baselines_to(self, all: &mut Observations<Session>) {
+        let Self { name, to_beat, space, measure } = self;
+        all.description_mut().rewards.push(RewardSpace::new(name, name, Formula::Gain));
+        for level in LEVELS {
+            let stock = format!("{name}_{level}");
+            all.add(space(&stock), move |session| {
+                measure(session, session.build_with(Flags::level(&format!("-{level}"))))
+            });
+            all.description_mut().rewards.push(RewardSpace::new(
+                &stock,
+                name,
+                Formula::GainRatio(stock.clone()),
+            ));
         }
-        "rtl" => text(&joined(Product::Rtl)?).into(),
-        "asm" => text(&joined(Product::Assembly)?).into(),
-        "asm_size" => joined(Product::Assembly)?.len().into(),
-        "asm_hash" => md5(&joined(Product::Assembly)?).into(),
-        "instruction_counts" => {
-            serde_json::json!(instruction_counts(&text(&joined(Product::Assembly)?))).to_string().into()
-        }
-        "obj" => build.object()?.to_vec().into(),
-        "obj_size" => build.object()?.len().into(),
-        "obj_hash" => md5(&build.object()?).into(),
-        "choices" => choices.clone().into(),
-        "command_line" => input.command_line(&gcc.toolchain, &build.flags).into(),
-        "text_size" => build.text_size()?.into(),
-        "runtime" => match build.runnable() {
-            // A benchmark that is no program has no run time. Code for another machine is an error.
-            Err(error) if error.kind() == ErrorKind::Unsupported && gcc.is_native() => Value::None,
-            program => timing.sample(&*program?)?.into(),
-        },
-        "validation" => build.validate()?.into(),
-        "Contract" => build.contract()?.into(),
-        other => unreachable!("{other} was not described"),
-    })
+        let flag = format!("-{to_beat}");
+        let baseline = Baseline::new(&flag, format!("{name}_{to_beat}"), vec![flag.clone()]);
+        all.description_mut().objectives.push(Objective::new(name, Goal::Minimize).with_baseline(baseline));
+    }
+}
+
+fn size(name: &str) -> ObservationSpace {
+    ObservationSpace::new(name, Space::Int(Range::at_least(-1)), -1).platform_dependent()
+}
+
+fn runtime(session: &Session, build: Build<'_>) -> Result<Value> {
+    match build.runnable() {
+        // A benchmark that is no program has no run time. Code for another machine is an error.
+        Err(error) if error.kind() == ErrorKind::Unsupported && session.gcc.is_native() => Ok(Value::None),
+        program => session.timing.sample(&*program?).map(Value::from),
+    }
+}
+
+/// The product of every tuned source, one after another.
+fn joined(build: &Build<'_>, product: Product) -> Result<Vec<u8>> {
+    build.each(product).map(|files| files.concat())
+}
+
+fn lossy(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
 }
 
 fn md5(bytes: &[u8]) -> String {
-    Md5::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Md5::digest(bytes))
 }
 
 /// How often each mnemonic occurs. Labels, directives, comments and x86's prefixes are not instructions.

@@ -9,9 +9,10 @@ use optgym_runtime::options::parse_duration;
 use optgym_runtime::{Answer, CompilationSession, Effect};
 use serde_json::json;
 
+use super::Gcc;
+use super::build::Build;
 use super::input::Input;
-use super::space::ABSENT;
-use super::{Gcc, observations};
+use super::space::{ABSENT, Flags};
 
 const SPEC_FORMAT_VERSION: u32 = 1;
 
@@ -31,6 +32,15 @@ impl Session {
         let (choices, timeout) = (vec![ABSENT; gcc.space.options.len()], gcc.timeout);
         Self { gcc, input, choices, timeout, timing: Timing::default(), replaced: Vec::new() }
     }
+
+    /// The build that its choices ask for.
+    pub fn build(&self) -> Build<'_> {
+        self.build_with(self.gcc.space.flags(&self.choices))
+    }
+
+    pub fn build_with(&self, flags: Flags) -> Build<'_> {
+        Build { gcc: &self.gcc, input: &self.input, flags, timeout: self.timeout }
+    }
 }
 
 impl CompilationSession for Session {
@@ -42,7 +52,7 @@ impl CompilationSession for Session {
     }
 
     fn observe(&mut self, name: &str) -> Result<Value> {
-        observations::observe(self, name)
+        self.gcc.clone().observations.compute(name, self)
     }
 
     fn fork(&mut self) -> Option<Box<dyn CompilationSession>> {

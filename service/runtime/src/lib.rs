@@ -25,6 +25,7 @@ pub mod kernel;
 pub mod limits;
 #[doc(hidden)]
 pub mod metrics;
+mod observations;
 #[doc(hidden)]
 pub mod options;
 mod panics;
@@ -49,6 +50,8 @@ pub use environment::{Environment, Inputs};
 pub use folders::{cache_folder, install_once, read_pem, replace_file};
 #[doc(hidden)]
 pub use forecast::{Forecast, Turn};
+#[doc(hidden)]
+pub use observations::Observations;
 #[doc(hidden)]
 pub use panics::catch_panic;
 pub use policy::Permissions;

@@ -7,6 +7,7 @@ mod back;
 mod front;
 mod input;
 mod listing;
+mod observations;
 mod passes;
 mod running;
 mod session;
@@ -18,20 +19,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use optgym_llvm::library::{Action, Cursor, Engine, Settings, Toolchain};
-use optgym_proto::{
-    ActionSpace, Baseline, Description, Digest, Formula, Goal, Objective, Program, Range, Result,
-    RewardSpace, Space,
-};
+use optgym_proto::{ActionSpace, Description, Digest, Program, Range, Result, Space};
 use optgym_runtime::cache::Cache;
 use optgym_runtime::datasets::Dataset;
 use optgym_runtime::execution::Policy;
 use optgym_runtime::options::OptionReader;
-use optgym_runtime::{Check, CompilationSession, Compiler, Environment, Inputs, Permissions, SharedCompiler};
+use optgym_runtime::{
+    Check, CompilationSession, Compiler, Environment, Inputs, Observations, Permissions, SharedCompiler,
+};
 
 use self::back::Built;
 use self::input::Input;
 use self::running::Device;
-use self::session::{FIGURES, OF_BASELINE, Session};
+use self::session::Session;
 use self::target::{Target, Tools};
 use crate::kernel::driver::Vendor;
 
@@ -78,6 +78,7 @@ impl Environment for GpuCodegenV0 {
             tools: Tools::read(engine.toolchain(), options),
             kernel: options.text("kernel"),
             actions: passes::actions(&engine, &target)?,
+            observations: observations::all(&target),
             device: Device::new(target.vendor, gpu.into(), Policy::read(options)?),
             inputs: Cache::new(share),
             built: Cache::new(share),
@@ -113,6 +114,7 @@ struct Codegen {
     tools: Tools,
     kernel: Option<String>,
     actions: Vec<(&'static str, Arc<Action>)>,
+    observations: Observations<Session>,
     device: Device,
     inputs: Cache<Digest, Arc<Input>>,
     /// By a module's contents, and by the states that have led to it.
@@ -133,26 +135,7 @@ impl SharedCompiler for Codegen {
     fn describe(&self) -> Description {
         let names = self.actions.iter().map(|(name, _)| (*name).to_owned()).collect();
         let pipeline = ActionSpace::new("Pipeline", Space::String(Range::new(1, 1 << 16)));
-        let action_spaces = vec![ActionSpace::new("Optimize", Space::Commandline(names)), pipeline];
-        let mut description = Description::new(action_spaces, session::observation_spaces());
-        for figure in FIGURES.into_iter().chain(["runtime"]) {
-            let (stock, is_more_better) = (format!("{figure}{OF_BASELINE}"), figure == "occupancy");
-            for (name, formula) in [(figure, Formula::Gain), (&stock, Formula::Saving(stock.clone()))] {
-                let reward = RewardSpace::new(name, figure, formula);
-                // The baseline often has no spills, and nothing is a share of that.
-                if figure != "spills" || name == figure {
-                    description.rewards.push(if is_more_better { reward.maximize() } else { reward });
-                }
-            }
-            let goal = if is_more_better { Goal::Maximize } else { Goal::Minimize };
-            let baseline = Baseline::new(passes::BASELINE, stock, vec![passes::BASELINE.into()]);
-            description.objectives.push(Objective::new(figure, goal).with_baseline(baseline));
-        }
-        description.roles.validation = Some("validation".into());
-        let own = if self.target.is_amd() { ["s", "hsaco"] } else { ["ptx", "cubin"] };
-        let outputs = [("ll", "ir"), ("bc", "bitcode"), (own[0], "assembly"), (own[1], "code_object")];
-        description.roles.outputs = outputs.map(|(extension, name)| (extension.into(), name.into())).into();
-        description
+        self.observations.describe(vec![ActionSpace::new("Optimize", Space::Commandline(names)), pipeline])
     }
 
     fn version(&self) -> String {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use optgym_proto::ErrorKind::{PermissionDenied, Unsupported};
 use optgym_proto::{ObservationSpace, Range, Result, Space, Value, Verdict};
+use optgym_runtime::Observations;
 use serde::{Deserialize, Serialize};
 
 use super::job::Answer;
@@ -85,32 +86,48 @@ impl Run {
         format!("{}: {}", self.outcome, self.detail)
     }
 
-    pub fn observation_spaces() -> Vec<ObservationSpace> {
-        let seconds = || Space::Double(Range::at_least(0.0));
-        let fields = [("kind", Space::TEXT), ("name", Space::TEXT), ("seconds", seconds())];
-        let item = Box::new(Space::Dict(fields.map(|(key, space)| (key.to_owned(), space)).into()));
-        let events = Space::SpaceSequence { length: Range::at_least(0), item };
-        let measured = |space: ObservationSpace| space.nondeterministic().platform_dependent();
-        vec![
-            measured(ObservationSpace::new("runtime", seconds(), 0.0)),
-            Outcome::observation_space(),
-            measured(ObservationSpace::new("log", Space::TEXT, "")),
-            measured(ObservationSpace::new("events", events, Value::List(Vec::new()))),
-            Verdict::observation_space("validation"),
-        ]
+    /// The time in kernels. Only a run that passed has one.
+    pub fn seconds(&self) -> Result<f64> {
+        self.outcome.require_pass(&self.detail).map(|()| self.measured.seconds)
     }
 
-    /// The observation `name` of a run that may not have been made. That it could not be is a verdict too.
-    pub fn or_not_run(name: &str, observed: Result<Result<Value>>) -> Result<Value> {
-        match observed {
-            Err(error) if name == "validation" && matches!(error.kind(), Unsupported | PermissionDenied) => {
-                Ok(Verdict::NotRun(error.message().into()).into())
-            }
-            other => other?,
+    fn verdict(&self) -> Verdict {
+        match &self.unchecked {
+            Some(why) if self.outcome == Outcome::Pass => Verdict::NotRun(why.clone()),
+            _ => self.outcome.verdict(&self.detail),
         }
     }
+}
 
-    pub fn observe(&self, name: &str) -> Result<Value> {
+/// A session that can run its kernel.
+pub(crate) trait Runnable: 'static {
+    /// Makes a new run of the state, and keeps it as the last.
+    fn run(&mut self) -> Result<Arc<Run>>;
+
+    /// The last run of the state, which is made if there is none.
+    fn last_run(&mut self) -> Result<Arc<Run>>;
+}
+
+pub(crate) fn seconds_space(name: &str) -> ObservationSpace {
+    ObservationSpace::new(name, Space::Double(Range::at_least(0.0)), 0.0)
+        .nondeterministic()
+        .platform_dependent()
+}
+
+/// Adds the observations of a run. `runtime` makes a new one each time, and the others show the last.
+pub(crate) fn add_observations<S: Runnable>(all: &mut Observations<S>) {
+    let fields =
+        [("kind", Space::TEXT), ("name", Space::TEXT), ("seconds", Space::Double(Range::at_least(0.0)))];
+    let item = Box::new(Space::Dict(fields.map(|(key, space)| (key.to_owned(), space)).into()));
+    let events = Space::SpaceSequence { length: Range::at_least(0), item };
+    let measured = |space: ObservationSpace| space.nondeterministic().platform_dependent();
+
+    all.add(seconds_space("runtime"), |session| session.run()?.seconds());
+    all.add(Outcome::observation_space(), |session| Ok(session.last_run()?.outcome));
+    all.add(measured(ObservationSpace::new("log", Space::TEXT, "")), |session| {
+        Ok(session.last_run()?.log.clone())
+    });
+    all.add(measured(ObservationSpace::new("events", events, Value::List(Vec::new()))), |session| {
         let event = |Event { kind, name, seconds }: &Event| {
             Value::dict([
                 ("kind", (&**kind).into()),
@@ -118,13 +135,14 @@ impl Run {
                 ("seconds", (*seconds).into()),
             ])
         };
-        Ok(match (name, &self.unchecked) {
-            ("runtime", _) => self.outcome.require_pass(&self.detail).map(|()| self.measured.seconds)?.into(),
-            ("outcome", _) => self.outcome.into(),
-            ("log", _) => self.log.as_str().into(),
-            ("events", _) => Value::List(self.measured.events.iter().map(event).collect()),
-            (_, Some(why)) if self.outcome == Outcome::Pass => Verdict::NotRun(why.clone()).into(),
-            _ => self.outcome.verdict(&self.detail).into(),
-        })
-    }
+        Ok(Value::List(session.last_run()?.measured.events.iter().map(event).collect()))
+    });
+    all.add(Verdict::observation_space("validation"), |session| match session.last_run() {
+        // That no run could be made is a verdict too.
+        Err(error) if matches!(error.kind(), Unsupported | PermissionDenied) => {
+            Ok(Verdict::NotRun(error.message().into()))
+        }
+        run => Ok(run?.verdict()),
+    });
+    all.description_mut().roles.validation = Some("validation".into());
 }

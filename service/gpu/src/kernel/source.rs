@@ -1,4 +1,4 @@
-//! A benchmark that is one file of OpenCL C.
+//! A kernel's source file: its text and its flags.
 
 use optgym_proto::bundle::{Bundle, Unit};
 use optgym_proto::{Error, Result};
@@ -31,6 +31,17 @@ pub(crate) fn text<'a>(bundle: &'a Bundle, unit: &Unit) -> Result<&'a [u8]> {
         _ => return Ok(text),
     };
     Err(Error::invalid_benchmark(format!("{}: {why}", unit.source)))
+}
+
+/// The bytes of a text file without their byte-order mark, unless they are not in an encoding that extends ASCII.
+pub(crate) fn ascii_compatible(bytes: &[u8]) -> Result<&[u8]> {
+    if bytes.iter().take(4).any(|&byte| byte == 0)
+        || bytes.starts_with(b"\xff\xfe")
+        || bytes.starts_with(b"\xfe\xff")
+    {
+        return Err(Error::invalid_benchmark("the file is in UTF-16, or is not text; save it as UTF-8"));
+    }
+    Ok(sources::without_bom(bytes))
 }
 
 /// The unit's flags, with `-D` for each of `values` in place of any that it has for the same macro.

@@ -5,6 +5,7 @@
 
 mod c;
 mod nest;
+mod observations;
 mod protocol;
 mod ptx;
 mod runner;
@@ -13,18 +14,14 @@ mod worker;
 
 use std::sync::Arc;
 
-use ndarray::Array2;
-use optgym_proto::{
-    ActionSpace, Baseline, Bounds, Description, Error, ErrorKind, Formula, Goal, Objective, ObservationSpace,
-    Program, Range, Result, RewardSpace, Sequence, Space, Value, Verdict,
-};
+use optgym_proto::{ActionSpace, Description, Error, ErrorKind, Program, Result, Space, Value};
 use optgym_runtime::options::OptionReader;
 use optgym_runtime::{Check, CompilationSession, Compiler, Effect, Environment, Permissions, SharedCompiler};
 
-use self::nest::Nest;
+use self::observations::OBSERVATIONS;
 use self::protocol::Target;
 use self::runner::Runner;
-use self::schedule::{ACTIONS, Loop, MAX_LOOPS, Schedule};
+use self::schedule::{ACTIONS, Schedule};
 
 const ID: &str = "loop_tool-v0";
 const CPU_DATASET: &str = "loop_tool-cpu-v0";
@@ -78,36 +75,7 @@ impl SharedCompiler for Runner {
             let names = ACTIONS[..count].iter().map(|(name, _)| name.to_string());
             ActionSpace::new(name, Space::NamedDiscrete(names.collect()))
         };
-        let text = |name| ObservationSpace::new(name, Space::TEXT, "");
-        let rate = |name| {
-            let space = ObservationSpace::new(name, Space::Double(Range::at_least(0.0)), 0.0);
-            space.nondeterministic().platform_dependent()
-        };
-        let most = MAX_ELEMENTS as i64;
-        let rows = Sequence { length: Range::new(0, MAX_LOOPS as i64), element: Range::new(0, most) };
-        let observations = vec![
-            rate("flops"),
-            text("loop_tree"),
-            ObservationSpace::new(
-                "action_state",
-                Space::IntBox(Bounds::uniform(&[3], 0, most)),
-                vec![0_i64; 3],
-            ),
-            ObservationSpace::new("loops", Space::IntSequence(rows), Array2::<i64>::zeros((0, 3)).into_dyn()),
-            text("mode"),
-            text("c").platform_dependent(),
-            text("ptx"),
-            text("device").platform_dependent(),
-            rate("reference_flops"),
-            Verdict::observation_space("validation"),
-        ];
-        let mut description = Description::new(vec![actions("simple", 4), actions("split", 5)], observations);
-        description.rewards.push(RewardSpace::new("flops", "flops", Formula::Gain).maximize());
-        let reference = Baseline::new("reference", "reference_flops", Vec::new());
-        description.objectives.push(Objective::new("flops", Goal::Maximize).with_baseline(reference));
-        description.roles.validation = Some("validation".into());
-        description.roles.outputs = ["c", "ptx"].map(|name| (name.into(), name.into())).into();
-        description
+        OBSERVATIONS.describe(vec![actions("simple", 4), actions("split", 5)])
     }
 
     fn version(&self) -> String {
@@ -158,26 +126,7 @@ impl CompilationSession for Session {
     }
 
     fn observe(&mut self, name: &str) -> Result<Value> {
-        let (runner, target, schedule) = (&self.runner, self.target, &self.schedule);
-        Ok(match name {
-            "flops" => runner.gigaflops(target, schedule)?.into(),
-            "loop_tree" => schedule.to_string().into(),
-            "action_state" => {
-                let Loop { size, tail, .. } = schedule.loops[schedule.cursor];
-                vec![schedule.cursor as i64, size as i64, tail as i64].into()
-            }
-            "loops" => {
-                let row = |&Loop { size, tail, threaded }| [size as i64, tail as i64, threaded.into()];
-                Array2::from(Vec::from_iter(schedule.loops.iter().map(row))).into_dyn().into()
-            }
-            "mode" => if schedule.selecting { "select" } else { "size" }.into(),
-            "c" => c::generate(&Nest::new(schedule, runner.threads)).into(),
-            "ptx" => ptx::generate(&Nest::new(schedule, usize::MAX)).into(),
-            "device" => runner.device(target)?.into(),
-            "reference_flops" => runner.reference_gigaflops(target, schedule.covers(0))?.into(),
-            "validation" => runner.validate(target, schedule)?.into(),
-            _ => return Err(Error::invalid(format!("unknown observation {name:?}"))),
-        })
+        OBSERVATIONS.compute(name, self)
     }
 
     fn fork(&mut self) -> Option<Box<dyn CompilationSession>> {

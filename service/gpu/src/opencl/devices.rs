@@ -5,6 +5,7 @@ use std::time::Duration;
 use optgym_proto::{Error, ErrorKind, Result};
 use optgym_runtime::process::Scratch;
 
+use super::messages::HOW_TO_INSTALL;
 use super::protocol::{Device, Reply, Request};
 use crate::kernel::job;
 
@@ -18,7 +19,7 @@ pub(super) fn list() -> Result<Vec<Device>> {
     match job::ask::<Reply>(job::with_drivers(worker, &scratch), &Request::Devices)? {
         (Ok(reply), _) if !reply.devices.is_empty() => Ok(reply.devices),
         (Ok(_), _) => {
-            Err(Error::new(ErrorKind::ToolMissing, format!("OpenCL has no device. {}", super::worker::HOW)))
+            Err(Error::new(ErrorKind::ToolMissing, format!("OpenCL has no device. {HOW_TO_INSTALL}")))
         }
         (Err((_, why)), log) => Err(Error::new(
             ErrorKind::Crashed,

@@ -13,8 +13,8 @@ use optgym_runtime::sources;
 
 use super::choices::{self, Choices, UNOPTIMISED};
 use super::input::Input;
+use super::messages::{status_name, with_first_error};
 use super::runner::Runner;
-use super::worker::status_name;
 use crate::kernel::run::{Event, Measured, Run};
 use crate::kernel::{Outcome, job, source};
 
@@ -183,8 +183,7 @@ impl Record {
         let mut words = str::from_utf8(report.get(1..)?).ok()?.trim_end_matches('\n').split(' ');
         let (kind, number, value) =
             (words.next()?, words.next()?.parse().ok()?, words.next()?.parse::<i64>().ok()?);
-        let byte = |digits: &[u8]| u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
-        let bytes = words.next()?.as_bytes().chunks(2).map(byte).collect::<Option<Vec<_>>>()?;
+        let bytes = hex::decode(words.next()?).ok()?;
         let (text, status) = (String::from_utf8_lossy(&bytes), status_name(value as i32));
         let fault = match kind {
             "source" => {
@@ -193,7 +192,7 @@ impl Record {
             }
             "build" => {
                 self.log.extend(bytes.trim_ascii().iter().chain(b"\n"));
-                (value != 0).then(|| (Outcome::BuildFailure, super::with_first_error(&status, &text)))
+                (value != 0).then(|| (Outcome::BuildFailure, with_first_error(&status, &text)))
             }
             "refused" => Some((Outcome::LaunchFailure, format!("{text}: {status}"))),
             "fault" => Some((Outcome::Crash, format!("{text}: {status}"))),

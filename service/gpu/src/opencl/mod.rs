@@ -7,6 +7,8 @@ mod choices;
 mod devices;
 mod host;
 mod input;
+mod messages;
+mod observations;
 mod protocol;
 mod runner;
 mod session;
@@ -15,24 +17,22 @@ mod worker;
 use std::sync::Arc;
 use std::time::Duration;
 
-use optgym_proto::{
-    Bounds, Description, Digest, Error, Formula, Goal, Objective, ObservationSpace, Program, Range, Result,
-    RewardSpace, Sequence, Space,
-};
+use optgym_proto::{Description, Digest, Error, Program, Result};
 use optgym_runtime::cache::Cache;
 use optgym_runtime::datasets::Dataset;
 use optgym_runtime::execution::{self, Policy};
 use optgym_runtime::options::OptionReader;
-use optgym_runtime::{Check, CompilationSession, Compiler, Environment, Inputs, Permissions, SharedCompiler};
+use optgym_runtime::{
+    Check, CompilationSession, Compiler, Environment, Inputs, Observations, Permissions, SharedCompiler,
+};
 
-use self::choices::{BUILD_OPTIONS, Choices, Menu};
+use self::choices::{BUILD_OPTIONS, Menu};
 use self::host::Hosts;
 use self::input::{Additions, Input};
 use self::protocol::Device;
 use self::runner::Runner;
 use self::session::Session;
 use crate::kernel::is_tunable;
-use crate::kernel::run::Run;
 
 const ID: &str = "opencl-v0";
 
@@ -97,7 +97,8 @@ impl Environment for OpenClV0 {
             build_limit,
         );
         let inputs = Cache::new(optgym_runtime::limits::get().memory_cache / 8);
-        Ok(Box::new(Arc::new(OpenCl { devices, options, additions, inputs, runner, hosts })))
+        let observations = observations::all(options.len());
+        Ok(Box::new(Arc::new(OpenCl { devices, options, observations, additions, inputs, runner, hosts })))
     }
 
     fn checks(&self) -> Vec<Check> {
@@ -129,6 +130,7 @@ struct OpenCl {
     devices: Vec<Device>,
     /// The build options that actions turn on and off.
     options: Vec<String>,
+    observations: Observations<Session>,
     additions: Additions,
     inputs: Cache<Digest, Arc<Input>>,
     runner: Runner,
@@ -137,41 +139,8 @@ struct OpenCl {
 
 impl SharedCompiler for OpenCl {
     fn describe(&self) -> Description {
-        let len = Choices::vector_len(self.options.len());
-        let text = |name| ObservationSpace::new(name, Space::TEXT, "");
-        let texts = |name| {
-            ObservationSpace::new(name, Space::StringSequence(Range::at_least(0)), Vec::<String>::new())
-        };
-        let sizes = |name| {
-            let space =
-                Space::IntSequence(Sequence { length: Range::new(0, 3), element: Range::at_least(1) });
-            ObservationSpace::new(name, space, Vec::<i64>::new())
-        };
-        let mut observations = vec![
-            ObservationSpace::new(
-                "choices",
-                Space::IntBox(Bounds::uniform(&[len], -1, i64::MAX)),
-                vec![0_i64; len],
-            ),
-            text("source").platform_dependent(),
-            text("build_options"),
-            sizes("global_size"),
-            sizes("local_size").platform_dependent(),
-            text("device").platform_dependent(),
-            texts("devices").platform_dependent(),
-            texts("sources").nondeterministic().platform_dependent(),
-        ];
-        observations.extend(Run::observation_spaces());
-
         let menus = [Menu::settings(&self.options, &self.additions.tunables), Menu::steps(&self.options)];
-        let mut description = Description::new(menus.iter().map(Menu::action_space).collect(), observations);
-        description.rewards.push(RewardSpace::new("runtime", "runtime", Formula::Gain));
-        description.rewards.push(RewardSpace::new("runtime_share", "runtime", Formula::Normalized));
-        description.objectives.push(Objective::new("runtime", Goal::Minimize));
-        description.roles.validation = Some("validation".into());
-        let outputs = [("cl", "source"), ("txt", "build_options")];
-        description.roles.outputs = outputs.map(|(extension, name)| (extension.into(), name.into())).into();
-        description
+        self.observations.describe(menus.iter().map(Menu::action_space).collect())
     }
 
     fn version(&self) -> String {
@@ -191,12 +160,6 @@ impl SharedCompiler for OpenCl {
         })?;
         Ok(Box::new(Session::new(self.clone(), input, action_space)))
     }
-}
-
-/// `why` a build failed, with the first error in its log.
-fn with_first_error(why: &str, log: &str) -> String {
-    let line = log.lines().find(|line| line.contains("error")).or(log.lines().next());
-    line.map_or(why.into(), |line| format!("{why}: {:.300}", line.trim()))
 }
 
 fn checks() -> Vec<Check> {

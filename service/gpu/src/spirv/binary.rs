@@ -1,4 +1,8 @@
 //! A SPIR-V module as bytes, and as a list of instructions.
+//!
+//! `rspirv` does not suit. It refuses a whole module for one opcode or operand that its grammar lacks, or for a
+//! string that is not UTF-8, where the installed `spirv-opt` may take both. It also panics on some damaged modules,
+//! such as one that is cut short within a string.
 
 use std::collections::BTreeMap;
 

@@ -11,6 +11,7 @@ use super::plan::Plan;
 use super::taichi::Module;
 use super::tools::Rules;
 use super::{Spirv, launch, taichi};
+use crate::kernel::source::ascii_compatible;
 use crate::kernel::{Launch, Spec, TAICHI_METADATA};
 
 /// What assembling or compiling a source makes.
@@ -33,17 +34,6 @@ pub(super) enum Origin {
     /// The tool and the arguments that make [`COMPILED`], in the unit's folder.
     Source(Vec<String>),
     Taichi(Box<Module>),
-}
-
-/// The bytes of a text file without their byte-order mark, unless they are not in an encoding that extends ASCII.
-pub(super) fn text(bytes: &[u8]) -> Result<&[u8]> {
-    if bytes.iter().take(4).any(|&byte| byte == 0)
-        || bytes.starts_with(b"\xff\xfe")
-        || bytes.starts_with(b"\xfe\xff")
-    {
-        return Err(Error::invalid_benchmark("the file is in UTF-16, or is not text; save it as UTF-8"));
-    }
-    Ok(sources::without_bom(bytes))
 }
 
 impl Input {
@@ -97,7 +87,7 @@ impl Input {
                 (Origin::Binary, vec![Shader::new(bytes.clone())?], vec![stem])
             }
             "spvasm" | "comp" => {
-                let mut source = text(bytes)?.to_vec();
+                let mut source = ascii_compatible(bytes)?.to_vec();
                 // `spirv-as` would take a file with CR line ends for one long comment.
                 if !source.contains(&b'\n') {
                     source.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');

@@ -35,7 +35,9 @@ use optgym_runtime::datasets::Dataset;
 use optgym_runtime::options::OptionReader;
 use optgym_runtime::process::expose_toolchain;
 use optgym_runtime::reduction::Reducer;
-use optgym_runtime::{Check, CompilationSession, Compiler, Environment, Inputs, Permissions, SharedCompiler};
+use optgym_runtime::{
+    Check, CompilationSession, Compiler, Environment, Inputs, Observations, Permissions, SharedCompiler,
+};
 
 use self::binary::Shader;
 use self::input::Input;
@@ -87,7 +89,7 @@ impl Environment for SpirvV0 {
         let spirv = Spirv {
             target: options.choice("target_env", &TARGETS.map(|name| (name, name)))?,
             keeps_invalid: options.flag("keep_invalid")?,
-            device: Device::new(options.text("device")),
+            device: Device::new(ID, options.text("device")),
             run_timeout: options.duration("run_timeout", Duration::from_secs(10))?,
             max_iterations: options
                 .parsed("max_iterations", "a number from 1 to 1000000000", |text| {
@@ -96,6 +98,7 @@ impl Environment for SpirvV0 {
                 .unwrap_or(iterations::DEFAULT_MOST),
             version: tools.version()?,
             actions: passes::spaces(&tools.ask("--help")?),
+            observations: observations::all(),
             tools,
             permissions,
             inputs: Cache::new(4 * share),
@@ -147,6 +150,7 @@ struct Spirv {
     version: String,
     /// The flags in each action space.
     actions: [Vec<String>; 2],
+    observations: Observations<Session>,
     target: &'static str,
     keeps_invalid: bool,
     permissions: Permissions,
@@ -201,7 +205,7 @@ impl Spirv {
 
 impl SharedCompiler for Spirv {
     fn describe(&self) -> Description {
-        observations::describe(passes::action_spaces(&self.actions))
+        self.observations.describe(passes::action_spaces(&self.actions))
     }
 
     fn version(&self) -> String {
@@ -228,7 +232,7 @@ fn checks() -> Vec<Check> {
         Check::required("SPIRV-Tools", tools.find("spirv-val").and_then(|_| tools.version())),
         Check::optional(
             "a Vulkan device, without which a wrong shader goes unnoticed",
-            Device::new(None).name(),
+            Device::new(ID, None).name(),
         ),
         Check::optional("glslang, for GLSL", tools.glslang().map(shown)),
         Check::optional("spirv-reduce, to shrink a failing shader", tools.find("spirv-reduce").map(shown)),

@@ -1,6 +1,9 @@
 //! What a shader asks of its host: entry points, bindings, and the layout of its blocks.
 //!
 //! The module must have passed `spirv-val`, though one that has not gives an error and no panic.
+//!
+//! `spirq` does not suit. It leaves the work-group size unresolved where `LocalSizeId` or the built-in
+//! `WorkgroupSize` gives it, and copies each type into every type that holds it, with no limit on the work.
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -10,7 +10,7 @@ use optgym_runtime::{Answer, CompilationSession, Effect};
 use super::binary::Shader;
 use super::contract::Contract;
 use super::input::Input;
-use super::{Spirv, observations, passes, reproducer};
+use super::{Spirv, passes, reproducer};
 
 /// One run of a shader takes microseconds on a GPU, so a single sample says little.
 const SAMPLES: usize = 5;
@@ -87,7 +87,7 @@ impl CompilationSession for Session {
     }
 
     fn observe(&mut self, name: &str) -> Result<Value> {
-        observations::observe(self, name)
+        self.spirv.clone().observations.compute(name, self)
     }
 
     fn fork(&mut self) -> Option<Box<dyn CompilationSession>> {

@@ -1,58 +1,17 @@
 //! The part of OpenCL 1.2 that the worker uses, through the system's loader. Nothing is released but events,
-//! since a worker does one job and exits.
+//! since a worker answers one message and exits.
+//!
+//! The signatures and constants are those of `opencl-sys`. `cl3` would load the library for us, but it calls the
+//! C functions through pointers that have Rust's calling convention, and takes no source that is not UTF-8.
 
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
 
+use opencl_sys as cl;
 use optgym_proto::{Error, ErrorKind};
 
+use super::super::messages::{HOW_TO_INSTALL, status_name};
 use crate::kernel::driver::{cause, load_library};
-
-pub(super) const PLATFORM_NAME: u32 = 0x0902;
-pub(super) const DEVICE_TYPE: u32 = 0x1000;
-pub(super) const DEVICE_MAX_WORK_GROUP_SIZE: u32 = 0x1004;
-pub(super) const DEVICE_LOCAL_MEM_SIZE: u32 = 0x1023;
-pub(super) const DEVICE_NAME: u32 = 0x102b;
-pub(super) const DRIVER_VERSION: u32 = 0x102d;
-pub(super) const PROGRAM_KERNEL_NAMES: u32 = 0x1168;
-pub(super) const KERNEL_NUM_ARGS: u32 = 0x1191;
-pub(super) const ARG_ADDRESS_QUALIFIER: u32 = 0x1196;
-pub(super) const ARG_TYPE_NAME: u32 = 0x1198;
-pub(super) const ARG_NAME: u32 = 0x119a;
-pub(super) const ADDRESS_GLOBAL: usize = 0x119b;
-pub(super) const ADDRESS_LOCAL: usize = 0x119c;
-pub(super) const ADDRESS_CONSTANT: usize = 0x119d;
-pub(super) const TYPE_GPU: usize = 4;
-const PROGRAM_BUILD_LOG: u32 = 0x1183;
-const KERNEL_COMPILE_WORK_GROUP_SIZE: u32 = 0x11b1;
-const KERNEL_LOCAL_MEM_SIZE: u32 = 0x11b2;
-const EVENT_STATUS: u32 = 0x11d3;
-/// The statuses of an event that has not started.
-const SUBMITTED_OR_QUEUED: [usize; 2] = [2, 3];
-const PROFILING_START: u32 = 0x1282;
-const PROFILING_END: u32 = 0x1283;
-const TYPE_ALL: u64 = 0xffff_ffff;
-const QUEUE_PROFILING: u64 = 2;
-const MEM_READ_WRITE: u64 = 1;
-
-/// The statuses from -1 down, and from -30 down, without `CL_` and `CL_INVALID_`.
-const FAILURES: &str = "DEVICE_NOT_FOUND DEVICE_NOT_AVAILABLE COMPILER_NOT_AVAILABLE MEM_OBJECT_ALLOCATION_FAILURE \
-    OUT_OF_RESOURCES OUT_OF_HOST_MEMORY PROFILING_INFO_NOT_AVAILABLE MEM_COPY_OVERLAP IMAGE_FORMAT_MISMATCH \
-    IMAGE_FORMAT_NOT_SUPPORTED BUILD_PROGRAM_FAILURE MAP_FAILURE MISALIGNED_SUB_BUFFER_OFFSET \
-    EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST COMPILE_PROGRAM_FAILURE LINKER_NOT_AVAILABLE LINK_PROGRAM_FAILURE \
-    DEVICE_PARTITION_FAILED KERNEL_ARG_INFO_NOT_AVAILABLE";
-const INVALID: &str = "VALUE DEVICE_TYPE PLATFORM DEVICE CONTEXT QUEUE_PROPERTIES COMMAND_QUEUE HOST_PTR MEM_OBJECT \
-    IMAGE_FORMAT_DESCRIPTOR IMAGE_SIZE SAMPLER BINARY BUILD_OPTIONS PROGRAM PROGRAM_EXECUTABLE KERNEL_NAME \
-    KERNEL_DEFINITION KERNEL ARG_INDEX ARG_VALUE ARG_SIZE KERNEL_ARGS WORK_DIMENSION WORK_GROUP_SIZE WORK_ITEM_SIZE \
-    GLOBAL_OFFSET EVENT_WAIT_LIST EVENT OPERATION GL_OBJECT BUFFER_SIZE MIP_LEVEL GLOBAL_WORK_SIZE";
-
-pub(in super::super) fn status_name(status: i32) -> String {
-    let nth = |list: &'static str, first: i32| {
-        list.split(' ').nth(usize::try_from(first.checked_sub(status)?).ok()?)
-    };
-    let name = nth(FAILURES, -1).map(|name| format!("CL_{name}"));
-    name.or(nth(INVALID, -30).map(|name| format!("CL_INVALID_{name}"))).unwrap_or(format!("error {status}"))
-}
 
 /// The call that failed, and its status.
 pub(super) type Result<T> = std::result::Result<T, String>;
@@ -66,22 +25,17 @@ fn check(call: &str, status: i32) -> Result<()> {
 #[repr(transparent)]
 pub(super) struct Object(*mut c_void);
 
-const NONE: Object = Object(null_mut());
-
-type Any = *const c_void;
-type Out = *mut c_void;
-
 macro_rules! api {
-    ($($name:ident($($type:ty),*) -> $result:ty;)*) => {
+    ($($name:ident: $type:ident,)*) => {
         #[allow(non_snake_case)]
         pub(super) struct Api {
-            $($name: unsafe extern "C" fn($($type),*) -> $result,)*
+            $($name: opencl_sys::cl_function_types::$type,)*
         }
 
         impl Api {
             fn find() -> std::result::Result<Self, libloading::Error> {
                 let library = load_library(&["libOpenCL.so.1", "libOpenCL.so"])?;
-                // SAFETY: these are the signatures in `CL/cl.h`.
+                // SAFETY: each has the type that `opencl-sys` gives for its name.
                 unsafe { Ok(Self { $($name: *library.get(stringify!($name))?,)* }) }
             }
         }
@@ -89,30 +43,37 @@ macro_rules! api {
 }
 
 api! {
-    clGetPlatformIDs(u32, *mut Object, *mut u32) -> i32;
-    clGetPlatformInfo(Object, u32, usize, Out, *mut usize) -> i32;
-    clGetDeviceIDs(Object, u64, u32, *mut Object, *mut u32) -> i32;
-    clGetDeviceInfo(Object, u32, usize, Out, *mut usize) -> i32;
-    clCreateContext(Any, u32, *const Object, Any, Any, *mut i32) -> Object;
-    clCreateCommandQueue(Object, Object, u64, *mut i32) -> Object;
-    clCreateProgramWithSource(Object, u32, *const *const u8, *const usize, *mut i32) -> Object;
-    clBuildProgram(Object, u32, *const Object, *const c_char, Any, Any) -> i32;
-    clGetProgramBuildInfo(Object, Object, u32, usize, Out, *mut usize) -> i32;
-    clGetProgramInfo(Object, u32, usize, Out, *mut usize) -> i32;
-    clCreateKernel(Object, *const c_char, *mut i32) -> Object;
-    clGetKernelInfo(Object, u32, usize, Out, *mut usize) -> i32;
-    clGetKernelArgInfo(Object, u32, u32, usize, Out, *mut usize) -> i32;
-    clGetKernelWorkGroupInfo(Object, Object, u32, usize, Out, *mut usize) -> i32;
-    clSetKernelArg(Object, u32, usize, Any) -> i32;
-    clCreateBuffer(Object, u64, usize, Out, *mut i32) -> Object;
-    clEnqueueWriteBuffer(Object, Object, u32, usize, usize, Any, u32, Any, *mut Object) -> i32;
-    clEnqueueReadBuffer(Object, Object, u32, usize, usize, Out, u32, Any, *mut Object) -> i32;
-    clEnqueueNDRangeKernel(Object, Object, u32, Any, *const usize, *const usize, u32, Any, *mut Object) -> i32;
-    clFlush(Object) -> i32;
-    clGetEventInfo(Object, u32, usize, Out, *mut usize) -> i32;
-    clWaitForEvents(u32, *const Object) -> i32;
-    clGetEventProfilingInfo(Object, u32, usize, Out, *mut usize) -> i32;
-    clReleaseEvent(Object) -> i32;
+    clGetPlatformIDs: clGetPlatformIDs_t,
+    clGetPlatformInfo: clGetPlatformInfo_t,
+    clGetDeviceIDs: clGetDeviceIDs_t,
+    clGetDeviceInfo: clGetDeviceInfo_t,
+    clCreateContext: clCreateContext_t,
+    clCreateCommandQueue: clCreateCommandQueue_t,
+    clCreateProgramWithSource: clCreateProgramWithSource_t,
+    clBuildProgram: clBuildProgram_t,
+    clGetProgramBuildInfo: clGetProgramBuildInfo_t,
+    clGetProgramInfo: clGetProgramInfo_t,
+    clCreateKernel: clCreateKernel_t,
+    clGetKernelInfo: clGetKernelInfo_t,
+    clGetKernelArgInfo: clGetKernelArgInfo_t,
+    clGetKernelWorkGroupInfo: clGetKernelWorkGroupInfo_t,
+    clSetKernelArg: clSetKernelArg_t,
+    clCreateBuffer: clCreateBuffer_t,
+    clEnqueueWriteBuffer: clEnqueueWriteBuffer_t,
+    clEnqueueReadBuffer: clEnqueueReadBuffer_t,
+    clEnqueueNDRangeKernel: clEnqueueNDRangeKernel_t,
+    clFlush: clFlush_t,
+    clGetEventInfo: clGetEventInfo_t,
+    clWaitForEvents: clWaitForEvents_t,
+    clGetEventProfilingInfo: clGetEventProfilingInfo_t,
+    clReleaseEvent: clReleaseEvent_t,
+}
+
+/// One of the functions. `opencl-sys` makes each an `Option`, which is `None` for a symbol whose address is null.
+macro_rules! function {
+    ($api:ident.$name:ident) => {
+        $api.$name.ok_or(concat!(stringify!($name), " is missing"))?
+    };
 }
 
 /// The answer to one of the `Info` calls.
@@ -131,12 +92,12 @@ impl Info {
 /// Makes an `Info` call twice: for the size of the answer, and for the answer.
 macro_rules! info {
     ($api:ident.$name:ident($($argument:expr),*)) => {{
-        let mut size = 0;
+        let (function, mut size) = (function!($api.$name), 0);
         // SAFETY: with no buffer, only the size is written.
-        check(stringify!($name), unsafe { ($api.$name)($($argument,)* 0, null_mut(), &mut size) })?;
+        check(stringify!($name), unsafe { function($($argument,)* 0, null_mut(), &mut size) })?;
         let mut bytes = vec![0_u8; size];
         // SAFETY: the buffer has the size that is given.
-        let status = unsafe { ($api.$name)($($argument,)* size, bytes.as_mut_ptr().cast(), null_mut()) };
+        let status = unsafe { function($($argument,)* size, bytes.as_mut_ptr().cast(), null_mut()) };
         check(stringify!($name), status).map(|()| Info(bytes))
     }};
 }
@@ -144,20 +105,21 @@ macro_rules! info {
 /// Makes a call that returns an object, and has its status as its last parameter.
 macro_rules! create {
     ($api:ident.$name:ident($($argument:expr),*)) => {{
-        let mut status = 0;
+        let (function, mut status) = (function!($api.$name), 0);
         // SAFETY: every pointer is null where that is allowed, or to data that outlives the call.
-        let object = unsafe { ($api.$name)($($argument,)* &mut status) };
-        check(stringify!($name), status).map(|()| object)
+        let object = unsafe { function($($argument,)* &mut status) };
+        check(stringify!($name), status).map(|()| Object(object))
     }};
 }
 
 /// Makes a call that returns its status.
 macro_rules! call {
-    ($api:ident.$name:ident($($argument:expr),*)) => {
+    ($api:ident.$name:ident($($argument:expr),*)) => {{
+        let function = function!($api.$name);
         // SAFETY: every pointer is null where that is allowed, or to data of the stated size. Transfers block,
         // so the driver keeps none of them.
-        check(stringify!($name), unsafe { ($api.$name)($($argument),*) })
-    };
+        check(stringify!($name), unsafe { function($($argument),*) })
+    }};
 }
 
 fn c_text(text: &str) -> Result<CString> {
@@ -169,119 +131,111 @@ impl Api {
         Self::find().map_err(|error| {
             Error::new(
                 ErrorKind::ToolMissing,
-                format!("OpenCL was not found ({}). {}", cause(&error), super::HOW),
+                format!("OpenCL was not found ({}). {HOW_TO_INSTALL}", cause(&error)),
             )
         })
     }
 
-    pub fn platforms(&self) -> Vec<Object> {
-        let (mut found, mut count) = (vec![NONE; 64], 0);
-        let listed = call!(self.clGetPlatformIDs(found.len() as u32, found.as_mut_ptr(), &mut count));
-        found.truncate(listed.map_or(0, |()| count as usize));
-        found
+    pub fn platforms(&self) -> Result<Vec<Object>> {
+        let (mut found, mut count) = ([null_mut(); 64], 0);
+        call!(self.clGetPlatformIDs(found.len() as u32, found.as_mut_ptr(), &mut count))?;
+        Ok(found.into_iter().take(count as usize).map(Object).collect())
     }
 
-    pub fn devices(&self, platform: Object) -> Vec<Object> {
-        let (mut found, mut count) = (vec![NONE; 256], 0);
-        let listed = call!(self.clGetDeviceIDs(
-            platform,
-            TYPE_ALL,
-            found.len() as u32,
-            found.as_mut_ptr(),
-            &mut count
-        ));
-        found.truncate(listed.map_or(0, |()| count as usize));
-        found
+    pub fn devices(&self, platform: Object) -> Result<Vec<Object>> {
+        let (mut found, mut count, kind) = ([null_mut(); 256], 0, cl::CL_DEVICE_TYPE_ALL);
+        call!(self.clGetDeviceIDs(platform.0, kind, found.len() as u32, found.as_mut_ptr(), &mut count))?;
+        Ok(found.into_iter().take(count as usize).map(Object).collect())
     }
 
     pub fn platform_info(&self, platform: Object, key: u32) -> Result<Info> {
-        info!(self.clGetPlatformInfo(platform, key))
+        info!(self.clGetPlatformInfo(platform.0, key))
     }
 
     pub fn device_info(&self, device: Object, key: u32) -> Result<Info> {
-        info!(self.clGetDeviceInfo(device, key))
+        info!(self.clGetDeviceInfo(device.0, key))
     }
 
     pub fn program_info(&self, program: Object, key: u32) -> Result<Info> {
-        info!(self.clGetProgramInfo(program, key))
+        info!(self.clGetProgramInfo(program.0, key))
     }
 
     pub fn build_log(&self, program: Object, device: Object) -> Result<Info> {
-        info!(self.clGetProgramBuildInfo(program, device, PROGRAM_BUILD_LOG))
+        info!(self.clGetProgramBuildInfo(program.0, device.0, cl::CL_PROGRAM_BUILD_LOG))
     }
 
     pub fn kernel_info(&self, kernel: Object, key: u32) -> Result<Info> {
-        info!(self.clGetKernelInfo(kernel, key))
+        info!(self.clGetKernelInfo(kernel.0, key))
     }
 
     pub fn parameter_info(&self, kernel: Object, index: usize, key: u32) -> Result<Info> {
-        info!(self.clGetKernelArgInfo(kernel, index as u32, key))
+        info!(self.clGetKernelArgInfo(kernel.0, index as u32, key))
     }
 
     /// The work-group size that the kernel's source requires, if it does.
     pub fn required_size(&self, kernel: Object, device: Object) -> Result<Option<Vec<usize>>> {
         let Info(bytes) =
-            info!(self.clGetKernelWorkGroupInfo(kernel, device, KERNEL_COMPILE_WORK_GROUP_SIZE))?;
+            info!(self.clGetKernelWorkGroupInfo(kernel.0, device.0, cl::CL_KERNEL_COMPILE_WORK_GROUP_SIZE))?;
         let sizes: Vec<_> = bytes.as_chunks().0.iter().map(|bytes| usize::from_ne_bytes(*bytes)).collect();
         Ok(Some(sizes).filter(|sizes| sizes.len() == 3 && !sizes.contains(&0)))
     }
 
     /// The bytes of local memory that a work group needs, with those of the arguments that have been set.
     pub fn local_bytes(&self, kernel: Object, device: Object) -> Result<usize> {
-        Ok(info!(self.clGetKernelWorkGroupInfo(kernel, device, KERNEL_LOCAL_MEM_SIZE))?.number())
+        Ok(info!(self.clGetKernelWorkGroupInfo(kernel.0, device.0, cl::CL_KERNEL_LOCAL_MEM_SIZE))?.number())
     }
 
     pub fn context(&self, device: Object) -> Result<Object> {
-        create!(self.clCreateContext(null(), 1, &device, null(), null()))
+        create!(self.clCreateContext(null(), 1, &device.0, None, null_mut()))
     }
 
     pub fn queue(&self, context: Object, device: Object) -> Result<Object> {
-        create!(self.clCreateCommandQueue(context, device, QUEUE_PROFILING))
+        create!(self.clCreateCommandQueue(context.0, device.0, cl::CL_QUEUE_PROFILING_ENABLE))
     }
 
     /// `source` must not be empty, since a length of zero stands for a C string.
     pub fn program(&self, context: Object, source: &[u8]) -> Result<Object> {
         assert!(!source.is_empty());
-        create!(self.clCreateProgramWithSource(context, 1, &source.as_ptr(), &source.len()))
+        create!(self.clCreateProgramWithSource(context.0, 1, &mut source.as_ptr().cast(), &source.len()))
     }
 
     pub fn build(&self, program: Object, device: Object, options: &str) -> Result<()> {
         let options = c_text(options)?;
-        call!(self.clBuildProgram(program, 1, &device, options.as_ptr(), null(), null()))
+        call!(self.clBuildProgram(program.0, 1, &device.0, options.as_ptr(), None, null_mut()))
     }
 
     pub fn kernel(&self, program: Object, name: &str) -> Result<Object> {
         let name = c_text(name)?;
-        create!(self.clCreateKernel(program, name.as_ptr()))
+        create!(self.clCreateKernel(program.0, name.as_ptr()))
     }
 
     pub fn buffer(&self, context: Object, bytes: usize) -> Result<Object> {
-        create!(self.clCreateBuffer(context, MEM_READ_WRITE, bytes, null_mut()))
+        create!(self.clCreateBuffer(context.0, cl::CL_MEM_READ_WRITE, bytes, null_mut()))
     }
 
     pub fn set_buffer(&self, kernel: Object, index: usize, buffer: Object) -> Result<()> {
-        call!(self.clSetKernelArg(kernel, index as u32, size_of::<Object>(), (&raw const buffer).cast()))
+        call!(self.clSetKernelArg(kernel.0, index as u32, size_of::<Object>(), (&raw const buffer).cast()))
     }
 
     pub fn set_scalar(&self, kernel: Object, index: usize, bytes: &[u8]) -> Result<()> {
-        call!(self.clSetKernelArg(kernel, index as u32, bytes.len(), bytes.as_ptr().cast()))
+        call!(self.clSetKernelArg(kernel.0, index as u32, bytes.len(), bytes.as_ptr().cast()))
     }
 
     pub fn set_local(&self, kernel: Object, index: usize, bytes: usize) -> Result<()> {
-        call!(self.clSetKernelArg(kernel, index as u32, bytes, null()))
+        call!(self.clSetKernelArg(kernel.0, index as u32, bytes, null()))
     }
 
     /// Returns the seconds that it took, as [`read`](Self::read) does.
     pub fn write(&self, queue: Object, buffer: Object, bytes: &[u8]) -> Result<f64> {
-        let (mut event, from) = (NONE, bytes.as_ptr().cast());
-        call!(self.clEnqueueWriteBuffer(queue, buffer, 1, 0, bytes.len(), from, 0, null(), &mut event))?;
-        self.finish(event)
+        let (mut event, from) = (null_mut(), bytes.as_ptr().cast());
+        call!(self.clEnqueueWriteBuffer(queue.0, buffer.0, 1, 0, bytes.len(), from, 0, null(), &mut event))?;
+        self.finish(Object(event))
     }
 
     pub fn read(&self, queue: Object, buffer: Object, bytes: &mut [u8]) -> Result<f64> {
-        let (mut event, to) = (NONE, bytes.as_mut_ptr().cast());
-        call!(self.clEnqueueReadBuffer(queue, buffer, 1, 0, bytes.len(), to, 0, null(), &mut event))?;
-        self.finish(event)
+        let (mut event, to) = (null_mut(), bytes.as_mut_ptr().cast());
+        call!(self.clEnqueueReadBuffer(queue.0, buffer.0, 1, 0, bytes.len(), to, 0, null(), &mut event))?;
+        self.finish(Object(event))
     }
 
     /// Returns the launch's event.
@@ -293,10 +247,10 @@ impl Api {
         local: Option<&[usize]>,
     ) -> Result<Object> {
         assert!(local.is_none_or(|local| local.len() >= global.len()));
-        let (mut event, axes, local) = (NONE, global.len() as u32, local.map_or(null(), <[_]>::as_ptr));
+        let (mut event, axes, local) = (null_mut(), global.len() as u32, local.map_or(null(), <[_]>::as_ptr));
         call!(self.clEnqueueNDRangeKernel(
-            queue,
-            kernel,
+            queue.0,
+            kernel.0,
             axes,
             null(),
             global.as_ptr(),
@@ -305,12 +259,13 @@ impl Api {
             null(),
             &mut event
         ))?;
-        Ok(event)
+        Ok(Object(event))
     }
 
     pub fn wait_for_start(&self, queue: Object, event: Object) -> Result<()> {
-        call!(self.clFlush(queue))?;
-        while SUBMITTED_OR_QUEUED.contains(&info!(self.clGetEventInfo(event, EVENT_STATUS))?.number()) {
+        call!(self.clFlush(queue.0))?;
+        let status = || info!(self.clGetEventInfo(event.0, cl::CL_EVENT_COMMAND_EXECUTION_STATUS));
+        while matches!(status()?.number() as i32, cl::CL_SUBMITTED | cl::CL_QUEUED) {
             std::thread::sleep(std::time::Duration::from_millis(2));
         }
         Ok(())
@@ -318,9 +273,11 @@ impl Api {
 
     /// Waits for an event, releases it, and returns the seconds from its start to its end.
     pub fn finish(&self, event: Object) -> Result<f64> {
-        call!(self.clWaitForEvents(1, &event))?;
-        let nanoseconds = |key| info!(self.clGetEventProfilingInfo(event, key)).map(|time| time.number());
-        let seconds = nanoseconds(PROFILING_END)?.saturating_sub(nanoseconds(PROFILING_START)?) as f64 / 1e9;
-        call!(self.clReleaseEvent(event)).map(|()| seconds)
+        call!(self.clWaitForEvents(1, &event.0))?;
+        let nanoseconds = |key| info!(self.clGetEventProfilingInfo(event.0, key)).map(|time| time.number());
+        let seconds = nanoseconds(cl::CL_PROFILING_COMMAND_END)?
+            .saturating_sub(nanoseconds(cl::CL_PROFILING_COMMAND_START)?) as f64
+            / 1e9;
+        call!(self.clReleaseEvent(event.0)).map(|()| seconds)
     }
 }

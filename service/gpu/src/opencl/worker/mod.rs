@@ -5,18 +5,16 @@ mod typedefs;
 
 use std::time::Duration;
 
-pub(super) use api::status_name;
+use opencl_sys as cl;
 use optgym_proto::{Error, Result, position_by_name};
 
 use self::api::{Api, Object};
+use super::messages::with_first_error;
 use super::protocol::{Build, Device, Reply, Request};
 use crate::kernel::generated::Parameter;
 use crate::kernel::job::{self, Stop};
 use crate::kernel::run::{Event, Measured};
 use crate::kernel::{Argument, Grid, Kind, Launch, Outcome};
-
-pub(super) const HOW: &str = "Install your GPU's OpenCL driver, or PoCL to run kernels on the CPU. On Debian or \
-    Ubuntu: `sudo apt-get install pocl-opencl-icd`";
 
 pub(super) fn main() -> Result<()> {
     job::serve(|request| {
@@ -47,16 +45,17 @@ fn devices(api: &Api) -> Vec<(Device, Object)> {
     let describe = |position, platform, device| -> api::Result<Device> {
         Ok(Device {
             position,
-            platform: api.platform_info(platform, api::PLATFORM_NAME)?.text(),
-            name: api.device_info(device, api::DEVICE_NAME)?.text(),
-            driver: api.device_info(device, api::DRIVER_VERSION)?.text(),
-            is_gpu: api.device_info(device, api::DEVICE_TYPE)?.number() & api::TYPE_GPU != 0,
-            largest_group: api.device_info(device, api::DEVICE_MAX_WORK_GROUP_SIZE)?.number(),
+            platform: api.platform_info(platform, cl::CL_PLATFORM_NAME)?.text(),
+            name: api.device_info(device, cl::CL_DEVICE_NAME)?.text(),
+            driver: api.device_info(device, cl::CL_DRIVER_VERSION)?.text(),
+            is_gpu: api.device_info(device, cl::CL_DEVICE_TYPE)?.number() & cl::CL_DEVICE_TYPE_GPU as usize
+                != 0,
+            largest_group: api.device_info(device, cl::CL_DEVICE_MAX_WORK_GROUP_SIZE)?.number(),
         })
     };
     let mut found = Vec::new();
-    for (p, platform) in api.platforms().into_iter().enumerate() {
-        for (d, device) in api.devices(platform).into_iter().enumerate() {
+    for (p, platform) in api.platforms().unwrap_or_default().into_iter().enumerate() {
+        for (d, device) in api.devices(platform).unwrap_or_default().into_iter().enumerate() {
             found.extend(describe([p, d], platform, device).map(|described| (described, device)));
         }
     }
@@ -86,9 +85,9 @@ impl<'a> Kernel<'a> {
         let built = api.build(program, device, &build.options);
         let log = api.build_log(program, device).map(|log| log.text()).unwrap_or_default();
         eprintln!("{log}");
-        built.map_err(|why| failed(super::with_first_error(&why, &log)))?;
+        built.map_err(|why| failed(with_first_error(&why, &log)))?;
 
-        let names = api.program_info(program, api::PROGRAM_KERNEL_NAMES).map(|names| names.text());
+        let names = api.program_info(program, cl::CL_PROGRAM_KERNEL_NAMES).map(|names| names.text());
         let names = names.unwrap_or_default();
         let names: Vec<_> = names.split(';').filter(|name| !name.is_empty()).collect();
         let name = match (name, &names[..]) {
@@ -110,25 +109,25 @@ impl<'a> Kernel<'a> {
     fn parameters(&self) -> api::Result<Vec<Parameter>> {
         let parameter = |index| {
             let info = |key| self.api.parameter_info(self.kernel, index, key);
-            let kind = match info(api::ARG_ADDRESS_QUALIFIER)?.number() {
-                api::ADDRESS_GLOBAL => Kind::Buffer,
-                api::ADDRESS_CONSTANT => Kind::Uniform,
-                api::ADDRESS_LOCAL => Kind::Local,
+            let kind = match info(cl::CL_KERNEL_ARG_ADDRESS_QUALIFIER)?.number() as u32 {
+                cl::CL_KERNEL_ARG_ADDRESS_GLOBAL => Kind::Buffer,
+                cl::CL_KERNEL_ARG_ADDRESS_CONSTANT => Kind::Uniform,
+                cl::CL_KERNEL_ARG_ADDRESS_LOCAL => Kind::Local,
                 _ => Kind::Scalar,
             };
             Ok(Parameter {
-                name: info(api::ARG_NAME)?.text(),
+                name: info(cl::CL_KERNEL_ARG_NAME)?.text(),
                 kind,
-                type_name: info(api::ARG_TYPE_NAME)?.text(),
+                type_name: info(cl::CL_KERNEL_ARG_TYPE_NAME)?.text(),
             })
         };
-        (0..self.api.kernel_info(self.kernel, api::KERNEL_NUM_ARGS)?.number()).map(parameter).collect()
+        (0..self.api.kernel_info(self.kernel, cl::CL_KERNEL_NUM_ARGS)?.number()).map(parameter).collect()
     }
 
     /// Sets every argument, and returns the buffer of each that has one.
     fn bind(&self, arguments: &[Argument]) -> api::Result<Vec<Option<Object>>> {
         let Self { api, kernel, name, context, .. } = self;
-        let wanted = api.kernel_info(*kernel, api::KERNEL_NUM_ARGS)?.number();
+        let wanted = api.kernel_info(*kernel, cl::CL_KERNEL_NUM_ARGS)?.number();
         if wanted != arguments.len() {
             return Err(format!(
                 "{name} has {wanted} parameters, and the manifest {} arguments",
@@ -154,7 +153,7 @@ impl<'a> Kernel<'a> {
             return Ok(());
         }
         let asked = self.api.local_bytes(self.kernel, self.device)?;
-        let most = self.api.device_info(self.device, api::DEVICE_LOCAL_MEM_SIZE)?.number();
+        let most = self.api.device_info(self.device, cl::CL_DEVICE_LOCAL_MEM_SIZE)?.number();
         match asked <= most {
             true => Ok(()),
             false => Err(format!("the size of the local memory is {asked}, and the device allows {most}")),

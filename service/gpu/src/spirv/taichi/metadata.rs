@@ -272,7 +272,7 @@ impl Id {
 }
 
 fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
-    let json = super::super::input::text(json)?;
+    let json = crate::kernel::source::ascii_compatible(json)?;
     serde_json::from_slice(json).map_err(|error| Error::invalid_benchmark(error.to_string()))
 }
 
