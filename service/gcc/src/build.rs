@@ -13,7 +13,7 @@ use optgym_runtime::sources::Language;
 
 use super::input::{Input, Source};
 use super::space::Flags;
-use super::toolchain::Job;
+use super::toolchain::Invocation;
 use super::validation::Evidence;
 use super::{Gcc, lto};
 
@@ -88,8 +88,8 @@ impl Build<'_> {
                     "-fdump-noaddr".into(),
                 ]);
             }
-            let job = self.input.job(source, &self.flags, &args, scratch, self.timeout);
-            self.gcc.toolchain.run(&job).map_err(|error| {
+            let invocation = self.input.invocation(source, &self.flags, &args, scratch, self.timeout);
+            self.gcc.toolchain.run(&invocation).map_err(|error| {
                 let is_own_fault = self.flags.is_empty() && error.kind() == ErrorKind::CommandFailed;
                 let error = if is_own_fault { error.with_kind(ErrorKind::InvalidBenchmark) } else { error };
                 error.context(format!("cannot compile {}", source.unit.source))
@@ -117,7 +117,7 @@ impl Build<'_> {
             [only] => Ok(only.clone()),
             objects => self.cached("combined".into(), |scratch| {
                 let args = self.input.combining_args().into_iter().chain(write_all(scratch, objects)?);
-                self.gcc.toolchain.link(&Job::new(
+                self.gcc.toolchain.link(&Invocation::new(
                     args.chain(["-o".into(), "out".into()]),
                     scratch,
                     self.timeout,
@@ -179,7 +179,7 @@ impl Build<'_> {
         // The program runs outside the container, without the image's libraries.
         args.extend(self.gcc.toolchain.is_in_container().then(|| "-static".into()));
         args.extend(["-lm".into(), "-o".into(), path_in(&folder, PROGRAM)]);
-        self.gcc.toolchain.link(&self.input.link_job(args, &folder, self.timeout))?;
+        self.gcc.toolchain.link(&self.input.link_invocation(args, &folder, self.timeout))?;
         Ok(Executable::new(folder, bundle.clone(), self.gcc.policy))
     }
 }

@@ -12,7 +12,7 @@ use optgym_runtime::{cache_folder, replace_file};
 
 use super::help;
 use super::space::{GccOption, Values};
-use super::toolchain::{Job, Toolchain};
+use super::toolchain::{Invocation, Toolchain};
 
 /// Change it whenever the same compiler would give other options.
 const FORMAT: &str = "optgym-gcc-options 1";
@@ -77,12 +77,12 @@ struct Probe<'a> {
 }
 
 impl Probe<'_> {
-    fn job(&self, args: impl IntoIterator<Item = impl ToString>) -> Job<'_> {
-        Job::new(args, &self.scratch, TIMEOUT)
+    fn invocation(&self, args: impl IntoIterator<Item = impl ToString>) -> Invocation<'_> {
+        Invocation::new(args, &self.scratch, TIMEOUT)
     }
 
-    fn compilation(&self, flags: &[String]) -> Job<'_> {
-        self.job(["-O2", "-w", "-c", "empty.c"].into_iter().chain(flags.iter().map(String::as_str)))
+    fn compilation(&self, flags: &[String]) -> Invocation<'_> {
+        self.invocation(["-O2", "-w", "-c", "empty.c"].into_iter().chain(flags.iter().map(String::as_str)))
     }
 
     fn discover(&mut self) -> Result<Vec<GccOption>> {
@@ -90,7 +90,7 @@ impl Probe<'_> {
         self.gcc.run(&self.compilation(&[]))?;
         let mut listing = String::new();
         for class in ["--help=optimizers", "--help=params"] {
-            listing += &String::from_utf8_lossy(&self.gcc.run(&self.job([class, "-Q"]))?.stdout);
+            listing += &String::from_utf8_lossy(&self.gcc.run(&self.invocation([class, "-Q"]))?.stdout);
         }
         let nonsense: Vec<_> = help::unexplained(&listing).map(|name| format!("{name}?")).collect();
         let complaints = self.gcc.output(&self.compilation(&nonsense))?.stderr;
@@ -100,7 +100,7 @@ impl Probe<'_> {
         let mut untried: Vec<_> = options.iter().map(boundary_flags).collect();
         while untried.iter().any(|flags| !flags.is_empty()) {
             // One value of every option at a time, since a later value would hide an earlier one.
-            self.sift(untried.iter_mut().filter_map(Vec::pop).collect(), &mut refused)?;
+            self.find_refused(untried.iter_mut().filter_map(Vec::pop).collect(), &mut refused)?;
             for (option, untried) in options.iter_mut().zip(&mut untried) {
                 untried.extend(narrow(option, &refused));
             }
@@ -113,7 +113,7 @@ impl Probe<'_> {
     }
 
     /// Adds to `refused` each of `flags` that fails alone. Most runs settle hundreds at once.
-    fn sift(&mut self, mut flags: Vec<String>, refused: &mut HashSet<String>) -> Result<()> {
+    fn find_refused(&mut self, mut flags: Vec<String>, refused: &mut HashSet<String>) -> Result<()> {
         if flags.is_empty() {
             return Ok(());
         }
@@ -132,7 +132,7 @@ impl Probe<'_> {
             true => vec![flags.split_off(flags.len() / 2), flags],
             false => named.into_iter().map(|flag| vec![flag]).chain([flags]).collect(),
         };
-        parts.into_iter().try_for_each(|part| self.sift(part, refused))
+        parts.into_iter().try_for_each(|part| self.find_refused(part, refused))
     }
 }
 

@@ -11,7 +11,7 @@ use optgym_runtime::sources::{self, Language};
 
 use super::lto;
 use super::space::Flags;
-use super::toolchain::{Job, Toolchain};
+use super::toolchain::{Invocation, Toolchain};
 
 /// Combines the objects of several units into one.
 const COMBINE: [&str; 2] = ["-r", "-nostdlib"];
@@ -99,9 +99,14 @@ impl Input {
                 Language::CapitalC => {
                     source.language = Language::C;
                     let scratch = Scratch::new()?;
-                    let job =
-                        input.job(&source, &Flags::default(), &["-fsyntax-only".into()], &scratch, timeout);
-                    source.language = if gcc.run(&job).is_ok() { Language::C } else { Language::Cxx };
+                    let invocation = input.invocation(
+                        &source,
+                        &Flags::default(),
+                        &["-fsyntax-only".into()],
+                        &scratch,
+                        timeout,
+                    );
+                    source.language = if gcc.run(&invocation).is_ok() { Language::C } else { Language::Cxx };
                 }
                 _ => {}
             }
@@ -119,24 +124,29 @@ impl Input {
         self.bundle.files.values().map(|contents| contents.len()).sum::<usize>() + (4 << 20)
     }
 
-    /// The job that compiles `source`. `product` says to what, and where.
-    pub fn job<'a>(
+    /// The invocation that compiles `source`. `product` says to what, and where.
+    pub fn invocation<'a>(
         &'a self,
         source: &'a Source,
         flags: &Flags,
         product: &[String],
         scratch: &'a Scratch,
         timeout: Duration,
-    ) -> Job<'a> {
+    ) -> Invocation<'a> {
         let mut args = source.args(flags);
         args.extend(source.anonymous(&self.root.to_string_lossy()));
         args.extend(product.iter().cloned().chain([sources::argument(&source.unit)]));
-        Job { args, scratch, sources: Some((&self.root, &source.unit.directory)), timeout }
+        Invocation { args, scratch, sources: Some((&self.root, &source.unit.directory)), timeout }
     }
 
-    /// A job that runs where the link's flags expect.
-    pub fn link_job<'a>(&'a self, args: Vec<String>, scratch: &'a Scratch, timeout: Duration) -> Job<'a> {
-        Job { args, scratch, sources: Some((&self.root, &self.bundle.units[0].directory)), timeout }
+    /// An invocation that runs where the link's flags expect.
+    pub fn link_invocation<'a>(
+        &'a self,
+        args: Vec<String>,
+        scratch: &'a Scratch,
+        timeout: Duration,
+    ) -> Invocation<'a> {
+        Invocation { args, scratch, sources: Some((&self.root, &self.bundle.units[0].directory)), timeout }
     }
 
     /// The arguments that combine objects, but for their names. The linker must be told of `-m32` and its like.

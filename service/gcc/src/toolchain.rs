@@ -35,7 +35,7 @@ enum Launcher {
 }
 
 /// One run of GCC.
-pub(super) struct Job<'a> {
+pub(super) struct Invocation<'a> {
     pub args: Vec<String>,
     /// Takes its products and temporary files.
     pub scratch: &'a Scratch,
@@ -44,7 +44,7 @@ pub(super) struct Job<'a> {
     pub timeout: Duration,
 }
 
-impl<'a> Job<'a> {
+impl<'a> Invocation<'a> {
     pub fn new(
         args: impl IntoIterator<Item = impl ToString>,
         scratch: &'a Scratch,
@@ -113,7 +113,7 @@ impl Toolchain {
     fn trial(&self) -> Result<Vec<u8>> {
         let scratch = Scratch::new()?;
         let source = scratch.write("trial.c", "")?;
-        self.run(&Job::new(["-w", "-S", "trial.c"], &scratch, FIRST_RUN_TIMEOUT))?;
+        self.run(&Invocation::new(["-w", "-S", "trial.c"], &scratch, FIRST_RUN_TIMEOUT))?;
         let owner = |path: &Path| path.metadata().map(|file| file.uid()).ok();
         if self.is_in_container() && owner(&source.with_extension("s")) != owner(&source) {
             return Err(Error::new(
@@ -126,7 +126,7 @@ impl Toolchain {
 
     /// Asks the compiler what it is, since its name says nothing: `cc` may be GCC, and `gcc` may be clang.
     fn identified(mut self) -> Result<Self> {
-        let said = self.run(&Job::new(["-v"], &Scratch::new()?, FIRST_RUN_TIMEOUT));
+        let said = self.run(&Invocation::new(["-v"], &Scratch::new()?, FIRST_RUN_TIMEOUT));
         let said = said.map_err(|error| error.with_kind(ErrorKind::ToolMissing).context(&self.name))?.stderr;
         let said = String::from_utf8_lossy(&said);
         let field = |label| said.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next());
@@ -152,11 +152,11 @@ impl Toolchain {
     }
 
     /// Runs it. Any end but success is an error.
-    pub fn run(&self, job: &Job) -> Result<Output> {
-        let (mut command, mut output) = self.attempt(job)?;
+    pub fn run(&self, invocation: &Invocation) -> Result<Output> {
+        let (mut command, mut output) = self.attempt(invocation)?;
         // The driver reports a part of itself that was killed from outside as it does a crash.
         if output.exit == INTERNAL_COMPILER_ERROR {
-            (command, output) = self.attempt(job)?;
+            (command, output) = self.attempt(invocation)?;
         }
         match output.exit {
             Exit::Code(0) => Ok(output),
@@ -167,41 +167,41 @@ impl Toolchain {
 
     /// Runs a link. The driver reports a linker that was killed as it does one that refused, so a failure counts
     /// only the second time.
-    pub fn link(&self, job: &Job) -> Result<Output> {
-        match self.run(job) {
-            Err(error) if error.kind() == ErrorKind::CommandFailed => self.run(job),
+    pub fn link(&self, invocation: &Invocation) -> Result<Output> {
+        match self.run(invocation) {
+            Err(error) if error.kind() == ErrorKind::CommandFailed => self.run(invocation),
             result => result,
         }
     }
 
     /// Runs it, and reports how it ended.
-    pub fn output(&self, job: &Job) -> Result<Output> {
-        self.attempt(job).map(|(_, output)| output)
+    pub fn output(&self, invocation: &Invocation) -> Result<Output> {
+        self.attempt(invocation).map(|(_, output)| output)
     }
 
-    fn attempt(&self, job: &Job) -> Result<(Command, Output)> {
-        let scratch = job.scratch.path();
-        let directory = match job.sources {
+    fn attempt(&self, invocation: &Invocation) -> Result<(Command, Output)> {
+        let scratch = invocation.scratch.path();
+        let directory = match invocation.sources {
             Some((root, folder)) if !folder.is_empty() => root.join(folder),
             Some((root, _)) => root.to_owned(),
             None => scratch.to_owned(),
         };
-        // A scratch folder's name is unique among the jobs that are running.
+        // A scratch folder's name is unique among the invocations that are running.
         let name = scratch.file_name().unwrap_or_default();
         let command = match &self.launcher {
             Launcher::Local(path) => Command::new(path)
-                .reading(job.sources.map_or(scratch, |(root, _)| root))
-                .within(job.scratch)
+                .reading(invocation.sources.map_or(scratch, |(root, _)| root))
+                .within(invocation.scratch)
                 .current_dir(&directory)
                 .env("PWD", &directory)
                 .memory_limit(Some(self.memory_limit)),
             Launcher::Container(container) => {
-                let folders = job.sources.iter().map(|(root, _)| *root).chain([scratch]);
-                container.gcc(name, folders, &directory, self.memory_limit, job.timeout)
+                let folders = invocation.sources.iter().map(|(root, _)| *root).chain([scratch]);
+                container.gcc(name, folders, &directory, self.memory_limit, invocation.timeout)
             }
         };
         // Otherwise the driver reports a crash as it does an error in the source.
-        let command = command.arg("-pass-exit-codes").args(&job.args).timeout(job.timeout);
+        let command = command.arg("-pass-exit-codes").args(&invocation.args).timeout(invocation.timeout);
         let Launcher::Container(container) = &self.launcher else {
             return command.output().map(|output| (command, output));
         };

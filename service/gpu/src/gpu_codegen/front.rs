@@ -46,7 +46,7 @@ impl Codegen {
 
     /// Runs a tool that finds fault with the benchmark if it fails.
     fn run_on_input(&self, command: Command) -> Result<()> {
-        command.timeout(self.engine.settings.timeout).run().map(drop).map_err(blame_benchmark)
+        command.timeout(self.engine.settings.timeout).run().map(drop).map_err(as_invalid_benchmark)
     }
 
     fn compile(
@@ -144,7 +144,7 @@ impl Codegen {
     }
 }
 
-pub(super) fn blame_benchmark(error: Error) -> Error {
+pub(super) fn as_invalid_benchmark(error: Error) -> Error {
     match error.kind() {
         ErrorKind::CommandFailed | ErrorKind::Crashed => error.with_kind(ErrorKind::InvalidBenchmark),
         _ => error,

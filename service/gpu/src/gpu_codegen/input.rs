@@ -9,7 +9,7 @@ use optgym_runtime::sources;
 
 use super::Codegen;
 use super::back::{Built, Usage};
-use super::front::blame_benchmark;
+use super::front::as_invalid_benchmark;
 use super::listing::Listing;
 use super::target::Target;
 use crate::kernel::generated::{self, Parameter};
@@ -62,7 +62,7 @@ impl Input {
         let kernels: Vec<_> = kernels.iter().map(|kernel| kernel.name.to_owned()).collect();
 
         // Until it is optimised, even a kernel that does nothing has code.
-        cursor.apply(env.baseline()).map_err(blame_benchmark)?;
+        cursor.apply(env.baseline()).map_err(as_invalid_benchmark)?;
         let optimised = cursor.ir()?;
         check_kernels(&optimised, &kernels).map_err(refuse)?;
         if spec.global.is_empty() {
@@ -79,8 +79,9 @@ impl Input {
 
     /// The usage of each kernel that counts.
     pub fn usages<'a>(&'a self, built: &Built) -> Result<Vec<(&'a str, Usage)>> {
-        let usage =
-            |name: &'a String| Ok((name.as_str(), *built.kernels.get(name).ok_or_else(|| gone(name))?));
+        let usage = |name: &'a String| {
+            Ok((name.as_str(), *built.kernels.get(name).ok_or_else(|| missing_kernel(name))?))
+        };
         self.kernels.iter().map(usage).collect()
     }
 
@@ -138,10 +139,10 @@ impl Input {
 pub(super) fn check_kernels(ir: &str, names: &[String]) -> Result<()> {
     let kernels = Listing(ir).kernels();
     let is_there = |name: &&String| kernels.iter().any(|kernel| kernel.name == **name && !kernel.is_empty());
-    names.iter().find(|name| !is_there(name)).map_or(Ok(()), |name| Err(gone(name)))
+    names.iter().find(|name| !is_there(name)).map_or(Ok(()), |name| Err(missing_kernel(name)))
 }
 
-fn gone(name: &str) -> Error {
+fn missing_kernel(name: &str) -> Error {
     let why = "once optimised it writes nothing, or is not there at all";
     Error::new(ErrorKind::Crashed, format!("the kernel {name} is empty: {why}"))
 }

@@ -9,16 +9,13 @@ use optgym_proto::{Digest, Error, ErrorKind, Result};
 use optgym_runtime::cache::Cache;
 use optgym_runtime::execution::Policy;
 use optgym_runtime::process::daemon::{Daemon, START_TIMEOUT, Silence, Turns};
-use optgym_runtime::process::{Command, interrupt};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use optgym_runtime::process::{Command, Request, interrupt};
 
 use super::Codegen;
 use super::input::Input;
-use super::worker::{Order, Work};
-use crate::kernel::driver::Vendor;
-use crate::kernel::job::{self, Answer};
-use crate::kernel::run::{Measured, Run};
+use super::worker::{Finish, LaunchKernel, LoadKernel};
+use crate::kernel::driver::{Vendor, with_drivers};
+use crate::kernel::run::{Answer, LOG_BYTES, Measured, Run, sample, shortened_log};
 use crate::kernel::{Launch, Outcome};
 
 const DATA_BYTES: usize = 512 << 20;
@@ -49,11 +46,11 @@ impl Device {
         })?
     }
 
-    fn run(&self, work: &Work<'_>, limit: Duration) -> Result<Run> {
+    fn run(&self, kernel: &LoadKernel<'_>, limit: Duration) -> Result<Run> {
         let run = self.with_worker(|worker| {
-            let answer = measure(worker, work, limit);
+            let answer = measure(worker, kernel, limit);
             let is_sound = answer.is_ok();
-            (Run::new((answer, job::shortened(&worker.take_log(2 * job::LOG_BYTES)))), is_sound)
+            (Run::new((answer, shortened_log(&worker.take_log(2 * LOG_BYTES)))), is_sound)
         })?;
         if run.outcome != Outcome::Pass && interrupt::has_stopped() {
             Err(interrupt::error())
@@ -64,24 +61,24 @@ impl Device {
 
     fn with_worker<T>(&self, act: impl FnOnce(&mut Daemon) -> (T, bool)) -> Result<T> {
         let prepare = |command: Command, scratch: &_| {
-            job::with_drivers(command.sandboxed(self.policy.sandbox(scratch)), scratch)
+            with_drivers(command.sandboxed(self.policy.sandbox(scratch)), scratch)
         };
-        let blame = |said: &[u8]| {
-            let why = format!("the GPU's driver crashed or hung as it started\n{}", job::shortened(said));
+        let start_error = |said: &[u8]| {
+            let why = format!("the GPU's driver crashed or hung as it started\n{}", shortened_log(said));
             Error::unsupported(why.trim_end())
         };
-        self.worker.with(|| Daemon::start(super::ID, &(self.vendor, self.number), prepare, blame), act)
+        self.worker.with(|| Daemon::start(super::ID, &(self.vendor, self.number), prepare, start_error), act)
     }
 }
 
-fn measure(worker: &mut Daemon, work: &Work<'_>, limit: Duration) -> Answer<Measured> {
-    ask::<()>(worker, work, START_TIMEOUT)?;
-    let seconds = job::sample(|| ask(worker, &Order::Launch, limit))?;
-    Ok(Measured { seconds, ..ask(worker, &Order::Finish, START_TIMEOUT)? })
+fn measure(worker: &mut Daemon, kernel: &LoadKernel<'_>, limit: Duration) -> Answer<Measured> {
+    ask(worker, kernel, START_TIMEOUT)?;
+    let seconds = sample(|| ask(worker, &LaunchKernel, limit))?;
+    Ok(Measured { seconds, ..ask(worker, &Finish, START_TIMEOUT)? })
 }
 
-fn ask<T: DeserializeOwned>(worker: &mut Daemon, message: &impl Serialize, limit: Duration) -> Answer<T> {
-    worker.ask(message, limit).map_err(|silence| match silence {
+fn ask<T>(worker: &mut Daemon, request: &impl Request<Reply = Answer<T>>, limit: Duration) -> Answer<T> {
+    worker.request(request, limit).map_err(|silence| match silence {
         Silence::TimedOut => (Outcome::Timeout, format!("the time limit of {limit:?} has passed")),
         Silence::Died => (Outcome::Crash, worker.exit_report("the driver's process ended early")),
     })?
@@ -112,6 +109,6 @@ impl Codegen {
         let images =
             [&built.object].into_iter().chain(&built.ptx).map(|image| image.clone().into()).collect();
         let limit = input.spec.timeout().unwrap_or(self.device.policy.timeout);
-        self.device.run(&Work { images, launch: Cow::Borrowed(launch) }, limit)
+        self.device.run(&LoadKernel { images, launch: Cow::Borrowed(launch) }, limit)
     }
 }

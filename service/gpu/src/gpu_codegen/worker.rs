@@ -1,62 +1,61 @@
 //! The worker process, which loads code objects through CUDA or HIP and launches their kernels.
 //!
-//! A driver takes about a second to start, so one worker serves every run until one fails. It is sent a vendor and
-//! a GPU's number, and answers with the GPU's name. Then each run is a [`Work`] and its [`Order`]s, and each of
-//! those has an [`Answer`].
+//! A driver takes about a second to start, so one worker serves every run until one fails.
+//! Its greeting is a vendor and a GPU's number. Each run is a [`LoadKernel`], some [`LaunchKernel`]s and a [`Finish`].
 
 use std::borrow::Cow;
-use std::io;
-use std::os::fd::AsFd;
 
 use optgym_proto::{Error, Result};
-use optgym_runtime::process::channel::Channel;
+use optgym_runtime::process::{Inbox, Request};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::kernel::driver::{Address, Function, Gpu, Vendor};
-use crate::kernel::job::Answer;
-use crate::kernel::run::{Event, Measured};
+use crate::kernel::run::{Answer, Event, Measured};
 use crate::kernel::{Kind, Launch, Outcome};
 
 /// The drivers take no parameter that is larger.
 const PARAMETER_BYTES: usize = 32 << 10;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Work<'a> {
+pub(super) struct LoadKernel<'a> {
     /// The first that the GPU takes is used.
     pub images: Vec<ByteBuf>,
     /// It has a name and a work-group size, and an argument for each of the kernel's parameters.
     pub launch: Cow<'a, Launch>,
 }
 
+impl Request for LoadKernel<'_> {
+    const NAME: &'static str = "load";
+    type Reply = Answer<()>;
+}
+
+/// The reply is the kernel's seconds.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Order {
-    /// Answered with the kernel's seconds.
-    Launch,
-    /// Answered with what the last launch left, as a [`Measured`] with no time in all.
-    Finish,
+pub(super) struct LaunchKernel;
+
+impl Request for LaunchKernel {
+    const NAME: &'static str = "launch";
+    type Reply = Answer<f64>;
+}
+
+/// Unloads the kernel. The reply is what the last launch left, with no time in all.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Finish;
+
+impl Request for Finish {
+    const NAME: &'static str = "finish";
+    type Reply = Answer<Measured>;
 }
 
 pub(super) fn main() -> Result<()> {
-    serve().map_err(|error| Error::io("the GPU's worker failed", error))
-}
-
-fn serve() -> io::Result<()> {
-    let mut channel = Channel::new(io::stdout().as_fd().try_clone_to_owned()?.into());
-    rustix::stdio::dup2_stdout(io::stderr())?;
-    let (vendor, number): (Vendor, i32) = channel.receive()?;
-    let opened = Gpu::open(vendor, number);
-    channel.send(&opened.as_ref().map(|gpu| &gpu.name), &[])?;
-    let Ok(gpu) = opened else { return Ok(()) };
-
-    while let Ok(work) = channel.receive::<Work<'_>>() {
-        let loaded = Loaded::new(&gpu, &work);
-        channel.send(&loaded.as_ref().map(drop), &[])?;
-        let Ok(mut loaded) = loaded else { break };
-        while let Order::Launch = channel.receive()? {
-            channel.send(&loaded.launch(), &[])?;
-        }
-        channel.send(&loaded.finish(), &[])?;
+    let open = |(vendor, number): (Vendor, i32)| Gpu::open(vendor, number);
+    let (mut inbox, gpu) = Inbox::open_device(open, |gpu| gpu.name.clone())?;
+    let (mut loaded, none) = (None, || (Outcome::LaunchFailure, "no kernel is loaded".to_owned()));
+    while inbox.wait()? {
+        inbox.answer(|request: LoadKernel<'_>| Loaded::new(&gpu, request).map(|new| loaded = Some(new)))?;
+        inbox.answer(|LaunchKernel| loaded.as_mut().ok_or_else(none)?.launch())?;
+        inbox.answer(|Finish| loaded.take().ok_or_else(none)?.finish())?;
     }
     Ok(())
 }
@@ -73,7 +72,7 @@ fn timed(gpu: &Gpu, kind: &str, name: &str, work: impl FnOnce() -> Result<()>) -
 
 struct Loaded<'a> {
     gpu: &'a Gpu,
-    launch: &'a Launch,
+    launch: Launch,
     kernel: Function,
     /// Of each argument that is not a scalar.
     addresses: Vec<Option<Address>>,
@@ -83,7 +82,7 @@ struct Loaded<'a> {
 }
 
 impl<'a> Loaded<'a> {
-    fn new(gpu: &'a Gpu, Work { images, launch }: &'a Work<'_>) -> Answer<Self> {
+    fn new(gpu: &'a Gpu, LoadKernel { images, launch }: LoadKernel<'_>) -> Answer<Self> {
         let name = launch.name.as_deref().unwrap_or_default();
         let kernel = gpu
             .load(&images[0], name)
@@ -100,7 +99,7 @@ impl<'a> Loaded<'a> {
             parameter.iter_mut().zip(bytes).for_each(|(to, byte)| *to = byte);
             addresses.push(address);
         }
-        Ok(Self { gpu, launch, kernel, addresses, parameters, events: Vec::new() })
+        Ok(Self { gpu, launch: launch.into_owned(), kernel, addresses, parameters, events: Vec::new() })
     }
 
     /// Every launch starts from the same data, so the last leaves what the first would.

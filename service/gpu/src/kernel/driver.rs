@@ -7,6 +7,7 @@ use std::ptr::{from_mut, null, null_mut};
 
 use libloading::Library;
 use optgym_proto::{Error, ErrorKind, Result};
+use optgym_runtime::process::{Command, Scratch};
 use serde::{Deserialize, Serialize};
 
 const OUT_OF_MEMORY: c_int = 2;
@@ -25,6 +26,13 @@ impl Vendor {
     pub fn name(self) -> &'static str {
         if self == Self::Cuda { "CUDA" } else { "HIP" }
     }
+}
+
+/// Lets a command use GPUs, and has their drivers keep what they compile in `cache`.
+pub(crate) fn with_drivers(command: Command, cache: &Scratch) -> Command {
+    let cache = cache.path();
+    let command = command.memory_limit(None).with_devices().writing(cache);
+    ["POCL_CACHE_DIR", "CUDA_CACHE_PATH", "XDG_CACHE_HOME"].iter().fold(command, |c, name| c.env(name, cache))
 }
 
 /// The loader's own words, which `libloading` keeps as the error's source.

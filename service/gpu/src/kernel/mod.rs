@@ -3,7 +3,6 @@
 
 pub(crate) mod driver;
 pub(crate) mod generated;
-pub(crate) mod job;
 mod outcome;
 pub(crate) mod run;
 pub(crate) mod source;

@@ -5,10 +5,20 @@ use std::sync::Arc;
 use optgym_proto::ErrorKind::{PermissionDenied, Unsupported};
 use optgym_proto::{ObservationSpace, Range, Result, Space, Value, Verdict};
 use optgym_runtime::Observations;
+use optgym_runtime::execution::median;
 use serde::{Deserialize, Serialize};
 
-use super::job::Answer;
 use super::{Buffers, Launch, Outcome};
+
+pub(crate) const LOG_BYTES: usize = 64 << 10;
+/// After the warm-up, launches go on until there are this many, or they add up to this long.
+const SAMPLES: usize = 7;
+const SAMPLING_SECONDS: f64 = 0.04;
+/// A first launch that takes this long has no need of a warm-up.
+const LONG_SECONDS: f64 = 0.25;
+
+/// A worker's answer, or the outcome that took its place with a detail.
+pub(crate) type Answer<T> = Result<T, (Outcome, String)>;
 
 /// A kernel or a transfer, as the device timed it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,6 +107,23 @@ impl Run {
             _ => self.outcome.verdict(&self.detail),
         }
     }
+}
+
+pub(crate) fn shortened_log(log: &[u8]) -> String {
+    let cut = if log.len() > LOG_BYTES { "\n[...]" } else { "" };
+    format!("{}{cut}", String::from_utf8_lossy(&log[..log.len().min(LOG_BYTES)]).trim())
+}
+
+/// Launches a kernel a few times, and returns the median of the seconds that `once` reports.
+pub(crate) fn sample<E>(mut once: impl FnMut() -> Result<f64, E>) -> Result<f64, E> {
+    let (first, mut samples) = (once()?, Vec::new());
+    if first > LONG_SECONDS {
+        return Ok(first);
+    }
+    while samples.len() < SAMPLES && samples.iter().sum::<f64>() < SAMPLING_SECONDS {
+        samples.push(once()?);
+    }
+    Ok(median(samples))
 }
 
 /// A session that can run its kernel.

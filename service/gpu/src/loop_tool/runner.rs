@@ -8,11 +8,10 @@ use optgym_runtime::cache::Cache;
 use optgym_runtime::metrics::WORKER_RESTARTS;
 use optgym_runtime::options::OptionReader;
 use optgym_runtime::process::daemon::{Daemon, START_TIMEOUT, Silence, Turns};
-use optgym_runtime::process::{Command, Scratch, helper, interrupt};
-use serde::de::DeserializeOwned;
+use optgym_runtime::process::{Command, Request, Scratch, helper, interrupt};
 
 use super::nest::Nest;
-use super::protocol::{Kernel, Request, Target};
+use super::protocol::{CheckKernel, Kernel, Target, TimeCopy, TimeKernel};
 use super::schedule::Schedule;
 use super::{c, ptx};
 
@@ -69,13 +68,13 @@ impl Runner {
     }
 
     pub fn validate(&self, target: Target, schedule: &Schedule) -> Result<Verdict> {
-        let fault: Option<String> = self.ask(target, || self.kernel(target, schedule).map(Request::Check))?;
+        let fault = self.ask(target, || self.kernel(target, schedule).map(CheckKernel))?;
         Ok(fault.map_or(Verdict::Passed, Verdict::Failed))
     }
 
     pub fn gigaflops(&self, target: Target, schedule: &Schedule) -> Result<f64> {
         let schedule = if target == Target::Cpu { schedule.clone() } else { shortened(schedule) };
-        let seconds = self.ask(target, || self.kernel(target, &schedule).map(Request::Time))?;
+        let seconds = self.ask(target, || self.kernel(target, &schedule).map(TimeKernel))?;
         Ok(rate(schedule.covers(0), seconds))
     }
 
@@ -83,14 +82,11 @@ impl Runner {
     pub fn reference_gigaflops(&self, target: Target, elements: usize) -> Result<f64> {
         if target != Target::Cpu {
             // A copy moves two floats for each element, and an addition three.
-            return Ok(rate(elements, self.ask(target, || Ok(Request::TimeCopy(elements)))?) * 2.0 / 3.0);
+            return Ok(rate(elements, self.ask(target, || Ok(TimeCopy(elements)))?) * 2.0 / 3.0);
         }
         let threads = self.threads.min(elements);
         let plain = || self.compile(&c::plain(elements, threads), c::PLAIN_FLAGS);
-        Ok(rate(
-            elements,
-            self.ask(target, || Ok(Request::Time(Kernel { code: plain()?, threads, elements })))?,
-        ))
+        Ok(rate(elements, self.ask(target, || Ok(TimeKernel(Kernel { code: plain()?, threads, elements })))?))
     }
 
     fn kernel(&self, target: Target, schedule: &Schedule) -> Result<Kernel> {
@@ -113,7 +109,11 @@ impl Runner {
         })
     }
 
-    fn ask<T: DeserializeOwned>(&self, target: Target, request: impl Fn() -> Result<Request>) -> Result<T> {
+    fn ask<T, R: Request<Reply = Result<T>>>(
+        &self,
+        target: Target,
+        request: impl Fn() -> Result<R>,
+    ) -> Result<T> {
         let ask = || self.with_worker(target, |worker| worker.ask(&request()?, self.timeout));
         // A worker that died may have been killed from outside. A second death is the code's doing.
         ask().or_else(|error| if error.kind() == ErrorKind::Crashed { ask() } else { Err(error) })
@@ -159,8 +159,8 @@ impl Worker {
         Ok(Self { target, daemon: Daemon::start(super::ID, &target, prepare, helper::failure)? })
     }
 
-    fn ask<T: DeserializeOwned>(&mut self, request: &Request, timeout: Duration) -> Result<T> {
-        self.daemon.ask(request, timeout).map_err(|silence| match silence {
+    fn ask<T>(&mut self, request: &impl Request<Reply = Result<T>>, timeout: Duration) -> Result<T> {
+        self.daemon.request(request, timeout).map_err(|silence| match silence {
             _ if interrupt::has_stopped() => interrupt::error(),
             Silence::TimedOut => {
                 Error::new(ErrorKind::Timeout, format!("the generated code did not finish in {timeout:?}"))

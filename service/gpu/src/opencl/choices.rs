@@ -48,12 +48,12 @@ pub(super) enum Action {
 }
 
 /// The actions of an episode. Those that do not concern tunables come first.
-pub(super) struct Menu {
+pub(super) struct ActionTable {
     name: &'static str,
     pub actions: Vec<(String, Action)>,
 }
 
-impl Menu {
+impl ActionTable {
     /// Each value of each tunable by name.
     pub fn settings(options: &[String], tunables: &BTreeMap<String, Vec<i64>>) -> Self {
         let mut actions = Self::common(options);

@@ -15,8 +15,9 @@ use super::choices::{self, Choices, UNOPTIMISED};
 use super::input::Input;
 use super::messages::{status_name, with_first_error};
 use super::runner::Runner;
-use crate::kernel::run::{Event, Measured, Run};
-use crate::kernel::{Outcome, job, source};
+use crate::kernel::driver::with_drivers;
+use crate::kernel::run::{Event, Measured, Run, shortened_log};
+use crate::kernel::{Outcome, source};
 
 const RECORDER: &str = include_str!("recorder.c");
 const MARK: u8 = 0o36;
@@ -100,10 +101,7 @@ impl Hosts {
             Measured { buffers: Vec::new(), events: record.events.into_values().collect(), seconds };
         let (outcome, detail) = fault.unwrap_or((Outcome::Pass, String::new()));
         let sources = record.sources.values().map(|source| String::from_utf8_lossy(source).into_owned());
-        Ok((
-            Run { outcome, detail, log: job::shortened(&record.log), measured, unchecked },
-            sources.collect(),
-        ))
+        Ok((Run { outcome, detail, log: shortened_log(&record.log), measured, unchecked }, sources.collect()))
     }
 
     fn reference(&self, runner: &Runner, input: &Input) -> Result<Arc<Reference>> {
@@ -136,7 +134,7 @@ impl Hosts {
         );
         let cache = runner.folder(input, &options)?;
         Ok(Executable::new(folder, input.bundle.clone(), runner.policy).adjusted(move |command| {
-            job::with_drivers(
+            with_drivers(
                 variables.iter().fold(command, |command, (name, value)| command.env(name, value)),
                 &cache,
             )

@@ -9,6 +9,7 @@ mod host;
 mod input;
 mod messages;
 mod observations;
+mod one_shot;
 mod protocol;
 mod runner;
 mod session;
@@ -26,7 +27,7 @@ use optgym_runtime::{
     Check, CompilationSession, Compiler, Environment, Inputs, Observations, Permissions, SharedCompiler,
 };
 
-use self::choices::{BUILD_OPTIONS, Menu};
+use self::choices::{ActionTable, BUILD_OPTIONS};
 use self::host::Hosts;
 use self::input::{Additions, Input};
 use self::protocol::Device;
@@ -139,8 +140,11 @@ struct OpenCl {
 
 impl SharedCompiler for OpenCl {
     fn describe(&self) -> Description {
-        let menus = [Menu::settings(&self.options, &self.additions.tunables), Menu::steps(&self.options)];
-        self.observations.describe(menus.iter().map(Menu::action_space).collect())
+        let tables = [
+            ActionTable::settings(&self.options, &self.additions.tunables),
+            ActionTable::steps(&self.options),
+        ];
+        self.observations.describe(tables.iter().map(ActionTable::action_space).collect())
     }
 
     fn version(&self) -> String {

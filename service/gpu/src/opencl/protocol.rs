@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
+use optgym_runtime::process::Request;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -37,18 +38,36 @@ pub(super) struct Build {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Request<'a> {
-    Devices,
-    /// The parameters of the kernel with this name, or of the only one.
-    Parameters(Build, Option<String>),
-    /// The grid takes the place of the launch's own. The time limit is that of each launch.
-    Run(Build, Cow<'a, Launch>, Grid, Duration),
+pub(super) struct ListDevices;
+
+impl Request for ListDevices {
+    const NAME: &'static str = "list devices";
+    type Reply = Vec<Device>;
 }
 
-/// A worker answers with the field that was asked for.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Reply {
-    pub devices: Vec<Device>,
-    pub parameters: Vec<Parameter>,
-    pub measured: Measured,
+#[derive(Serialize, Deserialize)]
+pub(super) struct ListParameters {
+    pub build: Build,
+    /// The name of the kernel, unless it is the only one.
+    pub kernel: Option<String>,
+}
+
+impl Request for ListParameters {
+    const NAME: &'static str = "list parameters";
+    type Reply = Vec<Parameter>;
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct RunKernel<'a> {
+    pub build: Build,
+    pub launch: Cow<'a, Launch>,
+    /// It takes the place of the launch's own.
+    pub grid: Grid,
+    /// The time limit of each launch.
+    pub limit: Duration,
+}
+
+impl Request for RunKernel<'_> {
+    const NAME: &'static str = "run kernel";
+    type Reply = Measured;
 }

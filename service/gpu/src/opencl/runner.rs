@@ -7,16 +7,17 @@ use std::time::Duration;
 use optgym_proto::{Digest, Result};
 use optgym_runtime::cache::Cache;
 use optgym_runtime::execution::Policy;
-use optgym_runtime::process::Scratch;
 use optgym_runtime::process::daemon::Turns;
+use optgym_runtime::process::{Request, Scratch};
 use optgym_runtime::sources;
 
 use super::choices::{self, Choices, REFERENCE};
 use super::input::{Input, Kernel};
-use super::protocol::{Build, Device, Reply, Request};
+use super::one_shot;
+use super::protocol::{Build, Device, ListParameters, RunKernel};
+use crate::kernel::driver::with_drivers;
 use crate::kernel::generated::Parameter;
-use crate::kernel::job::{self, Answer};
-use crate::kernel::run::Run;
+use crate::kernel::run::{Answer, Run};
 use crate::kernel::{Grid, Launch, Outcome, Variables, source};
 
 /// What a folder of a driver's compiled code is taken to weigh.
@@ -55,32 +56,36 @@ impl Runner {
     }
 
     pub fn run(&self, input: &Input, kernel: &Kernel, choices: &Choices, flags: &[String]) -> Result<Run> {
-        let job = Job { runner: self, input, kernel, start: Choices::new(input, 0).values };
+        let runs = KernelRuns { runner: self, input, kernel, start: Choices::new(input, 0).values };
         let mut parameters = Vec::new();
         if input.spec.args.is_empty() {
-            match job.parameters()? {
+            match runs.parameters()? {
                 (Ok(found), _) => parameters = found,
                 (Err(fault), log) => return Ok(Run::new((Err(fault), log))),
             }
         }
-        let launch = job.launch(&parameters, &choices.values)?;
-        job.run(&launch, choices.grid(input, self.device.largest_group)?, flags)?.judged(&launch, |attempt| {
-            // A tunable must not change the result, unless it changes the size of the result.
-            let first = job.launch(&parameters, &job.start)?;
-            let mut pairs = first.arguments.iter().zip(&launch.arguments);
-            let is_alike = pairs.all(|(a, b)| !a.is_checked || a.data.len() == b.data.len());
-            let (launch, values) = if is_alike { (&first, &job.start) } else { (&launch, &choices.values) };
-            self.references.get_or_try(job.key(values).then([attempt]), || {
-                let run = job.run(launch, launch.grid.clone(), &job.unoptimised(values))?;
-                let weight = run.weight();
-                Ok((Arc::new(run), weight))
-            })
-        })
+        let launch = runs.launch(&parameters, &choices.values)?;
+        runs.run(&launch, choices.grid(input, self.device.largest_group)?, flags)?.judged(
+            &launch,
+            |attempt| {
+                // A tunable must not change the result, unless it changes the size of the result.
+                let first = runs.launch(&parameters, &runs.start)?;
+                let mut pairs = first.arguments.iter().zip(&launch.arguments);
+                let is_alike = pairs.all(|(a, b)| !a.is_checked || a.data.len() == b.data.len());
+                let (launch, values) =
+                    if is_alike { (&first, &runs.start) } else { (&launch, &choices.values) };
+                self.references.get_or_try(runs.key(values).then([attempt]), || {
+                    let run = runs.run(launch, launch.grid.clone(), &runs.unoptimised(values))?;
+                    let weight = run.weight();
+                    Ok((Arc::new(run), weight))
+                })
+            },
+        )
     }
 }
 
 /// The runs that one observation takes.
-struct Job<'a> {
+struct KernelRuns<'a> {
     runner: &'a Runner,
     input: &'a Input,
     kernel: &'a Kernel,
@@ -88,7 +93,7 @@ struct Job<'a> {
     start: Variables,
 }
 
-impl Job<'_> {
+impl KernelRuns<'_> {
     fn key(&self, values: &Variables) -> Digest {
         self.input.key.then(format!("{values:?}"))
     }
@@ -99,10 +104,10 @@ impl Job<'_> {
 
     fn parameters(&self) -> Result<(Answer<Vec<Parameter>>, String)> {
         let found = self.runner.parameters.get_or_try(self.input.key, || {
-            let request = |build| Request::Parameters(build, self.input.spec.name.clone());
+            let request = |build| ListParameters { build, kernel: self.input.spec.name.clone() };
             let (reply, log) = self.ask(&self.unoptimised(&self.start), request)?;
             let weight = 4096 + log.len();
-            Ok(((reply.map(|reply| reply.parameters), log), weight))
+            Ok(((reply, log), weight))
         })?;
         // A worker that was frozen or killed says nothing of the next.
         if let (Err((Outcome::Timeout | Outcome::Crash, _)), _) = found {
@@ -129,26 +134,25 @@ impl Job<'_> {
     }
 
     fn run(&self, launch: &Launch, grid: Grid, flags: &[String]) -> Result<Run> {
-        let (reply, log) =
-            self.ask(flags, |build| Request::Run(build, Cow::Borrowed(launch), grid, self.limit()))?;
-        Ok(Run::new((reply.map(|reply| reply.measured), log)))
+        let request = |build| RunKernel { build, launch: Cow::Borrowed(launch), grid, limit: self.limit() };
+        self.ask(flags, request).map(Run::new)
     }
 
-    fn ask<'a>(
+    fn ask<R: Request>(
         &self,
         flags: &[String],
-        request: impl FnOnce(Build) -> Request<'a>,
-    ) -> Result<(Answer<Reply>, String)> {
+        request: impl FnOnce(Build) -> R,
+    ) -> Result<(Answer<R::Reply>, String)> {
         let Self { runner, input, kernel, .. } = self;
         let options = format!("-I . {}", choices::line(flags));
         let cache = runner.folder(input, &options)?;
-        let worker = job::worker(super::ID, runner.build_limit, self.limit())?
+        let worker = one_shot::worker(super::ID, runner.build_limit, self.limit())?
             .sandboxed(runner.policy.sandbox(&cache))
             .within(&cache)
             .reading(kernel.files.path())
             .current_dir(sources::directory(&kernel.files, input.unit()));
         let build = Build { device: runner.device.clone(), source: kernel.source.clone().into(), options };
         let _turn = runner.turns.wait();
-        job::ask(job::with_drivers(worker, &cache), &request(build))
+        one_shot::ask(with_drivers(worker, &cache), &request(build))
     }
 }

@@ -6,7 +6,7 @@ use optgym_proto::{ActionSpace, Hints, Result, Value};
 use optgym_runtime::{Answer, CompilationSession, Effect};
 
 use super::OpenCl;
-use super::choices::{Action, Choices, Menu};
+use super::choices::{Action, ActionTable, Choices};
 use super::input::Input;
 use crate::kernel::run::{Run, Runnable};
 
@@ -14,7 +14,7 @@ use crate::kernel::run::{Run, Runnable};
 pub(super) struct Session {
     pub env: Arc<OpenCl>,
     pub input: Arc<Input>,
-    menu: Arc<Menu>,
+    table: Arc<ActionTable>,
     pub choices: Choices,
     /// The latest run of this state.
     last: Option<Arc<Run>>,
@@ -24,15 +24,15 @@ pub(super) struct Session {
 
 impl Session {
     pub fn new(env: Arc<OpenCl>, input: Arc<Input>, action_space: usize) -> Self {
-        let menu = Arc::new(match action_space {
-            0 => Menu::settings(&env.options, &input.spec.tunables),
-            _ => Menu::steps(&env.options),
+        let table = Arc::new(match action_space {
+            0 => ActionTable::settings(&env.options, &input.spec.tunables),
+            _ => ActionTable::steps(&env.options),
         });
         Self {
             choices: Choices::new(&input, env.options.len()),
             env,
             input,
-            menu,
+            table,
             last: None,
             sources: Arc::default(),
         }
@@ -49,7 +49,7 @@ impl Session {
     /// Most of the gain is in the tunables, so they count thrice, and the rest where they can do anything.
     fn hints(&self) -> Result<Hints> {
         let mut hints = Hints::default();
-        for (name, action) in &self.menu.actions {
+        for (name, action) in &self.table.actions {
             let weight = match action {
                 Action::Define(..) => 3,
                 Action::Shift { position, .. } if *position < self.input.spec.tunables.len() => 3,
@@ -84,11 +84,11 @@ impl Runnable for Session {
 
 impl CompilationSession for Session {
     fn action_space(&self) -> Option<ActionSpace> {
-        (self.input.spec.tunables != self.env.additions.tunables).then(|| self.menu.action_space())
+        (self.input.spec.tunables != self.env.additions.tunables).then(|| self.table.action_space())
     }
 
     fn apply(&mut self, action: &Value) -> Result<Effect> {
-        let Some(next) = self.after(&self.menu.actions[i64::try_from(action.clone())? as usize].1)? else {
+        let Some(next) = self.after(&self.table.actions[i64::try_from(action.clone())? as usize].1)? else {
             return Ok(Effect::new(false));
         };
         (self.choices, self.last) = (next, None);

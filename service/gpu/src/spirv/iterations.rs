@@ -10,7 +10,7 @@ use optgym_proto::Result;
 use spirv::{Decoration, Op, StorageClass};
 
 use super::binary::{Instruction, Shader};
-use super::vulkan::{Bound, Descriptor, Job, Memory};
+use super::vulkan::{Bound, Descriptor, Memory, Workload};
 
 /// A GPU gets through this many in well under a second.
 pub(super) const DEFAULT_MOST: u32 = 1_000_000;
@@ -34,16 +34,16 @@ pub(super) fn has_loops(shader: &Shader) -> bool {
 }
 
 /// The same work, which fetches only its last memory, the report. Returns it with the report's binding.
-pub(super) fn with_report(job: &Job) -> (Job, u32) {
-    let (mut job, memory) = (job.clone(), Some(job.memory.len()));
-    job.memory.iter_mut().for_each(|memory| memory.is_fetched = false);
-    job.memory.push(Memory { bytes: 4, data: Default::default(), image: None, is_fetched: true });
-    let taken = job.dispatches.iter().flat_map(|dispatch| &dispatch.bindings).map(|bound| bound.binding);
+pub(super) fn with_report(workload: &Workload) -> (Workload, u32) {
+    let (mut workload, memory) = (workload.clone(), Some(workload.memory.len()));
+    workload.memory.iter_mut().for_each(|memory| memory.is_fetched = false);
+    workload.memory.push(Memory { bytes: 4, data: Default::default(), image: None, is_fetched: true });
+    let taken = workload.dispatches.iter().flat_map(|dispatch| &dispatch.bindings).map(|bound| bound.binding);
     let binding = taken.max().map_or(0, |last| last.wrapping_add(1));
-    for dispatch in &mut job.dispatches {
+    for dispatch in &mut workload.dispatches {
         dispatch.bindings.push(Bound { set: 0, binding, descriptor: Descriptor::Storage, memory });
     }
-    (job, binding)
+    (workload, binding)
 }
 
 fn new(op: Op, operands: &[u32]) -> Instruction {

@@ -42,7 +42,7 @@ pub(super) fn plan(mut plan: Plan, shader: &Shader, given: Option<&Launch>) -> R
     let push_constants = push_constants(&plan, &interface, arguments)?.into();
     let groups = grid.groups(&local);
     plan.owners.push(OWNER.into());
-    plan.job.dispatches.push(Dispatch { shader: 0, entry, bindings, push_constants, local, groups });
+    plan.workload.dispatches.push(Dispatch { shader: 0, entry, bindings, push_constants, local, groups });
     Ok(plan)
 }
 

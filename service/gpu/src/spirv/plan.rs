@@ -1,4 +1,4 @@
-//! How a benchmark is run: a job for the device, and the parts of its memory that are compared afterwards.
+//! How a benchmark is run: a workload for the device, and the parts of its memory that are compared afterwards.
 
 use std::ops::Range;
 
@@ -8,14 +8,14 @@ use optgym_proto::{Error, Result};
 use serde_bytes::ByteBuf;
 
 use super::reflect::{Image, Scalar};
-use super::vulkan::{Job, Memory, Texels};
+use super::vulkan::{Memory, Texels, Workload};
 use crate::kernel::{Argument, ArgumentSpec, Element, Kind, Number, Spec, Variables};
 
 const MAX_BYTES: usize = 1 << 30;
 
 #[derive(Default)]
 pub(super) struct Plan {
-    pub job: Job,
+    pub workload: Workload,
     pub views: Vec<View>,
     /// The shader, or each kernel and graph.
     pub owners: Vec<String>,
@@ -80,8 +80,8 @@ impl Plan {
         if self.bytes > MAX_BYTES {
             return Err(Error::unsupported("its buffers add up to over 1 GiB"));
         }
-        self.job.memory.push(Memory { bytes, data: ByteBuf::new(), image, is_fetched: false });
-        Ok(self.job.memory.len() - 1)
+        self.workload.memory.push(Memory { bytes, data: ByteBuf::new(), image, is_fetched: false });
+        Ok(self.workload.memory.len() - 1)
     }
 
     /// Random numbers that depend only on the manifest's seed and on `salt`.
@@ -108,7 +108,7 @@ impl Plan {
 
     /// Spreads `data` over these places in a memory.
     pub fn put(&mut self, memory: usize, name: &str, places: &[Range<usize>], mut data: &[u8]) -> Result<()> {
-        let target = &mut self.job.memory[memory];
+        let target = &mut self.workload.memory[memory];
         let end = places.iter().map(|place| place.end).max().unwrap_or(0);
         if end > target.bytes {
             return Err(Error::invalid_benchmark(format!("{name} lies outside its buffer")));
@@ -137,7 +137,7 @@ impl Plan {
     ) -> Result<()> {
         self.put(memory, &argument.name, &places, &argument.data)?;
         if argument.is_checked {
-            self.job.memory[memory].is_fetched = true;
+            self.workload.memory[memory].is_fetched = true;
             self.views.push(View { argument, owner: owner.to_owned(), memory, places });
         }
         Ok(())

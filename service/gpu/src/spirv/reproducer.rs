@@ -17,14 +17,14 @@ use crate::kernel::STORED;
 pub(super) const SPIRV_REDUCE: Reducer = Reducer {
     name: "spirv-reduce",
     extensions: &["spv"],
-    command: |job| {
-        let program = tools(job.options).find("spirv-reduce")?.to_string_lossy().into_owned();
+    command: |task| {
+        let program = tools(task.options).find("spirv-reduce")?.to_string_lossy().into_owned();
         // It would stop at 2,500 candidates. The caller has limits of its own.
-        let rest = ["--step-limit=1000000000", job.file, "-o", "reduced.spv", "--", job.test];
+        let rest = ["--step-limit=1000000000", task.file, "-o", "reduced.spv", "--", task.test];
         Ok([program].into_iter().chain(rest.map(String::from)).collect())
     },
     strict_flags: &[],
-    doubts: Some(doubts),
+    doubts: Some(undefined_uses),
 };
 
 fn tools(options: &Options) -> Tools {
@@ -32,7 +32,7 @@ fn tools(options: &Options) -> Tools {
 }
 
 /// The uses of undefined values. Once variables are in registers, a read of one that was never written is one too.
-fn doubts(options: &Options, file: &Path) -> Result<usize> {
+fn undefined_uses(options: &Options, file: &Path) -> Result<usize> {
     let bytes = std::fs::read(file).map_err(|error| Error::io(file.display(), error))?;
     let promote =
         ["--merge-return", "--inline-entry-points-exhaustive", "--scalar-replacement=0", "--ssa-rewrite"];

@@ -13,7 +13,7 @@ use super::iterations::{self, MOST_ON_LAVAPIPE, Then};
 use super::launch::label;
 use super::plan::Plan;
 use super::reflect::Interface;
-use super::vulkan::{Failure, Job, Ready, Reply, Work};
+use super::vulkan::{Failure, Ready, Reply, Submission, Workload};
 use crate::kernel::{Argument, Number, Outcome};
 
 /// The most numbers that the observation `outputs` holds.
@@ -66,12 +66,12 @@ impl Candidate<'_> {
     }
 
     /// What would make it unsafe to hand these shaders to a driver, or to their host.
-    fn misfit(self, plan: &Plan) -> Result<Option<Failure>> {
+    fn incompatibility(self, plan: &Plan) -> Result<Option<Failure>> {
         if let Some(fault) = self.spirv.first_fault(self.input, self.shaders)? {
             return Ok(Some(Failure::new(Outcome::BuildFailure, fault.to_string())));
         }
         let interfaces: Vec<_> = self.shaders.iter().map(Interface::of).collect();
-        let changed = plan.job.dispatches.iter().find_map(|dispatch| {
+        let changed = plan.workload.dispatches.iter().find_map(|dispatch| {
             let Interface { entries, bindings, .. } = &interfaces[dispatch.shader];
             let supplied = |slot| dispatch.bindings.iter().find(|bound| (bound.set, bound.binding) == slot);
             let mut new = bindings
@@ -90,13 +90,13 @@ impl Candidate<'_> {
         Ok(changed.map(|detail| Failure::new(Outcome::LaunchFailure, detail)))
     }
 
-    fn on_device<T>(self, job: &Job, act: impl Fn(&mut Ready<'_>) -> Reply<T>) -> Result<Reply<T>> {
+    fn on_device<T>(self, workload: &Workload, act: impl Fn(&mut Ready<'_>) -> Reply<T>) -> Result<Reply<T>> {
         let Self { spirv, input, shaders } = self;
         let own_limit = input.spec.as_ref().and_then(|spec| spec.timeout());
         let run_timeout =
             own_limit.map_or(spirv.run_timeout, |own| own.min(optgym_runtime::limits::get().requested_time));
         let build_timeout = spirv.tools.timeout;
-        spirv.device.with(&Work { key: self.key(), job, shaders, build_timeout, run_timeout }, act)
+        spirv.device.with(&Submission { key: self.key(), workload, shaders, build_timeout, run_timeout }, act)
     }
 
     /// Whether the device itself ends loops, so that a shader can be run before they are counted.
@@ -115,7 +115,7 @@ impl Candidate<'_> {
             true => (MOST_ON_LAVAPIPE, "and lavapipe cuts such loops short"),
             false => (spirv.max_iterations, "the most that the option max_iterations allows"),
         };
-        let (job, binding) = iterations::with_report(&plan.job);
+        let (workload, binding) = iterations::with_report(&plan.workload);
         let counting = |shader: &Shader| {
             let returning = iterations::with_counter(shader, binding, most, Then::Return)?;
             if spirv.fault(input, &returning)?.is_none() {
@@ -127,7 +127,8 @@ impl Candidate<'_> {
             })
         };
         let shaders = shaders.iter().map(counting).collect::<Result<Vec<_>>>()?;
-        let memory = Candidate { spirv, input, shaders: &shaders }.on_device(&job, |job| job.fetch())?;
+        let memory = Candidate { spirv, input, shaders: &shaders }
+            .on_device(&workload, |workload| workload.fetch())?;
         Ok(memory.and_then(|memory| match memory.last().and_then(|report| words(report).next()) {
             Some(0) => Ok(()),
             _ => Err(Failure::new(Outcome::Timeout, format!("a work item loops over {most} times, {why}"))),
@@ -141,14 +142,15 @@ impl Candidate<'_> {
 
     /// What a run leaves in each view.
     fn results(self, plan: &Plan) -> Result<Reply<Vec<Vec<u8>>>> {
-        if let Some(misfit) = self.misfit(plan)? {
-            return Ok(Err(misfit));
+        if let Some(incompatibility) = self.incompatibility(plan)? {
+            return Ok(Err(incompatibility));
         } else if !self.cuts_loops_short()?
             && let Err(endless) = self.loops_end(plan)?
         {
             return Ok(Err(endless));
         }
-        let memory = self.on_device(&plan.job, |job| job.run().and_then(|_| job.fetch()))?;
+        let memory =
+            self.on_device(&plan.workload, |workload| workload.run().and_then(|_| workload.fetch()))?;
         Ok(memory.map(|memory| plan.views.iter().map(|view| view.read(&memory)).collect()))
     }
 
@@ -231,8 +233,9 @@ impl Candidate<'_> {
         if self.spirv.passed.get(&self.key()).is_none() {
             require(self.check()?)?;
         }
-        let runs = |job: &mut Ready<'_>| (0..timing.warmups + timing.samples).map(|_| job.run()).collect();
-        let mut seconds: Vec<f64> = require(self.on_device(&self.plan()?.job, runs)?)?;
+        let runs =
+            |workload: &mut Ready<'_>| (0..timing.warmups + timing.samples).map(|_| workload.run()).collect();
+        let mut seconds: Vec<f64> = require(self.on_device(&self.plan()?.workload, runs)?)?;
         Ok(seconds.split_off(timing.warmups))
     }
 

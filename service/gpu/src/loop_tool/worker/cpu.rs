@@ -73,13 +73,13 @@ impl Device for Cpu {
             }
             let [a, b, c] =
                 offsets.map(|offset| std::ptr::with_exposed_provenance_mut::<f32>(base + 4 * offset));
-            meet(&arrivals, threads);
+            wait_at_barrier(&arrivals, threads);
             let started = Instant::now();
             for run in 0..runs {
                 // SAFETY: the arrays hold all that the kernel covers, and no two threads write one element.
                 unsafe { function(a, b, c, thread as c_long) };
                 if threads > 1 {
-                    meet(&arrivals, (run + 2) * threads);
+                    wait_at_barrier(&arrivals, (run + 2) * threads);
                 }
             }
             started.elapsed()
@@ -109,7 +109,7 @@ fn allowed_cores() -> Vec<usize> {
 
 /// Counts this thread in, and waits until there have been `expected` arrivals in all. It spins, since waking a
 /// thread takes longer than many a run.
-fn meet(arrivals: &AtomicUsize, expected: usize) {
+fn wait_at_barrier(arrivals: &AtomicUsize, expected: usize) {
     arrivals.fetch_add(1, Ordering::AcqRel);
     for spin in (0..).take_while(|_| arrivals.load(Ordering::Acquire) < expected) {
         if spin < SPINS { std::hint::spin_loop() } else { std::thread::yield_now() }

@@ -4,19 +4,17 @@ mod arrays;
 mod cpu;
 mod cuda;
 
-use std::io;
 use std::ops::Range;
-use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::time::Duration;
 
 use optgym_proto::{Digest, Error, ErrorKind, Result};
 use optgym_runtime::cache::Cache;
 use optgym_runtime::execution::median;
-use optgym_runtime::process::channel::Channel;
+use optgym_runtime::process::Inbox;
 
 use self::arrays::Arrays;
-use super::protocol::{Kernel, Request, Target};
+use super::protocol::{CheckKernel, Kernel, Target, TimeCopy, TimeKernel};
 
 /// Runs are timed in batches at least this long, so that the clock and the launch do not count.
 const BATCH: Duration = Duration::from_millis(1);
@@ -54,42 +52,37 @@ trait Device {
 }
 
 pub(super) fn main() -> Result<()> {
-    let talk = || {
-        let _ = rustix::thread::set_name(c"optgym-loops");
-        let mut channel = Channel::new(io::stdout().as_fd().try_clone_to_owned()?.into());
-        rustix::stdio::dup2_stdout(io::stderr())?;
-        match channel.receive()? {
-            Target::Cpu => serve(channel, Ok(cpu::Cpu)),
-            Target::Cuda(number) => serve(channel, cuda::Cuda::open(number)),
-        }
+    let _ = rustix::thread::set_name(c"optgym-loops");
+    let open = |target| match target {
+        Target::Cpu => Ok(None),
+        Target::Cuda(number) => cuda::Cuda::open(number).map(Some),
     };
-    talk().map_err(|error| Error::io("the loop_tool worker failed", error))
+    match Inbox::open_device(open, |gpu| gpu.as_ref().map_or_else(|| cpu::Cpu.name(), Device::name))? {
+        (inbox, Some(gpu)) => serve(inbox, gpu),
+        (inbox, None) => serve(inbox, cpu::Cpu),
+    }
 }
 
-fn serve(mut channel: Channel, device: Result<impl Device>) -> io::Result<()> {
-    channel.send(&device.as_ref().map(Device::name), &[])?;
-    let Ok(device) = device else { return Ok(()) };
-    let (checked, mut bench) =
-        (Cache::new(LOADED_KERNELS * KERNEL_BYTES), Bench { device, arrays: Arrays::default() });
-    while let Ok(request) = channel.receive() {
-        match request {
-            Request::Check(kernel) => {
-                let loaded = bench.device.load(&kernel);
-                channel.send(&loaded.and_then(|loaded| bench.check(&loaded, kernel.elements)), &[])?
-            }
-            Request::Time(kernel) => channel.send(&bench.time(&kernel, &checked), &[])?,
-            Request::TimeCopy(elements) => channel.send(&bench.time_copy(elements), &[])?,
-        }
+fn serve(mut inbox: Inbox, device: impl Device) -> Result<()> {
+    let (checked, mut harness) =
+        (Cache::new(LOADED_KERNELS * KERNEL_BYTES), Harness { device, arrays: Arrays::default() });
+    while inbox.wait()? {
+        inbox.answer(|CheckKernel(kernel)| {
+            let loaded = harness.device.load(&kernel)?;
+            harness.check(&loaded, kernel.elements)
+        })?;
+        inbox.answer(|TimeKernel(kernel)| harness.time(&kernel, &checked))?;
+        inbox.answer(|TimeCopy(elements)| harness.time_copy(elements))?;
     }
     Ok(())
 }
 
-struct Bench<D> {
+struct Harness<D> {
     device: D,
     arrays: Arrays,
 }
 
-impl<D: Device> Bench<D> {
+impl<D: Device> Harness<D> {
     fn make_room(&mut self, elements: usize) -> Result<()> {
         if self.arrays.capacity() < elements {
             self.arrays = Arrays::default();

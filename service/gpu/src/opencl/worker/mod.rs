@@ -10,30 +10,28 @@ use optgym_proto::{Error, Result, position_by_name};
 
 use self::api::{Api, Object};
 use super::messages::with_first_error;
-use super::protocol::{Build, Device, Reply, Request};
+use super::one_shot::{self, Received, Stop};
+use super::protocol::{Build, Device, ListDevices, ListParameters, RunKernel};
 use crate::kernel::generated::Parameter;
-use crate::kernel::job::{self, Stop};
 use crate::kernel::run::{Event, Measured};
 use crate::kernel::{Argument, Grid, Kind, Launch, Outcome};
 
 pub(super) fn main() -> Result<()> {
-    job::serve(|request| {
-        let (api, mut reply) = (&Api::load()?, Reply::default());
-        match request {
-            Request::Devices => reply.devices = devices(api).into_iter().map(|(device, _)| device).collect(),
-            Request::Parameters(build, name) => {
-                let kernel = Kernel::build(api, &build, name.as_deref())?;
-                reply.parameters = kernel.parameters().map_err(as_outcome(Outcome::LaunchFailure))?;
-                // A type that stays unknown is refused by name, when its data is to be made.
-                let _ = typedefs::resolve(&kernel, &build, &mut reply.parameters);
-            }
-            Request::Run(build, launch, grid, limit) => {
-                reply.measured =
-                    Kernel::build(api, &build, launch.name.as_deref())?.run(&launch, grid, limit)?;
-            }
-        }
-        Ok(reply)
-    })
+    let mut request = Received::read()?;
+    request
+        .answer(|ListDevices| Ok(devices(&Api::load()?).into_iter().map(|(device, _)| device).collect()))?;
+    request.answer(|ListParameters { build, kernel }| {
+        let api = Api::load()?;
+        let kernel = Kernel::build(&api, &build, kernel.as_deref())?;
+        let mut parameters = kernel.parameters().map_err(as_outcome(Outcome::LaunchFailure))?;
+        // A type that stays unknown is refused by name, when its data is to be made.
+        let _ = typedefs::resolve(&kernel, &build, &mut parameters);
+        Ok(parameters)
+    })?;
+    request.answer(|RunKernel { build, launch, grid, limit }| {
+        Kernel::build(&Api::load()?, &build, launch.name.as_deref())?.run(&launch, grid, limit)
+    })?;
+    Err(request.unanswered())
 }
 
 fn as_outcome(outcome: Outcome) -> impl Fn(String) -> Stop {
@@ -172,7 +170,7 @@ impl<'a> Kernel<'a> {
 
         // PoCL generates its code at the first launch, and a GPU's driver may never say that a kernel has started.
         let (mut events, mut may_compile) = (Vec::new(), !self.is_gpu);
-        let seconds = job::time(limit, || {
+        let seconds = one_shot::time(limit, || {
             events.clear();
             for (argument, buffer) in launch.arguments.iter().zip(&buffers) {
                 let Some(buffer) = buffer else { continue };
@@ -185,7 +183,7 @@ impl<'a> Kernel<'a> {
             let launched =
                 api.enqueue(queue, self.kernel, &grid.global, local.as_deref()).map_err(refused)?;
             if std::mem::take(&mut may_compile) {
-                job::off_the_clock(limit, || api.wait_for_start(queue, launched)).map_err(faulted)?;
+                one_shot::untimed(limit, || api.wait_for_start(queue, launched)).map_err(faulted)?;
             }
             let seconds = api.finish(launched).map_err(faulted)?;
             events.push(event("kernel", &self.name, seconds));

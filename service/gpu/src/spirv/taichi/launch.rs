@@ -295,7 +295,7 @@ impl<'a> Builder<'a> {
         let (shader, interface) = &self.shaders[&*task.name];
         if interface.capabilities.contains(&(spirv::Capability::PhysicalStorageBufferAddresses as u32)) {
             return Err(Error::unsupported("it takes its arrays by address"));
-        } else if self.plan.job.dispatches.len() == MAX_DISPATCHES {
+        } else if self.plan.workload.dispatches.len() == MAX_DISPATCHES {
             return Err(Error::unsupported(format!("the module has over {MAX_DISPATCHES} dispatches")));
         }
         let array = |at: Option<usize>| match values.get(at?)? {
@@ -317,7 +317,7 @@ impl<'a> Builder<'a> {
         let mut bindings = Vec::new();
         for (&(set, binding), wanted) in &interface.bindings {
             let memory = supplied.get(&binding).copied().flatten().filter(|&at| {
-                let rank = self.plan.job.memory[at].image.map(|texels| texels.rank);
+                let rank = self.plan.workload.memory[at].image.map(|texels| texels.rank);
                 set == 0 && rank == wanted.image.map(|image| image.rank)
             });
             let (Some(descriptor), Some(_)) =
@@ -332,7 +332,7 @@ impl<'a> Builder<'a> {
         let (entry, local) = entry_point(interface, None)?;
         let groups = [task.threads.div_ceil(task.threads_per_group.max(1)), 1, 1];
         let push_constants = Default::default();
-        self.plan.job.dispatches.push(Dispatch {
+        self.plan.workload.dispatches.push(Dispatch {
             shader: *shader,
             entry,
             bindings,

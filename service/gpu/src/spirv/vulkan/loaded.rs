@@ -1,4 +1,4 @@
-//! A job on the device: its memory, and a command buffer that restores it, dispatches, and reads it back.
+//! A workload on the device: its memory, and a command buffer that restores it, dispatches, and reads it back.
 
 use std::ops::Range;
 use std::time::Instant;
@@ -10,7 +10,7 @@ use super::super::binary::words;
 use super::device::Gpu;
 use super::objects::{COLOUR, Objects, Resource, Staging, refusal};
 use super::pipeline::Pipeline;
-use super::protocol::{Descriptor, Failure, Job, Needs, Reply};
+use super::protocol::{Descriptor, Failure, Reply, Requirements, Workload};
 use crate::kernel::Outcome;
 
 /// A copy to an image must start at a multiple of its texel's size.
@@ -36,8 +36,9 @@ fn pack(sizes: impl Iterator<Item = usize>) -> (Vec<Range<usize>>, usize) {
     (sizes.map(place).collect(), end)
 }
 
-fn check_shaders(gpu: &Gpu, shaders: &[Vec<u32>], needs: &Needs) -> Reply<()> {
-    let (Needs { capabilities, shared_bytes }, most) = (needs, gpu.limits.max_compute_shared_memory_size);
+fn check_shaders(gpu: &Gpu, shaders: &[Vec<u32>], requirements: &Requirements) -> Reply<()> {
+    let (Requirements { capabilities, shared_bytes }, most) =
+        (requirements, gpu.limits.max_compute_shared_memory_size);
     if *shared_bytes > most.into() {
         let detail = format!("the size of the shared memory is {shared_bytes}, and the device allows {most}");
         return Err(refusal(detail));
@@ -53,35 +54,41 @@ fn check_shaders(gpu: &Gpu, shaders: &[Vec<u32>], needs: &Needs) -> Reply<()> {
 }
 
 impl Loaded {
-    pub fn new(gpu: &'static Gpu, job: &Job, shaders: &[ByteBuf], needs: &Needs) -> Reply<Self> {
+    pub fn new(
+        gpu: &'static Gpu,
+        workload: &Workload,
+        shaders: &[ByteBuf],
+        requirements: &Requirements,
+    ) -> Reply<Self> {
         let shaders: Vec<Vec<u32>> = shaders.iter().map(|code| words(code).collect()).collect();
-        check_shaders(gpu, &shaders, needs)?;
+        check_shaders(gpu, &shaders, requirements)?;
         let (device, mut objects) = (&gpu.device, Objects::new(gpu));
 
-        let mut usages = vec![vk::ImageUsageFlags::empty(); job.memory.len()];
-        for bound in job.dispatches.iter().flat_map(|dispatch| &dispatch.bindings) {
+        let mut usages = vec![vk::ImageUsageFlags::empty(); workload.memory.len()];
+        for bound in workload.dispatches.iter().flat_map(|dispatch| &dispatch.bindings) {
             let is_storage = bound.descriptor == Descriptor::StorageImage;
             let usage = if is_storage { vk::ImageUsageFlags::STORAGE } else { vk::ImageUsageFlags::SAMPLED };
             bound.memory.iter().for_each(|&at| usages[at] |= usage);
         }
-        let resources = job.memory.iter().zip(usages).map(|(memory, usage)| objects.resource(memory, usage));
+        let resources =
+            workload.memory.iter().zip(usages).map(|(memory, usage)| objects.resource(memory, usage));
         let resources = resources.collect::<Reply<Vec<_>>>()?;
-        let pipelines = job
+        let pipelines = workload
             .dispatches
             .iter()
-            .map(|one| Pipeline::new(&mut objects, job, one, &shaders[one.shader], &resources));
+            .map(|one| Pipeline::new(&mut objects, workload, one, &shaders[one.shader], &resources));
         let pipelines = pipelines.collect::<Reply<Vec<_>>>()?;
 
-        let (sent, len) = pack(job.memory.iter().map(|memory| memory.bytes));
+        let (sent, len) = pack(workload.memory.iter().map(|memory| memory.bytes));
         let mut inputs = objects.staging(len)?;
-        for (memory, place) in job.memory.iter().zip(&sent) {
+        for (memory, place) in workload.memory.iter().zip(&sent) {
             // SAFETY: the mapping is live, and the device has not been given it yet.
             unsafe {
                 inputs.bytes.as_mut()[place.clone()][..memory.data.len()].copy_from_slice(&memory.data)
             };
         }
         let (fetched, len) =
-            pack(job.memory.iter().map(|memory| if memory.is_fetched { memory.bytes } else { 0 }));
+            pack(workload.memory.iter().map(|memory| if memory.is_fetched { memory.bytes } else { 0 }));
         let results = objects.staging(len)?;
 
         let two = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
@@ -101,7 +108,7 @@ impl Loaded {
         let recorder = Recorder::begin(device, commands, timestamps)?;
         resources.iter().zip(sent).for_each(|(&resource, place)| recorder.upload(&inputs, place, resource));
         recorder.stamp(0);
-        for (dispatch, pipeline) in job.dispatches.iter().zip(&pipelines) {
+        for (dispatch, pipeline) in workload.dispatches.iter().zip(&pipelines) {
             recorder.dispatch(pipeline, &dispatch.push_constants, dispatch.groups);
         }
         recorder.stamp(1);

@@ -7,16 +7,16 @@ mod pipeline;
 mod protocol;
 pub(super) mod worker;
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use optgym_proto::{Digest, Result};
 use optgym_runtime::process::daemon::{Daemon, START_TIMEOUT, Silence, Turns};
-use optgym_runtime::process::{Command, helper, interrupt};
-use serde::de::DeserializeOwned;
+use optgym_runtime::process::{Command, Request, helper, interrupt};
 use serde_bytes::ByteBuf;
 
-pub(super) use self::protocol::{Bound, Descriptor, Dispatch, Failure, Job, Memory, Reply, Texels};
-use self::protocol::{Needs, Request};
+pub(super) use self::protocol::{Bound, Descriptor, Dispatch, Failure, Memory, Reply, Texels, Workload};
+use self::protocol::{Execute, Fetch, Load, Requirements, Select};
 use super::binary::Shader;
 use super::reflect::Interface;
 use super::shared_memory;
@@ -27,7 +27,7 @@ use crate::kernel::Outcome;
 const QUIET_DRIVERS: [(&str, &str); 3] =
     [("MESA_SHADER_CACHE_DISABLE", "true"), ("__GL_SHADER_DISK_CACHE", "0"), ("NODEVICE_SELECT", "1")];
 
-/// One device, which runs one job at a time. Its worker starts when it is first needed.
+/// One device, which runs one workload at a time. Its worker starts when it is first needed.
 pub(super) struct Device {
     /// The id of the environment whose worker it starts.
     environment: &'static str,
@@ -35,17 +35,17 @@ pub(super) struct Device {
     worker: Turns<Option<Daemon>>,
 }
 
-/// A job with its shaders.
-pub(super) struct Work<'a> {
+/// A workload with its shaders.
+pub(super) struct Submission<'a> {
     /// It names both.
     pub key: Digest,
-    pub job: &'a Job,
+    pub workload: &'a Workload,
     pub shaders: &'a [Shader],
     pub build_timeout: Duration,
     pub run_timeout: Duration,
 }
 
-/// A job that is on the device, and has had the first run, which is slower than the rest.
+/// A workload that is on the device, and has had the first run, which is slower than the rest.
 pub(super) struct Ready<'a> {
     worker: &'a mut Daemon,
     timeout: Duration,
@@ -61,10 +61,14 @@ impl Device {
     }
 
     /// The outer error is no fault of the shaders. The inner one is.
-    pub fn with<T>(&self, work: &Work<'_>, act: impl Fn(&mut Ready<'_>) -> Reply<T>) -> Result<Reply<T>> {
+    pub fn with<T>(
+        &self,
+        submission: &Submission<'_>,
+        act: impl Fn(&mut Ready<'_>) -> Reply<T>,
+    ) -> Result<Reply<T>> {
         let attempt = || {
             self.with_worker(|worker| {
-                let reply = Ready::load(worker, work).and_then(|mut ready| act(&mut ready));
+                let reply = Ready::load(worker, submission).and_then(|mut ready| act(&mut ready));
                 let is_sound = reply.is_ok();
                 (reply, is_sound)
             })
@@ -86,17 +90,24 @@ impl Device {
 }
 
 impl<'a> Ready<'a> {
-    fn load(worker: &'a mut Daemon, work: &Work<'_>) -> Reply<Self> {
-        let (key, job, building) = (work.key.to_string(), work.job, "building the shader");
-        let mut ready = Self { worker, timeout: work.run_timeout };
-        if !ready.ask::<bool>(Request::Select(key.clone()), building, work.build_timeout)? {
-            let shaders = work.shaders.iter().map(|shader| shader.bytes.to_vec().into()).collect();
+    fn load(worker: &'a mut Daemon, submission: &Submission<'_>) -> Reply<Self> {
+        let (key, workload, building) =
+            (submission.key.to_string(), submission.workload, "building the shader");
+        let mut ready = Self { worker, timeout: submission.run_timeout };
+        if !ready.ask(Select(key.clone()), building, submission.build_timeout)? {
+            let shaders = submission.shaders.iter().map(|shader| shader.bytes.to_vec().into()).collect();
             let capabilities =
-                work.shaders.iter().flat_map(|shader| Interface::of(shader).capabilities).collect();
-            let shared = |one: &Dispatch| shared_memory::bytes(&work.shaders[one.shader], &one.entry);
-            let needs =
-                Needs { capabilities, shared_bytes: job.dispatches.iter().map(shared).max().unwrap_or(0) };
-            ready.ask::<()>(Request::Load { key, job, shaders, needs }, building, work.build_timeout)?;
+                submission.shaders.iter().flat_map(|shader| Interface::of(shader).capabilities).collect();
+            let shared = |one: &Dispatch| shared_memory::bytes(&submission.shaders[one.shader], &one.entry);
+            let requirements = Requirements {
+                capabilities,
+                shared_bytes: workload.dispatches.iter().map(shared).max().unwrap_or(0),
+            };
+            ready.ask(
+                Load { key, workload: Cow::Borrowed(workload), shaders, requirements },
+                building,
+                submission.build_timeout,
+            )?;
             ready.run()?;
         }
         Ok(ready)
@@ -104,21 +115,16 @@ impl<'a> Ready<'a> {
 
     /// Runs it from its first data, and returns the seconds that the dispatches took.
     pub fn run(&mut self) -> Reply<f64> {
-        self.ask(Request::Run, "the shader", self.timeout)
+        self.ask(Execute, "the shader", self.timeout)
     }
 
     /// What the last run left in each memory.
     pub fn fetch(&mut self) -> Reply<Vec<ByteBuf>> {
-        self.ask(Request::Fetch, "reading the results", START_TIMEOUT)
+        self.ask(Fetch, "reading the results", START_TIMEOUT)
     }
 
-    fn ask<T: DeserializeOwned>(
-        &mut self,
-        request: Request<&Job>,
-        what: &str,
-        timeout: Duration,
-    ) -> Reply<T> {
-        self.worker.ask(&request, timeout).map_err(|silence| match silence {
+    fn ask<T>(&mut self, request: impl Request<Reply = Reply<T>>, what: &str, timeout: Duration) -> Reply<T> {
+        self.worker.request(&request, timeout).map_err(|silence| match silence {
             Silence::TimedOut => {
                 Failure::new(Outcome::Timeout, format!("{what} did not finish in {timeout:?}"))
             }

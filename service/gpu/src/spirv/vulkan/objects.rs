@@ -22,7 +22,7 @@ pub(super) struct Objects {
     undo: Vec<Box<dyn FnOnce()>>,
 }
 
-/// One memory of a job, on the device.
+/// One memory of a workload, on the device.
 #[derive(Clone, Copy)]
 pub(super) enum Resource {
     Buffer(vk::Buffer),

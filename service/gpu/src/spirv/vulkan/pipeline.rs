@@ -5,7 +5,7 @@ use std::ffi::CString;
 use ash::vk;
 
 use super::objects::{Objects, Resource, refusal};
-use super::protocol::{Bound, Descriptor, Dispatch, Failure, Job, Reply};
+use super::protocol::{Bound, Descriptor, Dispatch, Failure, Reply, Workload};
 use crate::kernel::Outcome;
 
 const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
@@ -28,7 +28,7 @@ fn descriptor_type(bound: &Bound) -> vk::DescriptorType {
 }
 
 /// A driver checks none of its limits itself.
-fn check_limits(limits: &vk::PhysicalDeviceLimits, job: &Job, dispatch: &Dispatch) -> Reply<()> {
+fn check_limits(limits: &vk::PhysicalDeviceLimits, workload: &Workload, dispatch: &Dispatch) -> Reply<()> {
     let within = |what: &str, asked: usize, most: u32| match asked <= most as usize {
         true => Ok(()),
         false => Err(refusal(format!("{what} is {asked}, and the device allows {most}"))),
@@ -59,7 +59,7 @@ fn check_limits(limits: &vk::PhysicalDeviceLimits, job: &Job, dispatch: &Dispatc
             Descriptor::StorageImage => (u32::MAX, limits.max_per_stage_descriptor_storage_images),
             _ => (u32::MAX, limits.max_per_stage_descriptor_sampled_images),
         };
-        let bytes = bound.memory.map_or(0, |at| job.memory[at].bytes);
+        let bytes = bound.memory.map_or(0, |at| workload.memory[at].bytes);
         within(&format!("the size of binding {}", bound.binding), bytes, range)?;
         let alike = dispatch.bindings.iter().filter(|other| other.descriptor == bound.descriptor);
         within("the number of bindings of one kind", alike.count(), count)?;
@@ -71,13 +71,13 @@ impl Pipeline {
     /// `code` must be valid, and use no binding but those of the dispatch.
     pub fn new(
         objects: &mut Objects,
-        job: &Job,
+        workload: &Workload,
         dispatch: &Dispatch,
         code: &[u32],
         resources: &[Resource],
     ) -> Reply<Self> {
         let (device, bindings) = (&objects.gpu.device, &dispatch.bindings);
-        check_limits(&objects.gpu.limits, job, dispatch)?;
+        check_limits(&objects.gpu.limits, workload, dispatch)?;
         let mut layouts = Vec::new();
         for set in 0..bindings.iter().map(|bound| bound.set + 1).max().unwrap_or(0) {
             let describe = |bound: &Bound| {

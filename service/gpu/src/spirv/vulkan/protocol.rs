@@ -1,8 +1,10 @@
 //! What the service and the worker say to each other.
 //!
-//! The first message is the device that is wanted, an `Option<String>`, and its reply a `Result` with the device's
-//! name. The reply to each [`Request`] after that is a [`Reply`].
+//! The greeting is the device that is wanted, an `Option<String>`.
 
+use std::borrow::Cow;
+
+use optgym_runtime::process::Request;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -10,7 +12,7 @@ use crate::kernel::Outcome;
 
 /// Dispatches, one after another, and the memory that they work on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Job {
+pub struct Workload {
     pub memory: Vec<Memory>,
     pub dispatches: Vec<Dispatch>,
 }
@@ -50,7 +52,7 @@ pub struct Bound {
     pub set: u32,
     pub binding: u32,
     pub descriptor: Descriptor,
-    /// A position in the job's memory. A sampler has none.
+    /// A position in the workload's memory. A sampler has none.
     pub memory: Option<usize>,
 }
 
@@ -65,21 +67,50 @@ pub enum Descriptor {
     Texture,
 }
 
+/// Makes the workload with this key the current one. The reply says whether it is still loaded.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Request<J> {
-    /// Makes the job with this key the current one. The reply says whether it is still loaded.
-    Select(String),
-    /// Builds a job with these shaders, and makes it the current one.
-    Load { key: String, job: J, shaders: Vec<ByteBuf>, needs: Needs },
-    /// Runs the current job. The reply is the seconds that its dispatches took.
-    Run,
-    /// The reply is what the last run left in each memory.
-    Fetch,
+pub(super) struct Select(pub String);
+
+impl Request for Select {
+    const NAME: &'static str = "select";
+    type Reply = Reply<bool>;
 }
 
-/// What a job's shaders ask of the device.
+/// Builds a workload with these shaders, and makes it the current one.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Needs {
+pub(super) struct Load<'a> {
+    pub key: String,
+    pub workload: Cow<'a, Workload>,
+    pub shaders: Vec<ByteBuf>,
+    pub requirements: Requirements,
+}
+
+impl Request for Load<'_> {
+    const NAME: &'static str = "load";
+    type Reply = Reply<()>;
+}
+
+/// Runs the current workload. The reply is the seconds that its dispatches took.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Execute;
+
+impl Request for Execute {
+    const NAME: &'static str = "execute";
+    type Reply = Reply<f64>;
+}
+
+/// Asks what the last run left in each memory.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Fetch;
+
+impl Request for Fetch {
+    const NAME: &'static str = "fetch";
+    type Reply = Reply<Vec<ByteBuf>>;
+}
+
+/// What a workload's shaders ask of the device.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Requirements {
     pub capabilities: Vec<u32>,
     /// The most that a work group of any dispatch shares.
     pub shared_bytes: u64,
