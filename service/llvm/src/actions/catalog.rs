@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use optgym_proto::{ErrorKind, Result};
 
-use super::tiers;
+use super::{Passes, tiers};
 
 const TABLE: &str = include_str!("passes.tsv");
 const NO_OP: &str = "no-op-module";
@@ -20,7 +20,7 @@ impl Catalog {
     /// The names of the actions that run a pass which the stock compiler does not.
     pub(crate) fn experimental(&self) -> BTreeSet<&'static str> {
         let all = self.passes_all.iter().chain(&self.optimize);
-        all.filter(|(_, definition)| !tiers::is_standard(pipeline_of(definition)))
+        all.filter(|(_, definition)| !tiers::is_standard(&Passes::built_in(definition).pipeline))
             .map(|(name, _)| *name)
             .collect()
     }

@@ -1,5 +1,7 @@
 //! How far each of LLVM's passes is trusted.
 
+use super::Pipeline;
+
 /// The passes that `-Oz` or `-O3` runs, in every supported LLVM. A test compares this with what `opt` prints.
 const STANDARD: &str = "adce aggressive-instcombine alignment-from-assumptions always-inline argpromotion bdce \
     called-value-propagation callsite-splitting constmerge constraint-elimination coro-cleanup coro-early coro-elide \
@@ -22,23 +24,17 @@ const WELL_TRIED: &str = "add-discriminators break-crit-edges canonicalize-alias
     rewrite-statepoints-for-gc sancov-module scalarizer separate-const-offset-from-gep sink slsr strip \
     strip-dead-prototypes strip-debug-declare strip-nondebug";
 
-/// The passes and adaptors of a pipeline, without their parameters.
-pub(super) fn pass_names(pipeline: &str) -> impl Iterator<Item = &str> {
-    let names = pipeline.split([',', '(', ')']).map(|pass| pass.split('<').next().unwrap_or_default().trim());
-    names.filter(|name| !name.is_empty())
-}
-
-fn has_only(pipeline: &str, lists: &[&str]) -> bool {
+fn has_only(pipeline: &Pipeline, lists: &[&str]) -> bool {
     let is_listed = |name| lists.iter().any(|list| list.split_whitespace().any(|known| known == name));
-    pass_names(pipeline).all(is_listed)
+    pipeline.names().all(is_listed)
 }
 
 /// Whether the stock compiler runs these passes too, if with other parameters. The rest are experimental.
-pub(crate) fn is_standard(pipeline: &str) -> bool {
+pub(crate) fn is_standard(pipeline: &Pipeline) -> bool {
     has_only(pipeline, &[STANDARD, STOCK_PARTS])
 }
 
 /// Whether the passes can be relied on to leave ordinary IR valid. The verifier costs as much as a step.
-pub(crate) fn keeps_ir_valid(pipeline: &str) -> bool {
+pub(crate) fn keeps_ir_valid(pipeline: &Pipeline) -> bool {
     has_only(pipeline, &[STANDARD, STOCK_PARTS, WELL_TRIED])
 }

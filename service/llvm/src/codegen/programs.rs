@@ -8,7 +8,7 @@ use optgym_proto::bundle::Unit;
 use optgym_proto::{Digest, Error, ErrorKind, Result, Value, Verdict};
 use optgym_runtime::Permissions;
 use optgym_runtime::cache::Cache;
-use optgym_runtime::execution::{Executable, PROGRAM, Policy, Reference, brief, is_native};
+use optgym_runtime::execution::{Executable, PROGRAM, Policy, Reference, Validation, brief, is_native};
 use optgym_runtime::process::{Scratch, kills};
 use optgym_runtime::sources::{self, Language};
 use serde_bytes::ByteBuf;
@@ -103,44 +103,9 @@ impl Programs {
 
     /// Checks the contract of the state's object, and runs that object against the module as it was loaded.
     pub fn validate(&self, cursor: &mut Cursor) -> Result<Verdict> {
-        if let Verdict::Failed(why) = contract::verdict(cursor)? {
-            return Ok(Verdict::Failed(why));
-        }
         let mut start = cursor.restarted();
         start.is_guarded = true;
-        let reference = self.references.get_or_try(cursor.input.key, || {
-            let reference = Reference::record(&*start.with_code(|start| self.runnable(start))?)?;
-            let weight = reference.weight();
-            Ok((Arc::new(reference), weight))
-        });
-        let reference = match reference {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::Unsupported | ErrorKind::PermissionDenied | ErrorKind::ToolMissing
-                ) =>
-            {
-                return Ok(Verdict::NotRun(brief(&error)));
-            }
-            other => other?,
-        };
-        // What was asked for is what the user gets, so it must link as it is.
-        let is_result = cursor.is_guarded || cursor.actions().next().is_some();
-        let verdict = match if is_result { self.exactly(cursor) } else { self.executable(cursor) } {
-            Err(error) if kills::was_killed(&error) => return Err(error),
-            Err(error) if matches!(error.kind(), ErrorKind::CommandFailed | ErrorKind::Crashed) => {
-                Verdict::Failed(format!("its object does not build into a program: {}", brief(&error)))
-            }
-            candidate => reference.judge(&*candidate?)?,
-        };
-        if verdict != Verdict::Passed || cursor.input.has_main {
-            return Ok(verdict);
-        }
-        start
-            .with_code(|start| {
-                start.cached("control", |start| self.control(start, &reference).map(Value::from))
-            })?
-            .try_into()
+        Candidate { programs: self, cursor, start }.verdict()
     }
 
     /// `Passed` if the program runs the module's code: with traps in place of that, it must go wrong.
@@ -261,5 +226,49 @@ impl Programs {
             let object = Bytes::from(folder.read("unit.o")?);
             Ok((object.clone(), object.len()))
         })
+    }
+}
+
+/// A state that is being validated.
+struct Candidate<'a> {
+    programs: &'a Programs,
+    cursor: &'a mut Cursor,
+    /// The module as it was loaded.
+    start: Cursor,
+}
+
+impl Validation for Candidate<'_> {
+    const CANNOT_RUN: &'static [ErrorKind] =
+        &[ErrorKind::Unsupported, ErrorKind::PermissionDenied, ErrorKind::ToolMissing];
+
+    fn is_build_fault(error: &Error) -> bool {
+        matches!(error.kind(), ErrorKind::CommandFailed | ErrorKind::Crashed) && !kills::was_killed(error)
+    }
+
+    fn contract(&mut self) -> Result<Verdict> {
+        contract::verdict(self.cursor)
+    }
+
+    fn reference(&mut self) -> Result<Arc<Reference>> {
+        let Self { programs, cursor, start } = self;
+        programs.references.get_or_try(cursor.input.key, || {
+            let reference = Reference::record(&*start.with_code(|start| programs.runnable(start))?)?;
+            let weight = reference.weight();
+            Ok((Arc::new(reference), weight))
+        })
+    }
+
+    fn program(&mut self) -> Result<Arc<Executable>> {
+        // What was asked for is what the user gets, so it must link as it is.
+        let is_result = self.cursor.is_guarded || self.cursor.actions().next().is_some();
+        if is_result { self.programs.exactly(self.cursor) } else { self.programs.executable(self.cursor) }
+    }
+
+    fn control(mut self, reference: &Reference) -> Result<Verdict> {
+        if self.cursor.input.has_main {
+            return Ok(Verdict::Passed);
+        }
+        let control = |start: &mut Cursor| self.programs.control(start, reference).map(Value::from);
+        self.start.with_code(|start| start.cached("control", control))?.try_into()
     }
 }

@@ -17,7 +17,7 @@ use super::back_end;
 use super::input::Input;
 use super::remote::Worker;
 use super::{Engine, SMALL_MODULE, Snapshot, process_bytes};
-use crate::actions::{Action, CANONICAL_OPT_ARGS, How, Passes, Runner, split_input};
+use crate::actions::{Action, CANONICAL_OPT_ARGS, How, OptRun, Passes, Runner};
 use crate::worker::protocol::{Lowering, Request, Summary};
 
 pub(crate) const JSON: &str = "json://";
@@ -444,11 +444,11 @@ impl Seat {
         let mut module = module(&before)?;
         let (scratch, opt) =
             back_end::among_files(input, engine.toolchain().command("opt")?.args(fixed_args))?;
-        for args in action.opt_runs() {
-            let (args, list) = split_input(&args);
-            let opt = opt.clone().args(args).arg("-o").arg(scratch.path().join("out.bc"));
+        let runs = action.opt_runs();
+        for run in &runs {
+            let opt = opt.clone().args(&run.args).arg("-o").arg(scratch.path().join("out.bc"));
             let module_file = scratch.write("in", module)?;
-            let opt = match list {
+            let opt = match run.stdin() {
                 Some(list) => opt.arg(module_file).stdin(scratch.write("list", list)?),
                 None => opt.stdin(module_file),
             };
@@ -456,7 +456,7 @@ impl Seat {
             module = scratch.read("out.bc")?.into();
         }
         let summary = self.load(engine, module)?;
-        let passes = || action.opt_runs().concat().into_iter().next().unwrap_or_default();
+        let passes = || runs.iter().flat_map(OptRun::to_words).next().unwrap_or_default();
         let after = print(self).map_err(|error| error.context(format!("after {}", passes())))?;
         Ok(Summary { had_effect: after != before, ..summary })
     }

@@ -7,9 +7,7 @@ use std::sync::Arc;
 use optgym_proto::{Error, ErrorKind, Result, position_by_name};
 
 use super::cursor::Cursor;
-use crate::actions::{
-    Action, FORCED_INLINER, Hazard, How, OUTLINER, Passes, Runner, is_plain_name, list_on_input,
-};
+use crate::actions::{Action, FORCED_INLINER, Hazard, How, OUTLINER, Passes, Runner, is_plain_name};
 use crate::worker::protocol::Request;
 
 /// The code generator's outliner makes functions with such names, and saved results may name them.
@@ -20,7 +18,7 @@ pub(crate) fn take(cursor: &mut Cursor, action: &Arc<Action>, functions: Option<
     let taken = cursor.actions().count();
     // Finding the outliner's pins ends in the very step, which then need not be taken again.
     if let (How::Passes(runs, Runner::Worker), None) = (&action.how, functions)
-        && runs[0].pipeline == OUTLINER
+        && runs[0].pipeline.is_only(OUTLINER)
         && cursor.is_guarded
         && (taken > 0 || cursor.prelude().is_none())
     {
@@ -57,10 +55,10 @@ pub(crate) fn prepare(
 
 fn mark(cursor: &mut Cursor, action: &Arc<Action>, functions: Option<&[String]>) -> Result<Arc<Action>> {
     Ok(match (&action.how, functions) {
-        (How::Passes(_, runner), _) if action.sets_frame_pointers() => {
+        (How::Passes(runs, runner), _) if runs[0].sets_frame_pointers() => {
             frame_pointers(cursor, functions, *runner)?
         }
-        (How::Passes(runs, runner), Some(functions)) if runs[0].pipeline == FORCED_INLINER[1..] => {
+        (How::Passes(runs, runner), Some(functions)) if runs[0].pipeline.is_only(&FORCED_INLINER[1..]) => {
             forced_inlining(cursor, &runs[0], functions)?.action(*runner)
         }
         (How::Passes(runs, runner), Some(functions)) if action.is_local() => {
@@ -113,16 +111,16 @@ impl<'a> Marked<'a> {
     }
 
     fn runs(self) -> Vec<Passes> {
-        let Passes { pipeline, options } = self.passes;
-        let list = if self.list.is_empty() { Vec::new() } else { list_on_input(&self.list) };
-        let pipeline =
-            if pipeline == "forceattrs" { pipeline.clone() } else { format!("forceattrs,{pipeline}") };
-        let marked = Passes { pipeline, options: [options.clone(), self.before, list].concat() };
+        let Passes { pipeline, options, .. } = self.passes;
+        let pipeline = if pipeline.is_only("forceattrs") {
+            pipeline.to_string()
+        } else {
+            format!("forceattrs,{pipeline}")
+        };
+        let marked = Passes::new(&pipeline, [options.clone(), self.before].concat());
+        let marked = if self.list.is_empty() { marked } else { marked.with_list(self.list) };
         let rest = [self.after, self.last].into_iter().filter(|options| !options.is_empty());
-        [marked]
-            .into_iter()
-            .chain(rest.map(|options| Passes { pipeline: "forceattrs".into(), options }))
-            .collect()
+        [marked].into_iter().chain(rest.map(|options| Passes::new("forceattrs", options))).collect()
     }
 
     fn action(self, runner: Runner) -> Arc<Action> {
@@ -153,7 +151,7 @@ fn pins(cursor: &mut Cursor, hazard: Hazard) -> Result<Vec<String>> {
 /// which those will be. So the functions that it would wrong are pinned too, until there is none. That last run
 /// stands, unless the pins cannot be marked.
 fn outline(cursor: &mut Cursor, options: &[String]) -> Result<Vec<String>> {
-    let outliner = Passes { pipeline: OUTLINER.into(), options: options.to_vec() };
+    let outliner = Passes::new(OUTLINER, options.to_vec());
     let mut names = pins(cursor, Hazard::Outlining)?;
     loop {
         let mut marked = Marked::new(&outliner);
@@ -242,7 +240,7 @@ fn frame_pointers(cursor: &mut Cursor, functions: Option<&[String]>, runner: Run
     let mut able = cursor.names("frame pointer candidates", |cursor| cursor.ask(&request))?;
     able.retain(|name| functions.is_none_or(|wanted| wanted.contains(name)));
     let lines: Vec<_> = able.iter().map(|name| format!("{name},frame-pointer=all")).collect();
-    Ok(Action::passes(vec![Passes { pipeline: "forceattrs".into(), options: list_on_input(&lines) }], runner))
+    Ok(Action::passes(vec![Passes::new("forceattrs", Vec::new()).with_list(lines)], runner))
 }
 
 /// A function that has been inlined or deleted is still a good name. One that never was is a mistake.

@@ -23,7 +23,7 @@ use optgym_runtime::{limits, lock};
 use self::front_end::blame_benchmark;
 use self::input::Input;
 use self::remote::Worker;
-use crate::actions::Catalog;
+use crate::actions::{Catalog, Pipeline};
 use crate::toolchain::{Need, Toolchain, major_of};
 use crate::worker::protocol::{Hello, Imported, Request, Summary};
 
@@ -159,7 +159,7 @@ impl Engine {
         let timeout = self.settings.timeout.max(Duration::from_secs(20));
         kills::retry(|| {
             let mut worker = self.worker()?;
-            let result = worker.ask(&Request::Parses(pipeline.into()), timeout);
+            let result = worker.ask(&Request::Parses(Pipeline::parse(pipeline)), timeout);
             self.release(worker);
             result
         })

@@ -131,7 +131,7 @@ impl Llvm {
         let definition = definition.trim();
         if definition.starts_with('-') {
             permissions.check_arguments("opt", definition)?;
-            return Action::opt(definition);
+            return Action::opt_line(definition);
         }
         match self.engine.check_pipeline(definition) {
             Err(error) if error.kind() == ErrorKind::InvalidArgument => Err(error),

@@ -16,7 +16,9 @@ pub(super) fn script(cursor: &Cursor, request: &Request, last: Option<&Action>) 
     let mut lines = script::loading(cursor);
     if request.compare {
         // C++ headers have functions that exist only to be inlined.
-        let prelude = cursor.prelude().map(|prelude| shell_line(prelude.opt_runs().concat()));
+        let prelude = cursor
+            .prelude()
+            .map(|prelude| shell_line(prelude.opt_runs().into_iter().flat_map(|run| run.args)));
         lines.push(match prelude.or_else(|| is_cxx(cursor).then(|| "-passes=always-inline".into())) {
             Some(passes) => format!("{} {passes} tuned.bc | {generator} - -o unoptimised.o", tool("opt")),
             None => format!("{generator} tuned.bc -o unoptimised.o"),

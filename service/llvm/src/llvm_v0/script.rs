@@ -3,7 +3,7 @@
 use optgym_runtime::process::shell_line;
 use optgym_runtime::sources::{self, Language};
 
-use crate::actions::{Action, CANONICAL_OPT_ARGS, LOADING_ARGS, split_input};
+use crate::actions::{Action, CANONICAL_OPT_ARGS, LOADING_ARGS};
 use crate::codegen;
 use crate::engine::back_end::assembling_unit;
 use crate::engine::cursor::Cursor;
@@ -33,11 +33,11 @@ pub(super) fn pass_function(opt: &str) -> String {
 }
 
 pub(super) fn passes(action: &Action) -> impl Iterator<Item = String> + use<> {
-    action.opt_runs().into_iter().map(|args| match split_input(&args) {
-        (args, Some(input)) => {
-            format!("printf '%s\\n' {} | pass {}", shell_line(input.lines()), shell_line(args))
+    action.opt_runs().into_iter().map(|run| match run.stdin() {
+        Some(input) => {
+            format!("printf '%s\\n' {} | pass {}", shell_line(input.lines()), shell_line(run.args))
         }
-        (args, None) => format!("pass {}", shell_line(args)),
+        None => format!("pass {}", shell_line(run.args)),
     })
 }
 

@@ -156,8 +156,9 @@ impl CompilationSession for Session {
                 Ok(Answer::read(serde_json::json!(hints)))
             }
             crate::stock::OPT_ARGUMENTS => {
-                let runs =
-                    |cursor: &mut Cursor| Ok(Vec::from_iter(cursor.actions().flat_map(Action::opt_runs)));
+                let runs = |cursor: &mut Cursor| {
+                    Ok(Vec::from_iter(cursor.actions().flat_map(Action::opt_runs).map(|run| run.to_words())))
+                };
                 Ok(Answer::read(serde_json::json!(self.cursor.with_code(runs)?)))
             }
             optgym_runtime::reduction::REPRODUCER => {

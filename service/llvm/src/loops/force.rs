@@ -9,7 +9,7 @@ use std::sync::Arc;
 use optgym_proto::Result;
 
 use super::listing::{Listing, Loop, ORDER, name, number_in, numbered, report};
-use crate::actions::Action;
+use crate::actions::{Action, OptRun};
 use crate::engine::Engine;
 
 /// LLVM obeys any forced count, so a few in a row would make a body of millions.
@@ -87,14 +87,14 @@ impl Request {
 
     pub fn action(self, engine: Arc<Engine>, target: Target) -> Arc<Action> {
         let edit = move |ir: &str| Ok(marked(&Listing::new(&engine, ir)?, Some((self, target))));
-        Action::edit(&format!("{self:?} {target:?}"), edit, self.pass())
+        Action::edit(&format!("{self:?} {target:?}"), edit, OptRun::new(self.pass()))
     }
 }
 
 /// An action that takes away the program's own loop pragmas, and keeps every pass from loops not asked for.
 pub(super) fn take_control(engine: Arc<Engine>) -> Arc<Action> {
     let edit = move |ir: &str| Ok(marked(&Listing::new(&engine, ir)?, None));
-    Action::edit("take control of loops", edit, vec!["-passes=no-op-module".into()])
+    Action::edit("take control of loops", edit, OptRun::new(["-passes=no-op-module"]))
 }
 
 /// A pass removes the request that it has carried out.

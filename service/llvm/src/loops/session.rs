@@ -9,7 +9,7 @@ use optgym_runtime::{CompilationSession, Effect};
 use super::force::{self, Request, Target};
 use super::listing::Listing;
 use super::{Choice, Loops};
-use crate::actions::Action;
+use crate::actions::{Action, OptRun};
 use crate::codegen;
 use crate::engine::cursor::Cursor;
 use crate::representations::{counts, inst2vec, programl};
@@ -69,12 +69,14 @@ impl CompilationSession for Session {
         {
             Choice::All(request) if self.env.uses_flags => {
                 let flags = match request {
-                    Request::Unroll(count) => format!("-passes=loop-unroll -unroll-count={count}"),
+                    Request::Unroll(count) => {
+                        ["-passes=loop-unroll".into(), format!("-unroll-count={count}")]
+                    }
                     Request::Vectorize(width) => {
-                        format!("-passes=loop-vectorize -force-vector-width={width}")
+                        ["-passes=loop-vectorize".into(), format!("-force-vector-width={width}")]
                     }
                 };
-                self.cursor.apply(&Action::opt(&flags)?)?
+                self.cursor.apply(&Action::opt(OptRun::new(flags))?)?
             }
             Choice::All(request) => {
                 self.cursor.apply(&request.action(self.env.engine.clone(), Target::Innermost))?

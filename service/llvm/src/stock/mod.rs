@@ -19,7 +19,7 @@ use optgym_runtime::process::{Command, Scratch};
 pub use plan::Plan;
 
 use self::driver::Job;
-use crate::actions::{CANONICAL_OPT_ARGS, LOADING_ARGS, split_input};
+use crate::actions::{CANONICAL_OPT_ARGS, LOADING_ARGS, OptRun};
 use crate::codegen::contract;
 use crate::codegen::size::text_size_with;
 use crate::engine::back_end::level;
@@ -273,14 +273,15 @@ impl Compilation {
 
     /// The object after one run of `opt` for each list of arguments in `passes`.
     pub fn tuned(&self, profile: Profile, passes: &[Vec<String>]) -> Result<Vec<u8>> {
-        self.optimise(&self.bitcode(profile)?, profile, passes)
+        self.optimise(&self.bitcode(profile)?, profile, &read_runs(passes))
     }
 
     /// As [`tuned`](Self::tuned), for runs that were recorded with no pins. A count of instructions is the one
     /// `objective` that keeps its experimental passes.
     pub fn guarded(&self, profile: Profile, passes: &[Vec<String>], objective: &str) -> Result<Guarded> {
         let (module, keeps_all) = (self.bitcode(profile)?, objective == "IrInstructionCount");
-        let guarded = recorded::guard(&self.toolchain()?, &self.scratch.read(&module)?, passes, keeps_all)?;
+        let guarded =
+            recorded::guard(&self.toolchain()?, &self.scratch.read(&module)?, &read_runs(passes), keeps_all)?;
         Ok(Guarded { object: self.optimise(&module, profile, &guarded.runs)?, left_out: guarded.left_out })
     }
 
@@ -291,13 +292,13 @@ impl Compilation {
         )
     }
 
-    fn optimise(&self, module: &Path, profile: Profile, passes: &[Vec<String>]) -> Result<Vec<u8>> {
+    fn optimise(&self, module: &Path, profile: Profile, runs: &[OptRun]) -> Result<Vec<u8>> {
         let opt = self.toolchain()?.command("opt")?;
         // A search starts from a module in the form that these runs keep it in.
-        for args in [&LOADING_ARGS.map(String::from).to_vec()].into_iter().chain(passes) {
-            let (args, input) = split_input(args);
-            let mut pass = opt.clone().args(CANONICAL_OPT_ARGS).args(args).arg(module).arg("-o").arg(module);
-            if let Some(input) = input {
+        for run in [&OptRun::new(LOADING_ARGS)].into_iter().chain(runs) {
+            let mut pass =
+                opt.clone().args(CANONICAL_OPT_ARGS).args(&run.args).arg(module).arg("-o").arg(module);
+            if let Some(input) = run.stdin() {
                 pass = pass.stdin(self.scratch.write("list", input)?);
             }
             // To write bitcode, `opt` reads the module's assembly, with any file that this takes in.
@@ -341,4 +342,8 @@ impl Compilation {
             .map_err(|_| Error::new(ErrorKind::CommandFailed, "llvm-nm printed a name that is not UTF-8"))?;
         Ok(listed.lines().map(str::to_owned).collect())
     }
+}
+
+fn read_runs(passes: &[Vec<String>]) -> Vec<OptRun> {
+    passes.iter().map(|words| OptRun::from_words(words)).collect()
 }

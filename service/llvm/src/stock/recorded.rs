@@ -4,7 +4,7 @@ use optgym_proto::{Options, Program, Result};
 use optgym_runtime::options::OptionReader;
 
 use crate::actions::tiers;
-use crate::actions::{Action, LIST_ON_INPUT, Passes, Runner, UNVERIFIED, split_input};
+use crate::actions::{Action, OptRun, Passes, Runner, UNVERIFIED};
 use crate::engine::cursor::Cursor;
 use crate::engine::guard::take;
 use crate::engine::input::{Input, Overrides};
@@ -12,7 +12,7 @@ use crate::engine::{Engine, Settings};
 use crate::toolchain::{Need, Toolchain};
 
 pub(super) struct Guarded {
-    pub runs: Vec<Vec<String>>,
+    pub runs: Vec<OptRun>,
     /// The names of the experimental actions that were dropped.
     pub left_out: Vec<String>,
 }
@@ -21,7 +21,7 @@ pub(super) struct Guarded {
 pub(super) fn guard(
     toolchain: &Toolchain,
     bitcode: &[u8],
-    runs: &[Vec<String>],
+    runs: &[OptRun],
     keep_experimental: bool,
 ) -> Result<Guarded> {
     let options = Options::from([("llvm".into(), toolchain.prefix.to_string_lossy().into_owned())]);
@@ -32,20 +32,21 @@ pub(super) fn guard(
     cursor.is_guarded = true;
 
     let (mut runs, mut left_out) = (runs.iter(), Vec::new());
-    while let Some(args) = runs.next() {
-        let Some((passes, mut functions)) = read(args) else {
-            let action = Action::opt(&optgym_runtime::process::shell_line(args))?;
-            take(&mut cursor, &action, None)?;
+    while let Some(run) = runs.next() {
+        let Some((passes, mut functions)) = read(run) else {
+            take(&mut cursor, &Action::opt(run.clone())?, None)?;
             continue;
         };
-        if functions.is_some() && passes.options != [LIST_ON_INPUT] {
+        if functions.is_some() && !passes.sets_frame_pointers() {
             // The run that takes the marks off again.
             runs.next();
         }
-        let definition = [std::slice::from_ref(&passes.pipeline), &passes.options].concat().join(" ");
         let catalog = engine.catalog()?;
-        let built_in =
-            catalog.optimize.iter().chain(&catalog.passes_all).find(|(_, known)| *known == definition);
+        let built_in = catalog
+            .optimize
+            .iter()
+            .chain(&catalog.passes_all)
+            .find(|(_, known)| Passes::built_in(known) == passes);
         let action = match built_in {
             Some((name, _)) if !keep_experimental && !tiers::is_standard(&passes.pipeline) => {
                 left_out.push((*name).to_owned());
@@ -70,23 +71,44 @@ pub(super) fn guard(
 }
 
 /// The pipeline of a run, and the functions that it was limited to. `None` for a user's own arguments of `opt`.
-fn read(args: &[String]) -> Option<(Passes, Option<Vec<String>>)> {
-    let (args, list) = split_input(args);
-    let (pipeline, options) = args.split_first()?;
+fn read(run: &OptRun) -> Option<(Passes, Option<Vec<String>>)> {
+    let (pipeline, options) = run.args.split_first()?;
     let pipeline = pipeline.strip_prefix("-passes=")?;
-    let passes = |pipeline: &str, options| Passes { pipeline: pipeline.into(), options };
-    if let Some(list) = list {
-        let names = list.lines().filter_map(|line| line.strip_suffix(",frame-pointer=all"));
-        return Some((passes(pipeline, options.to_vec()), Some(names.map(String::from).collect())));
+    if let Some(list) = &run.input {
+        let names = list.iter().filter_map(|line| line.strip_suffix(",frame-pointer=all"));
+        return Some((Passes::new(pipeline, options.to_vec()), Some(names.map(String::from).collect())));
     }
     let is_limited = options.ends_with(&UNVERIFIED.map(String::from));
     let Some(pipeline) = pipeline.strip_prefix("forceattrs,").filter(|_| is_limited) else {
-        return Some((passes(pipeline, options.to_vec()), None));
+        return Some((Passes::new(pipeline, options.to_vec()), None));
     };
     let (marks, options): (Vec<_>, Vec<_>) = options[..options.len() - UNVERIFIED.len()]
         .iter()
         .cloned()
         .partition(|option| option.starts_with("-force-"));
     let names = marks.iter().filter_map(|mark| Some(mark.split_once('=')?.1.split_once(':')?.0.to_owned()));
-    Some((passes(pipeline, options), Some(names.collect())))
+    Some((Passes::new(pipeline, options), Some(names.collect())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recorded_run_gives_its_action_and_its_functions() {
+        let limited = "-passes=forceattrs,function(gvn)|-x|-force-attribute=optnone|-force-remove-attribute=f:optnone|\
+            -disable-verify|-disable-auto-upgrade-debug-info";
+        let listed = "-passes=forceattrs|-forceattrs-csv-path=-|<<<f,frame-pointer=all g,frame-pointer=all";
+        for (words, definition, functions) in [
+            ("-passes=cgscc(inline)|-inline-threshold=5", Some("cgscc(inline) -inline-threshold=5"), None),
+            (limited, Some("function(gvn) -x"), Some("f")),
+            (listed, Some("forceattrs -forceattrs-csv-path=-"), Some("f g")),
+            ("-O2", None, None),
+        ] {
+            let words: Vec<_> = words.split('|').map(String::from).collect();
+            let (passes, names) = read(&OptRun::from_words(&words)).unzip();
+            assert_eq!(passes, definition.map(Passes::built_in));
+            assert_eq!(names.flatten().map(|names| names.join(" ")).as_deref(), functions);
+        }
+    }
 }

@@ -29,8 +29,8 @@ fn needs(pipeline: &str) -> Option<&'static [&'static str]> {
 }
 
 /// Whether the passes are sure to leave the module as it is.
-pub(super) fn is_idle(Passes { pipeline, options }: &Passes, module: &Module) -> bool {
-    needs(pipeline).filter(|_| options.is_empty()).is_some_and(|starts| {
+pub(super) fn is_idle(Passes { pipeline, options, .. }: &Passes, module: &Module) -> bool {
+    needs(pipeline.as_str()).filter(|_| options.is_empty()).is_some_and(|starts| {
         let functions = module.functions().map(|function| function.name());
         let mut names = functions.chain(module.named_metadata().map(|(name, _)| name));
         !names.any(|name| starts.iter().any(|start| name.starts_with(start.as_bytes())))

@@ -36,7 +36,7 @@ use self::pins::Pins;
 use self::promises::Promises;
 use self::protocol::{Hello, Imported, Reply, Request, Summary};
 use self::walk::{Survey, Walker};
-use crate::actions::{LIST_ON_INPUT, Passes, is_local, split_input};
+use crate::actions::{LIST_ON_INPUT, Passes};
 use crate::ir::features::Features;
 
 pub(super) fn main() -> Result<()> {
@@ -179,17 +179,17 @@ impl Worker {
         let had_effect = after.fingerprint != before.fingerprint;
         let pipeline = &runs[0].pipeline;
         if verify && had_effect {
-            let passes = pipeline.trim_start_matches("forceattrs,");
+            let passes = pipeline.after_marking();
             // A pass on functions can break only those that it has changed.
             let mut changed =
                 module.functions().filter(|&function| after.has_changed_since(before, function));
-            if !is_local(passes) || changed.any(|function| !function.is_valid()) {
+            if !passes.is_local() || changed.any(|function| !function.is_valid()) {
                 module.verify().map_err(|error| error.context(format!("after {passes}")))?;
             }
         }
         // This pass numbers its names by itself.
-        let may_have_renamed = pipeline != "name-anon-globals" && after.may_have_renamed_since(before);
-        let needs_reload = may_have_renamed || may_drift_unseen(pipeline);
+        let may_have_renamed = !pipeline.is_only("name-anon-globals") && after.may_have_renamed_since(before);
+        let needs_reload = may_have_renamed || pipeline.may_drift_unseen();
         *before = after;
         known.clone_from(&features);
         if needs_reload {
@@ -201,28 +201,21 @@ impl Worker {
 }
 
 fn run_each(module: &mut Module, runs: &[Passes], targets: &mut Targets) -> Result<()> {
-    runs.iter().try_for_each(|Passes { pipeline, options }| {
-        let (options, _list) = with_input_in_file(options)?;
-        api::with_options(&options, || module.run(pipeline, targets))
+    runs.iter().try_for_each(|passes| {
+        let (options, _list) = with_list_in_file(passes)?;
+        api::with_options(&options, || module.run(&passes.pipeline, targets))
     })
 }
 
-/// The options with a file in place of standard input, if they have any. It lasts until it is dropped.
-fn with_input_in_file(options: &[String]) -> Result<(Vec<String>, Option<File>)> {
-    let (options, Some(input)) = split_input(options) else { return Ok((options.to_vec(), None)) };
+/// The options with a file in place of standard input, if they read a list. It lasts until it is dropped.
+fn with_list_in_file(Passes { options, list, .. }: &Passes) -> Result<(Vec<String>, Option<File>)> {
+    let Some(list) = list else { return Ok((options.to_vec(), None)) };
     let failed = |error| Error::io("cannot make a file in memory", error);
     let mut file =
         File::from(memfd_create("list", MemfdFlags::CLOEXEC).map_err(|errno| failed(errno.into()))?);
-    file.write_all(input.as_bytes()).map_err(failed)?;
+    file.write_all(list.join("\n").as_bytes()).map_err(failed)?;
     let from_file = LIST_ON_INPUT.replace("=-", &format!("=/proc/self/fd/{}", file.as_raw_fd()));
     Ok((options.iter().map(|option| option.replace(LIST_ON_INPUT, &from_file)).collect(), Some(file)))
-}
-
-/// Whether the pipeline can leave a trace that no survey shows and that bitcode would lose: it may make a global
-/// and delete it again, or give attributes to an intrinsic.
-fn may_drift_unseen(pipeline: &str) -> bool {
-    let passes = ["default<", "lto", "partial-inliner", "attributor", "iroutliner", ",inferattrs"];
-    pipeline == "forceattrs" || passes.iter().any(|pass| pipeline.contains(pass))
 }
 
 fn no_module() -> Error {

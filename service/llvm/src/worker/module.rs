@@ -10,6 +10,7 @@ use std::ptr::null_mut;
 use optgym_proto::{Error, ErrorKind, Result};
 
 use super::api::{Ref, llvm, take_message};
+use crate::actions::Pipeline;
 
 /// The attribute index that means the function itself.
 pub(super) const FUNCTION_INDEX: u32 = u32::MAX;
@@ -171,10 +172,9 @@ impl Module {
     }
 
     /// Runs a pipeline as `opt -passes=` does. One that does not parse changes nothing.
-    pub fn run(&mut self, pipeline: &str, targets: &mut Targets) -> Result<()> {
-        let infers = pipeline.contains("inferattrs") || pipeline.contains("default<");
-        let inferable = if infers { self.inferable_attributes() } else { Vec::new() };
-        self.run_passes(pipeline, targets)?;
+    pub fn run(&mut self, pipeline: &Pipeline, targets: &mut Targets) -> Result<()> {
+        let inferable = if pipeline.infers_attributes() { self.inferable_attributes() } else { Vec::new() };
+        self.run_passes(pipeline.as_str(), targets)?;
         // Reading bitcode gives intrinsics their standard attributes again, so `opt` never sees inferred ones.
         for (intrinsic, attribute) in inferable {
             let found = self.functions().filter(|function| function.name() == intrinsic);

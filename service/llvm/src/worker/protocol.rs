@@ -8,7 +8,7 @@ use optgym_proto::{Error, Exit};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::actions::{Hazard, Passes};
+use crate::actions::{Hazard, Passes, Pipeline};
 use crate::ir::features::Features;
 
 /// Each comment gives the type of the reply.
@@ -17,7 +17,7 @@ pub(crate) enum Request<'a> {
     /// `i32`, the copy's pid. Its socket and standard error come with the request.
     Fork,
     /// `()` if this is a pipeline.
-    Parses(Cow<'a, str>),
+    Parses(Pipeline),
     /// [`Imported`]. Reads a user's bitcode or textual IR, and holds it.
     Import { name: String, bytes: ByteBuf, is_from_source: bool },
     /// [`Summary`]. Holds this bitcode, which LLVM wrote.

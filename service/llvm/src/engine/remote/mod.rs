@@ -237,9 +237,7 @@ fn is_hang_up(error: &io::Error) -> bool {
 fn describe(request: &Request<'_>) -> (String, Vec<String>) {
     match request {
         Request::Run { runs, .. } | Request::Outline { runs } => {
-            let pipeline = &runs[0].pipeline;
-            let args = [format!("-passes={pipeline}")].into_iter().chain(runs[0].options.iter().cloned());
-            (format!("running {pipeline}"), args.collect())
+            (format!("running {}", runs[0].pipeline), runs[0].opt_run().to_words())
         }
         Request::Import { name, .. } => (format!("reading {name}"), Vec::new()),
         _ => ("handling the module".to_owned(), Vec::new()),

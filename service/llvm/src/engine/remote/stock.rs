@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
 use super::printed::Printed;
-use crate::actions::{Action, CANONICAL_OPT_ARGS, Runner, split_input};
+use crate::actions::{CANONICAL_OPT_ARGS, OptRun, Passes};
 use crate::ir::features::Features;
 use crate::toolchain::Toolchain;
 use crate::worker::protocol::{Hello, Imported, Request, Summary};
@@ -44,7 +44,7 @@ impl Stock {
         self.timeout = timeout;
         match request {
             Request::Parses(pipeline) => {
-                let parsed = self.opt(&[format!("-passes={pipeline}")], b"");
+                let parsed = self.opt(&OptRun::new([format!("-passes={pipeline}")]), b"");
                 reply(parsed.map(drop).map_err(refused_as(ErrorKind::InvalidArgument))?)
             }
             Request::Import { name, bytes, is_from_source } => {
@@ -55,9 +55,9 @@ impl Stock {
             Request::Load(bitcode) => reply(self.load(bitcode.to_vec().into())?),
             Request::Run { runs, .. } => {
                 let (mut bitcode, before) = self.held()?.clone();
-                for args in Action::passes(runs.to_vec(), Runner::Opt).opt_runs() {
-                    bitcode =
-                        self.opt(&[CANONICAL_OPT_ARGS.map(String::from).to_vec(), args].concat(), &bitcode)?;
+                for mut run in Passes::opt_runs(runs) {
+                    run.args.splice(..0, CANONICAL_OPT_ARGS.map(String::from));
+                    bitcode = self.opt(&run, &bitcode)?;
                 }
                 let summary = self.load(bitcode)?;
                 reply(Summary { had_effect: self.held()?.1.0 != before.0, ..summary })
@@ -74,11 +74,11 @@ impl Stock {
     }
 
     /// What `opt` writes for a module.
-    fn opt(&self, args: &[String], module: &[u8]) -> Result<Bytes> {
-        let (scratch, (args, input)) = (Scratch::new()?, split_input(args));
+    fn opt(&self, run: &OptRun, module: &[u8]) -> Result<Bytes> {
+        let scratch = Scratch::new()?;
         scratch.write("in", module)?;
-        let opt = self.toolchain.command("opt")?.args(args).args(["-o", "out"]).within(&scratch);
-        let opt = match input {
+        let opt = self.toolchain.command("opt")?.args(&run.args).args(["-o", "out"]).within(&scratch);
+        let opt = match run.stdin() {
             Some(input) => opt.arg("in").stdin(scratch.write("list", input)?),
             None => opt.stdin(scratch.path().join("in")),
         };
@@ -88,7 +88,7 @@ impl Stock {
 
     /// The text that libLLVM gives, in which a module has no name. Printing verifies it.
     fn print(&self, module: &[u8], flags: &[&str]) -> Result<Printed> {
-        let text = self.opt(&words(&[flags, &["-S"]].concat()), module)?;
+        let text = self.opt(&OptRun::new([flags, &["-S"]].concat()), module)?;
         let body = text.iter().position(|&byte| byte == b'\n').unwrap_or(0);
         Ok(Printed([b"; ModuleID = '-'", &text[body..]].concat()))
     }
@@ -109,7 +109,7 @@ impl Stock {
         let removal = ["-passes=forceattrs", "-force-remove-attribute=optnone"];
         // Text cannot be read without its value names, so they go in a second run.
         let first = [&CANONICAL_OPT_ARGS[1..], if optnone_removed > 0 { &removal } else { &[] }].concat();
-        let bitcode = self.opt(&words(&CANONICAL_OPT_ARGS), &self.opt(&words(&first), module)?)?;
+        let bitcode = self.opt(&OptRun::new(CANONICAL_OPT_ARGS), &self.opt(&OptRun::new(first), module)?)?;
         let summary = self.load(bitcode.clone())?;
         let printed = &self.held()?.1;
         let traits = printed.traits(is_optimised_build);
@@ -124,10 +124,6 @@ impl Stock {
             optnone_removed,
         })
     }
-}
-
-fn words(args: &[&str]) -> Vec<String> {
-    args.iter().map(|&arg| arg.to_owned()).collect()
 }
 
 /// Gives `opt`'s refusal the kind that libLLVM's has.
