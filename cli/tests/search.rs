@@ -5,7 +5,7 @@ mod support;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use optgym::search::{self, Budget, FailureKind, Search, SearchResult, Strategy};
+use optgym::search::{self, Budget, FailureKind, Search, SearchResult, StopReason, Strategy};
 use optgym::wrappers::ActionSubset;
 use optgym::{Benchmark, Env, EnvBuilder};
 use support::*;
@@ -27,7 +27,7 @@ fn tiny() -> Benchmark {
 }
 
 #[test]
-fn every_strategy_repeats_and_is_no_worse_than_the_baseline() {
+fn every_strategy_repeats_and_reports_what_its_actions_give() {
     for strategy in STRATEGIES {
         let [one, three] = [1, 3].map(|jobs| {
             let mut search = settings(strategy, 150);
@@ -35,7 +35,12 @@ fn every_strategy_repeats_and_is_no_worse_than_the_baseline() {
             run(&search, llvm().build().unwrap(), &tiny())
         });
         assert_eq!((&one.actions, one.best, one.steps), (&three.actions, three.best, 150), "{strategy}");
-        assert!(one.best <= one.baseline && one.validated && one.strategy == strategy, "{one:?}");
+        assert!(one.validated && one.strategy == strategy, "{one:?}");
+        let mut env = started(llvm(), tiny());
+        env.multistep(one.actions.clone()).unwrap();
+        let counts =
+            ["IrInstructionCount", "IrInstructionCountOz"].map(|name| env.observe_as::<i64>(name).unwrap());
+        assert_eq!([one.best, one.baseline], counts.map(|count| count as f64), "{one:?}");
     }
 }
 
@@ -95,7 +100,12 @@ fn a_timed_search_gives_up_a_pass_that_runs_away_and_does_not_call_it_a_failure(
     let mut search = settings("greedy", 0);
     (search.budget, search.jobs) = (Budget::Time(Duration::from_secs(2)), Some(1));
     let result = run(&search, env, &Benchmark::load(data("features/lexer-raw.ll")).unwrap());
-    assert!(result.best <= result.baseline && result.failed_steps == 0, "{result:?}");
+    assert_eq!(
+        (result.stopped, result.failed_steps + result.rejected),
+        (Some(StopReason::Time), 0),
+        "{result:?}"
+    );
+    assert!(result.actions.contains(&"-Oz".into()) && !result.actions.contains(&"slow".into()), "{result:?}");
 }
 
 #[test]

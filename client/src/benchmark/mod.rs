@@ -5,6 +5,8 @@ mod command;
 pub(crate) mod compiler;
 mod cross;
 mod database;
+mod dataset;
+mod export;
 pub(crate) mod flags;
 pub(crate) mod folder;
 pub mod fuzzing;
@@ -228,6 +230,16 @@ impl Benchmark {
     /// The benchmark as the service gets it.
     pub fn program(&self) -> &Program {
         &self.0.program
+    }
+
+    /// Its files, unless only the service has them.
+    pub(crate) fn bundle(&self) -> Result<Option<Bundle>> {
+        let Some(bytes) = self.program().contents() else { return Ok(None) };
+        if Bundle::is_encoded(bytes) {
+            return Bundle::decode(bytes).map(Some);
+        }
+        let name = Path::new(self.name()).file_name().map_or("input".into(), |name| name.to_string_lossy());
+        Ok(Some(Bundle::of_file(name, bytes.clone())))
     }
 }
 

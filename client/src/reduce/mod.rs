@@ -6,7 +6,7 @@ mod episode;
 mod folder;
 mod output;
 mod probe;
-pub(crate) mod program;
+mod program;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

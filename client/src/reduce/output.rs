@@ -8,7 +8,6 @@ use bytes::Bytes;
 use optgym_proto::{Error, Result};
 use serde::Serialize;
 
-use super::program::bundle_of;
 use super::{Episode, Symptom};
 use crate::files;
 
@@ -64,7 +63,7 @@ impl Reduced {
     pub fn write(&self, folder: &Path) -> Result<Option<PathBuf>> {
         write_folder(folder, |partial| {
             self.episode.write(partial)?;
-            let program = bundle_of(&self.episode.benchmark)?.unwrap_or_default().files;
+            let program = self.episode.benchmark.bundle()?.unwrap_or_default().files;
             let program = program.iter().map(|(path, contents)| ("program", path, contents));
             for (part, path, contents) in program.chain(self.sources.iter().map(|(p, c)| ("source", p, c))) {
                 let path = partial.join(part).join(path);

@@ -2,7 +2,7 @@
 
 use optgym_proto::{Error, ErrorKind, Exit, Result, Subject, Value, Verdict};
 use optgym_service::process::{Command, Scratch, shell_line};
-use optgym_service::reduction::{REPRODUCER, Request, reducers};
+use optgym_service::reduction::{Request, reducers};
 
 use super::{Episode, Reduced, Reduction, Symptom};
 use crate::{Benchmark, CompilerEnv, Env};
@@ -195,20 +195,26 @@ impl Probe {
         }
         self.go_to(&episode.benchmark, &actions)?;
         let test = self.test.as_ref().map(|test| test.on(&test.file_name()));
-        *script = Some(match self.env.send_parameter(REPRODUCER, &serde_json::json!(request).to_string()) {
-            Ok(script) => script + &test.map_or(String::new(), |words| test_line(&words)),
-            Err(error) if is_about_the_episode(&error) => {
-                // These commands reach only a state that the session can be in.
-                let name = self.env.description().roles.reproduction.clone();
-                let none = || Error::unsupported("this environment gives no commands for such a failure");
-                let name = name.filter(|_| request.failing_action.is_none()).ok_or_else(none)?;
-                if request.compare || test.is_some() {
-                    notes.push("the script builds the program, and does not check it".into());
-                }
-                self.env.observe_as::<String>(&name)?.trim_end().to_owned() + "\n"
+        let failure = match self.env.reproducer_script(&request) {
+            Ok(Some(commands)) => {
+                *script = Some(commands + &test.map_or(String::new(), |words| test_line(&words)));
+                return Ok(());
             }
+            Ok(None) => None,
+            Err(error) if is_about_the_episode(&error) => Some(error),
             Err(error) => return Err(error),
-        });
+        };
+        // These commands reach only a state that the session can be in.
+        let name = self.env.description().roles.reproduction.clone();
+        let Some(name) = name.filter(|_| request.failing_action.is_none()) else {
+            let none = || Error::unsupported("this environment gives no commands for such a failure");
+            return Err(failure.unwrap_or_else(none));
+        };
+        notes.extend(failure.map(|error| format!("the environment could not write a reproducer: {error}")));
+        if request.compare || test.is_some() {
+            notes.push("the script builds the program, and does not check it".into());
+        }
+        *script = Some(self.env.observe_as::<String>(&name)?.trim_end().to_owned() + "\n");
         Ok(())
     }
 }

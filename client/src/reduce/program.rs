@@ -24,17 +24,6 @@ pub(super) fn chosen(env: &str, name: Option<&str>) -> Result<Vec<&'static Reduc
     Ok(vec![all[position_by_name("reducer", name, all.iter().map(|reducer| reducer.name))?]])
 }
 
-/// A benchmark's files, unless only the service has them.
-pub(crate) fn bundle_of(benchmark: &Benchmark) -> Result<Option<Bundle>> {
-    let Some(bytes) = benchmark.program().contents() else { return Ok(None) };
-    let name = Path::new(benchmark.name()).file_name().map_or("input".into(), |name| name.to_string_lossy());
-    Ok(Some(if Bundle::is_encoded(bytes) {
-        Bundle::decode(bytes)?
-    } else {
-        Bundle::of_file(name, bytes.clone())
-    }))
-}
-
 fn is_tuned(unit: &Unit) -> bool {
     !unit.fixed && extension(&unit.source) != "s"
 }
@@ -98,7 +87,7 @@ pub(super) fn shrink(
     progress: &mut impl FnMut(&Stage),
 ) -> Result<()> {
     let deadline = Instant::now() + reduction.time.min(Duration::from_secs(365 * 24 * 3600));
-    let mut bundle = bundle_of(&reduced.episode.benchmark)?.unwrap_or_default();
+    let mut bundle = reduced.episode.benchmark.bundle()?.unwrap_or_default();
     let mut usable = Vec::new();
     for &reducer in reducers {
         if output_for(probe, reducer).is_some() || !own_files(&bundle, reducer).is_empty() {

@@ -3,13 +3,13 @@
 use optgym_proto::{Error, ErrorKind, Result, Value, Verdict};
 use optgym_service::catch_panic;
 
-use super::clock::WINDING_UP;
 use super::judge::{Checked, Judge};
 use super::monitor::Sender;
-use super::noise::{self, Confirmed};
-use super::record::{FORMAT_VERSION, SearchResult};
-use super::task::unscoped;
-use super::{Search, StopReason, driver, strategies, trimming};
+use super::record::{FORMAT_VERSION, SearchResult, Stock};
+use super::trial::clock::WINDING_UP;
+use super::trial::episode::unscoped;
+use super::trial::noise::{self, Confirmed};
+use super::{Search, StopReason, driver, trimming};
 
 const MAX_CURVE_POINTS: usize = 64;
 
@@ -40,7 +40,7 @@ fn search_and_check(
 ) -> Result<()> {
     let task = judge.task.clone();
     judge.take_baseline()?;
-    ending.stopped = Some(driver::drive(search, &mut *strategies::tactic(search, &task), judge, news)?);
+    ending.stopped = Some(driver::drive(search, judge, news)?);
     if !task.is_noisy {
         ending.contributions = trimming::trim(judge, search.budget)?;
     }
@@ -61,21 +61,21 @@ pub(super) fn conclude(search: &Search, mut judge: Judge<'_>, news: &Sender) -> 
     let is_reachable = failure.as_ref().is_none_or(|error| error.kind() != ErrorKind::Transport);
     if failure.is_some() && is_reachable && judge.has_result() {
         // What failed may have been one trial alone, so the latest gains may yet be checked.
-        clock.within(WINDING_UP, || catch_panic("the search", || judge.settle()));
+        clock.within(WINDING_UP, || catch_panic("the search", || judge.validate_best()));
     }
     if !judge.has_result() {
         let early = || clock.is_interrupted().then(interrupted_early);
-        return Err(failure.or_else(early).unwrap_or_else(|| judge.obstruction()));
+        return Err(failure.or_else(early).unwrap_or_else(|| judge.no_result_error()));
     }
 
-    let Checked { find, names, verdict } = judge.retreat_to_checked();
+    let Checked { find, names, verdict } = judge.roll_back_to_checked();
     let reach = || catch_panic("the search", || judge.go_to(&find.actions));
     let reached = is_reachable.then(|| clock.within(2 * WINDING_UP, reach)).flatten();
     let is_reached = matches!(reached, Some(Ok(())));
     failure = failure.or(reached.and_then(Result::err));
     if !is_reached {
         // Nobody must take another state for the best.
-        super::watch::unless(|| true, || judge.env.close());
+        super::trial::watch::unless(|| true, || judge.env.close());
     }
 
     let stopped = match ending.stopped {
@@ -88,8 +88,8 @@ pub(super) fn conclude(search: &Search, mut judge: Judge<'_>, news: &Sender) -> 
         verdict.unwrap_or_else(|| Verdict::NotRun(format!("the search {how} before it could be run")));
     let unconfirmed = task.is_noisy && ending.confirmed.is_none();
     let Confirmed { initial, baseline, best, interval } = ending.confirmed.unwrap_or_else(|| {
-        let best = if task.is_noisy { task.yardstick() } else { task.cost(find.cost) };
-        Confirmed { initial: task.initial, baseline: task.yardstick(), best, interval: None }
+        let best = if task.is_noisy { task.reference() } else { task.cost(find.cost) };
+        Confirmed { initial: task.initial, baseline: task.reference(), best, interval: None }
     });
     let mut experimental_actions = Vec::new();
     for name in find.actions.iter().zip(&names).map(|(action, name)| plain_name(action, name)) {
@@ -112,9 +112,9 @@ pub(super) fn conclude(search: &Search, mut judge: Judge<'_>, news: &Sender) -> 
         objective: task.objective.observation.clone(),
         goal: task.objective.goal,
         initial,
-        baseline_name: task.yardstick_name(),
+        baseline_name: task.reference_name(),
         baseline,
-        stock: task.beaten_stock(),
+        stock: Stock::if_beaten(&task),
         best,
         interval,
         unconfirmed,
@@ -123,7 +123,7 @@ pub(super) fn conclude(search: &Search, mut judge: Judge<'_>, news: &Sender) -> 
         contributions: ending.contributions,
         validated: verdict == Verdict::Passed,
         not_validated_because: verdict.reason().map(str::to_owned),
-        strategy: search.strategy.name().to_owned(),
+        strategy: search.strategy_name().to_owned(),
         seed: search.seed,
         settings_digest: String::new(),
         steps: judge.steps,

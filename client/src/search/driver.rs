@@ -7,18 +7,18 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, Result, Value};
-use optgym_service::{catch_panic, lock};
+use optgym_service::catch_panic;
 use rand::SeedableRng;
 
 use super::judge::Judge;
-use super::monitor::{News, Sender, TICK, is_long};
-use super::strategies::{Context, Random, Tactic};
+use super::monitor::{Sender, TICK, Update, is_long};
+use super::strategies::{Context, SearchSpace, TrialRng};
+use super::trial::walker::{Outcome, Signals, Trial, Walker};
 use super::trimming::trimming_steps;
-use super::walker::{Outcome, Signals, Trial, Walker};
 use super::{Budget, Progress, Search, StopReason};
 
 /// How long a step that is under way may take to finish once the search has stopped.
@@ -26,12 +26,13 @@ const GRACE: Duration = Duration::from_secs(1);
 /// The least and the most of a budget of time that is left for trimming the result.
 const TRIMMING_SHARE: (f64, f64) = (0.03, 0.2);
 
-type Job = (u64, Trial, Arc<[Value]>);
+/// A trial's number, the trial, and the actions that it must pass over.
+type QueuedTrial = (u64, Trial, Arc<[Value]>);
 
 /// The threads, which stop when this is dropped.
 struct Pool {
     size: usize,
-    jobs: Option<mpsc::Sender<Job>>,
+    trials: Option<crossbeam_channel::Sender<QueuedTrial>>,
     outcomes: mpsc::Receiver<(u64, Result<Outcome>)>,
     signals: Arc<Signals>,
 }
@@ -44,14 +45,12 @@ impl Pool {
             steps_taken: AtomicU64::new(0),
             longest_wait,
         });
-        let ((jobs, queue), (sender, outcomes)) = (mpsc::channel::<Job>(), mpsc::channel());
-        let queue = Arc::new(Mutex::new(queue));
+        let ((trials, queue), (sender, outcomes)) = (crossbeam_channel::unbounded(), mpsc::channel());
         for _ in 0..size {
             let (queue, sender) = (queue.clone(), sender.clone());
             let mut walker = Walker::new(judge.fork()?, judge.task.clone(), signals.clone());
             let work = move || {
-                let next = || lock(&queue).recv();
-                while let Ok((number, trial, banned)) = next() {
+                for (number, trial, banned) in queue {
                     let _ =
                         sender.send((number, catch_panic("a search thread", || walker.run(trial, banned))));
                 }
@@ -62,12 +61,12 @@ impl Pool {
             let thread = std::thread::Builder::new().name("optgym-search".into()).spawn(work);
             thread.map_err(|error| Error::io("cannot start a search thread", error))?;
         }
-        Ok(Self { size, jobs: Some(jobs), outcomes, signals })
+        Ok(Self { size, trials: Some(trials), outcomes, signals })
     }
 
     fn stop(&mut self) {
         self.signals.stop.store(true, Relaxed);
-        self.jobs = None;
+        self.trials = None;
     }
 }
 
@@ -77,13 +76,15 @@ impl Drop for Pool {
     }
 }
 
-pub(super) fn drive(
-    search: &Search,
-    tactic: &mut dyn Tactic,
-    judge: &mut Judge<'_>,
-    news: &Sender,
-) -> Result<StopReason> {
-    let clock = judge.clock.clone();
+pub(super) fn drive(search: &Search, judge: &mut Judge<'_>, news: &Sender) -> Result<StopReason> {
+    if judge.task.is_over_at_reset {
+        return Ok(StopReason::Exhausted);
+    }
+    let (clock, space) = (judge.clock.clone(), Arc::new(SearchSpace::new(judge.task.clone())));
+    let mut optimizer = match &search.custom {
+        Some(custom) => custom.start(),
+        None => search.strategy.start(&space, search.patience),
+    };
     let limit = if let Budget::Steps(limit) = search.budget { Some(limit) } else { None };
     let is_noisy = judge.task.is_noisy;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -118,22 +119,23 @@ pub(super) fn drive(
             break if limit.is_some() { StopReason::Steps } else { StopReason::Time };
         }
         if judge.review(fraction)? {
-            tactic.retreat(judge.best());
+            optimizer.roll_back(judge.best());
             trusted_from = proposed;
         }
         if last_tick.elapsed() >= TICK {
             let (steps, best) = (pool.signals.steps_taken.load(Relaxed), judge.task.cost(judge.best().cost));
-            let _ = news.send(News::Progress(Progress { fraction, steps, best, saving: judge.saving() }));
+            let _ = news.send(Update::Progress(Progress { fraction, steps, best, saving: judge.saving() }));
             last_tick = Instant::now();
         }
 
         // The further ahead, the more cores are busy, and the later each trial builds on the others.
         let lead = if limit.is_some() && !is_noisy { (learned / 32).clamp(2, 32) } else { pool.size as u64 };
         while proposed < learned + lead {
-            let mut rng = Random::seed_from_u64(search.seed);
+            let mut rng = TrialRng::seed_from_u64(search.seed);
             rng.set_stream(proposed);
-            let trial = tactic.propose(&Context { number: proposed, fraction, best: judge.best() }, rng);
-            let _ = pool.jobs.as_ref().map(|jobs| jobs.send((proposed, trial, judge.banned())));
+            let context = Context { number: proposed, fraction, best: judge.best(), space: &space };
+            let trial = optimizer.ask(&context, rng);
+            let _ = pool.trials.as_ref().map(|trials| trials.send((proposed, trial, judge.banned())));
             proposed += 1;
         }
 
@@ -154,7 +156,7 @@ pub(super) fn drive(
         if let Some(limit) = limit {
             pool.signals.steps_left.store(limit - spent, Relaxed);
         }
-        tactic.learn(number, judge.take_in(outcome, spent)?);
+        optimizer.tell(number, judge.record_outcome(outcome, spent)?);
     };
 
     pool.stop();
@@ -167,12 +169,12 @@ pub(super) fn drive(
     if stopped != StopReason::Steps {
         for (_, outcome) in ended.split_off(&trusted_from) {
             spent += outcome.steps;
-            judge.take_in(outcome, spent)?;
+            judge.record_outcome(outcome, spent)?;
         }
     }
     if stopped == StopReason::Time && spent == 0 && is_long(&clock, clock.elapsed()) {
         let text = format!("no step was taken in {:.0?}; a search of it needs more time", clock.elapsed());
-        let _ = news.send(News::Cost(text));
+        let _ = news.send(Update::Cost(text));
     }
     Ok(stopped)
 }

@@ -9,14 +9,15 @@ use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, ErrorKind, Result, Value, Verdict};
 
-use super::clock::Clock;
-use super::noise::{self, Side};
 use super::record::saving;
-use super::task::{Task, is_bad_luck, measure, unscoped, validate};
-use super::walker::{Find, Outcome};
-use super::watch::retried;
+use super::trial::clock::Clock;
+use super::trial::episode::{self, unscoped};
+use super::trial::noise::{self, Side};
+use super::trial::task::{Task, is_recoverable, measure, validate};
+use super::trial::walker::{Candidate, Outcome};
+use super::trial::watch::retried;
 use super::{Failure, FailureKind, Search};
-use crate::{Env, Query};
+use crate::Env;
 
 /// The shares of the budget at which the best is validated, besides at the end.
 const REVIEWS: [f64; 3] = [0.1, 0.4, 0.75];
@@ -32,7 +33,7 @@ const CONFIRMING_SHARE: f64 = 0.4;
 /// A state that the judge has reached and measured itself.
 #[derive(Clone)]
 pub(super) struct Checked {
-    pub find: Find,
+    pub find: Candidate,
     /// An action's name belongs to the action space that it was taken in, and that can change.
     pub names: Vec<String>,
     /// `None` until it has been validated. For the initial state, that waits until it is needed.
@@ -44,7 +45,7 @@ pub(super) struct Judge<'a> {
     pub task: Arc<Task>,
     pub clock: Arc<Clock>,
     search: &'a Search,
-    best: Find,
+    best: Candidate,
     /// The best that has been validated.
     checked: Checked,
     /// The stock compiler's state, until some validation gives a verdict. If none does, it is still the result.
@@ -60,7 +61,7 @@ pub(super) struct Judge<'a> {
     banned: Arc<[Value]>,
     excusable: Vec<Value>,
     /// For a noisy objective, an environment in the best state, for candidates to be measured against.
-    holder: Option<Box<dyn Env>>,
+    incumbent: Option<Box<dyn Env>>,
     /// The seconds, steps and figure of each new best.
     pub curve: Vec<[f64; 3]>,
     pub steps: u64,
@@ -68,18 +69,28 @@ pub(super) struct Judge<'a> {
     pub rejected: u64,
 }
 
+/// Starts an episode with `actions`, one at a time, and returns their names.
+fn replay(task: &Task, env: &mut dyn Env, actions: &[Value]) -> Result<Vec<String>> {
+    task.go_to(env, &[])?;
+    let take = |action| {
+        let name = env.action_space().name_of(action);
+        episode::apply(env, std::slice::from_ref(action)).map(|_| name)
+    };
+    actions.iter().map(take).collect()
+}
+
 impl<'a> Judge<'a> {
     /// Starts with the initial state. If that has obstacles its cost is infinite, so that any other is better.
     pub fn new(search: &'a Search, env: &'a mut dyn Env, task: Arc<Task>, clock: Arc<Clock>) -> Result<Self> {
-        task.go_to(env, &task.prelude)?;
+        let actions = if task.objective.is_final { task.first_episode.clone() } else { task.prelude.clone() };
+        let names = replay(&task, env, &actions)?;
         let figure =
             if task.prelude.is_empty() { task.initial } else { measure(env, &task.objective.observation)? };
         let obstacles = task.obstacles(env)?;
         let cost = if obstacles.is_empty() { task.cost(figure) } else { f64::INFINITY };
-        let best = Find { actions: task.prelude.clone(), cost };
-        let names = task.prelude.iter().map(|action| task.space.name_of(action)).collect();
+        let best = Candidate { actions, cost };
         Ok(Self {
-            holder: task.is_noisy.then(|| retried(|| env.fork())).transpose()?,
+            incumbent: task.is_noisy.then(|| retried(|| env.fork())).transpose()?,
             env,
             clock,
             search,
@@ -104,12 +115,27 @@ impl<'a> Judge<'a> {
     /// Makes the baseline the best, where actions reach it and the initial state is not better.
     pub fn take_baseline(&mut self) -> Result<()> {
         let task = self.task.clone();
-        let find = Find { actions: task.to_baseline.clone(), cost: task.cost(task.baseline) };
+        if !task.first_episode.is_empty() {
+            self.validate_first_episode()?;
+        }
+        let find = Candidate { actions: task.to_baseline.clone(), cost: task.cost(task.baseline) };
         let is_better = if task.is_noisy { !task.is_initial_better } else { find.cost < self.best.cost };
         if is_better && !find.actions.is_empty() {
-            self.enthrone(find)?;
+            self.set_best_if_valid(find)?;
         }
         self.has_baseline = true;
+        Ok(())
+    }
+
+    /// Unlike an initial state, it is the work of actions, and so may be wrong. Any other state is then better.
+    fn validate_first_episode(&mut self) -> Result<()> {
+        self.complete_verdict()?;
+        if let Some(Verdict::Failed(why)) = self.checked.verdict.clone() {
+            self.rejected += 1;
+            self.report(&self.best.actions, FailureKind::WrongOutput, why);
+            (self.checked.find.cost, self.best.cost) = (f64::INFINITY, f64::INFINITY);
+            self.curve.clear();
+        }
         Ok(())
     }
 
@@ -120,7 +146,12 @@ impl<'a> Judge<'a> {
     }
 
     /// The error of a search that ran its course and has no result.
-    pub fn obstruction(&self) -> Error {
+    pub fn no_result_error(&self) -> Error {
+        if let (Some(Verdict::Failed(why)), true) = (&self.checked.verdict, self.obstacles.is_empty()) {
+            return Error::unsupported(format!(
+                "no episode of the search passed validation; in the first, {why}"
+            ));
+        }
         Error::unsupported(format!(
             "no state that the search reached can be a result, since {} is not empty; at the start it has {}",
             self.task.hints.obstacles.as_deref().unwrap_or_default(),
@@ -129,16 +160,16 @@ impl<'a> Judge<'a> {
     }
 
     /// Gives up any best that has not been checked, and returns the last that has.
-    pub fn retreat_to_checked(&mut self) -> Checked {
+    pub fn roll_back_to_checked(&mut self) -> Checked {
         let checked = self.stock.as_ref().unwrap_or(&self.checked).clone();
-        self.crown(checked.find.clone());
+        self.set_best(checked.find.clone());
         checked
     }
 
     /// The time to keep at the end of the budget, for the last validation or the final measurements.
     pub fn reserve(&self) -> Duration {
         match self.task.is_noisy {
-            true => self.task.pace.of_confirming(&self.task).min(self.clock.share(CONFIRMING_SHARE)),
+            true => self.task.timings.of_confirming(&self.task).min(self.clock.share(CONFIRMING_SHARE)),
             false => self.validation_time.min(self.clock.share(VALIDATING_SHARE)),
         }
     }
@@ -148,7 +179,7 @@ impl<'a> Judge<'a> {
         retried(|| self.env.fork())
     }
 
-    pub fn best(&self) -> &Find {
+    pub fn best(&self) -> &Candidate {
         &self.best
     }
 
@@ -157,11 +188,11 @@ impl<'a> Judge<'a> {
     }
 
     pub fn saving(&self) -> f64 {
-        saving(self.task.objective.goal, self.task.yardstick(), self.task.cost(self.best.cost))
+        saving(self.task.objective.goal, self.task.reference(), self.task.cost(self.best.cost))
     }
 
     /// Takes note of a trial that ended after `steps` steps of the search, and returns its best find.
-    pub fn take_in(&mut self, mut outcome: Outcome, steps: u64) -> Result<Option<Find>> {
+    pub fn record_outcome(&mut self, mut outcome: Outcome, steps: u64) -> Result<Option<Candidate>> {
         self.steps = steps;
         for (_, actions, error) in &outcome.failures {
             self.failed_steps += 1;
@@ -172,49 +203,50 @@ impl<'a> Judge<'a> {
         Ok(find)
     }
 
-    fn offer(&mut self, find: &Find) -> Result<()> {
+    fn offer(&mut self, find: &Candidate) -> Result<()> {
         if find.cost >= self.best.cost {
             return Ok(());
         }
-        if self.holder.is_none() {
-            self.crown(find.clone());
+        if self.incumbent.is_none() && !self.task.objective.is_final {
+            self.set_best(find.clone());
             return Ok(());
         }
-        if self.best.cost.is_infinite() {
-            return self.enthrone(find.clone());
+        // A whole episode cannot be repaired later, and a wrong one would hide the right ones meanwhile.
+        if self.incumbent.is_none() || self.best.cost.is_infinite() {
+            return self.set_best_if_valid(find.clone());
         }
         // The least of many noisy figures is always too good.
         let (task, clock) = (self.task.clone(), self.clock.clone());
         let reserve = self.reserve() + self.validation_time;
-        let (challenger, holder) = (&mut *self.env, self.holder.as_mut().expect("it was just seen"));
-        let duel = clock.sparing(reserve, || {
+        let (challenger, incumbent) = (&mut *self.env, self.incumbent.as_mut().expect("it was just seen"));
+        let figures = clock.sparing(reserve, || {
             task.go_to(challenger, &find.actions)?;
-            noise::duel(task.objective.goal, |side| match side {
-                Side::Holder => measure(&mut **holder, &task.objective.observation),
+            noise::paired_test(task.objective.goal, |side| match side {
+                Side::Incumbent => measure(&mut **incumbent, &task.objective.observation),
                 Side::Challenger => measure(challenger, &task.objective.observation),
             })
         });
-        match self.unless_unlucky(&find.actions, duel.unwrap_or(Ok(None)))?.flatten() {
+        match self.unless_rejected(&find.actions, figures.unwrap_or(Ok(None)))?.flatten() {
             Some([_, figure]) => {
-                self.enthrone(Find { actions: find.actions.clone(), cost: task.cost(figure) })
+                self.set_best_if_valid(Candidate { actions: find.actions.clone(), cost: task.cost(figure) })
             }
             None => Ok(()),
         }
     }
 
     /// Makes `find` the best, if it passes validation.
-    fn enthrone(&mut self, find: Find) -> Result<()> {
-        self.crown(find);
-        self.settle()?;
+    fn set_best_if_valid(&mut self, find: Candidate) -> Result<()> {
+        self.set_best(find);
+        self.validate_best()?;
         if self.task.is_noisy {
             self.go_to(&self.best.actions.clone())?;
-            self.holder = Some(self.fork()?);
+            self.incumbent = Some(self.fork()?);
         }
         Ok(())
     }
 
     /// Makes `find` the best, if only until the next review.
-    pub fn crown(&mut self, find: Find) {
+    pub fn set_best(&mut self, find: Candidate) {
         let (goal, figure) = (self.task.objective.goal, self.task.cost(find.cost));
         self.curve.retain(|point| goal.gain(point[2], figure) > 0.0 || point[0] == 0.0 || point[2] == figure);
         if figure.is_finite() && self.curve.last().is_none_or(|point| point[2] != figure) {
@@ -231,7 +263,7 @@ impl<'a> Judge<'a> {
         let interval = REVIEW_INTERVAL.0.max(REVIEW_INTERVAL.1 * self.validation_time);
         let is_stale = self.clock.limit.is_some() && self.validated_at.elapsed() >= interval;
         if (is_due || is_stale) && !self.clock.is_within(3 * self.validation_time) {
-            self.settle()
+            self.validate_best()
         } else {
             Ok(false)
         }
@@ -247,7 +279,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Makes the best one that is validated. Returns whether it had to be replaced.
-    pub fn settle(&mut self) -> Result<bool> {
+    pub fn validate_best(&mut self) -> Result<bool> {
         let mut candidate = self.best.clone();
         let rejected = self.rejected;
         for _ in 0..MAX_REPAIRS {
@@ -255,14 +287,15 @@ impl<'a> Judge<'a> {
                 break;
             }
             let examined = self.examine(&candidate);
-            let examined = self.unless_unlucky(&candidate.actions, examined)?.flatten();
+            let examined = self.unless_rejected(&candidate.actions, examined)?.flatten();
             self.stock.take_if(|_| examined.is_some());
             match examined {
                 Some(Checked { verdict: Some(Verdict::Failed(why)), .. }) => {
                     tracing::info!(%why, "a candidate was rejected");
                     self.rejected += 1;
                     self.report(&candidate.actions, FailureKind::WrongOutput, why);
-                    if self.task.is_noisy {
+                    // An episode that must run to its end has no action to spare.
+                    if self.task.is_noisy || self.task.objective.is_final {
                         break;
                     }
                     self.repair(&mut candidate.actions)?;
@@ -271,18 +304,13 @@ impl<'a> Judge<'a> {
                 None => break,
             }
         }
-        self.crown(self.checked.find.clone());
+        self.set_best(self.checked.find.clone());
         Ok(self.rejected > rejected)
     }
 
     /// Replays and validates the candidate, unless it has obstacles or is worse than the best that has been.
-    fn examine(&mut self, candidate: &Find) -> Result<Option<Checked>> {
-        self.go_to(&[])?;
-        let mut names = Vec::new();
-        for action in &candidate.actions {
-            names.push(self.env.action_space().name_of(action));
-            retried(|| self.env.apply(std::slice::from_ref(action), &Query::default()))?;
-        }
+    fn examine(&mut self, candidate: &Candidate) -> Result<Option<Checked>> {
+        let names = replay(&self.task, self.env, &candidate.actions)?;
         let (mut find, task) = (candidate.clone(), &self.task);
         if !task.is_noisy {
             find.cost = task.cost(measure(self.env, &task.objective.observation)?);
@@ -306,7 +334,7 @@ impl<'a> Judge<'a> {
         while wrong - right > 1 {
             let middle = (right + wrong) / 2;
             match self.go_to(&actions[..middle]).and_then(|()| validate(self.env)) {
-                Err(error) if !is_bad_luck(&error) => return Err(error),
+                Err(error) if !is_recoverable(&error) => return Err(error),
                 Err(_) | Ok(Verdict::Failed(_)) => wrong = middle,
                 Ok(_) => right = middle,
             }
@@ -326,9 +354,9 @@ impl<'a> Judge<'a> {
     }
 
     /// `None` for an error that is the fault of the actions, which then count as rejected.
-    fn unless_unlucky<T>(&mut self, actions: &[Value], result: Result<T>) -> Result<Option<T>> {
+    fn unless_rejected<T>(&mut self, actions: &[Value], result: Result<T>) -> Result<Option<T>> {
         match result {
-            Err(error) if is_bad_luck(&error) => {
+            Err(error) if is_recoverable(&error) => {
                 tracing::info!(%error, "a candidate was rejected");
                 self.rejected += 1;
                 self.report_error(actions, &error);

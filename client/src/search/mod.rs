@@ -1,84 +1,41 @@
 //! Searching for good actions, on any environment.
 
-mod clock;
 mod conclusion;
 mod driver;
 mod judge;
 mod monitor;
-mod noise;
 mod preparation;
 mod prior;
 mod record;
 mod replay;
 mod strategies;
-mod task;
+#[cfg(test)]
+mod tests;
+mod trial;
 mod trimming;
-mod walker;
-pub(crate) mod watch;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 pub use optgym_proto::Prior;
-use optgym_proto::{Error, Objective, Result, position_by_name};
+use optgym_proto::{Error, Objective, Result};
 pub use preparation::check_output;
 pub use prior::{load_prior, mine, save_prior};
 pub use record::{SearchResult, Stock, StopReason};
 pub use replay::Replay;
 use serde::{Deserialize, Serialize};
 
-use self::clock::{Clock, WINDING_UP};
 pub(crate) use self::conclusion::interrupted_early;
 use self::judge::Judge;
-pub(crate) use self::monitor::News;
+pub(crate) use self::monitor::Update;
 pub(crate) use self::preparation::check_space;
+pub use self::strategies::{Context, CustomStrategy, Optimizer, SearchSpace, Strategy, TrialRng};
+use self::trial::clock::{Clock, WINDING_UP};
+use self::trial::noise;
+pub use self::trial::walker::{Candidate, Trial};
+pub(crate) use self::trial::watch;
 use crate::{Benchmark, Env};
-
-/// How a search picks what to try.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Strategy {
-    /// The best that optgym has for the environment and the objective.
-    #[default]
-    Auto,
-    /// Episodes of uniformly random actions, each until its patience runs out. They start in turn from the
-    /// baseline, from a reset and from the best so far.
-    Random,
-    /// Tries every action and takes the best, until none helps.
-    Greedy,
-    /// Inserts, deletes and replaces actions, and keeps any change that is no worse.
-    HillClimbing,
-    /// Crosses and mutates a population of lists of actions.
-    Genetic,
-    /// Tries 2 to 10 common actions after the best so far, and keeps any prefix that is better.
-    Suffix,
-}
-
-impl Strategy {
-    const ALL: [(&str, Strategy); 6] = [
-        ("auto", Strategy::Auto),
-        ("random", Strategy::Random),
-        ("greedy", Strategy::Greedy),
-        ("hill-climbing", Strategy::HillClimbing),
-        ("genetic", Strategy::Genetic),
-        ("suffix", Strategy::Suffix),
-    ];
-
-    /// Its name on the command line and in results.
-    pub fn name(self) -> &'static str {
-        Self::ALL.iter().find(|(_, strategy)| *strategy == self).map_or("", |(name, _)| name)
-    }
-}
-
-impl std::str::FromStr for Strategy {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        position_by_name("strategy", name, Self::ALL.iter().map(|(name, _)| name)).map(|at| Self::ALL[at].1)
-    }
-}
 
 /// When a search stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,6 +80,8 @@ type Listener = Arc<dyn Fn(&Failure) + Send + Sync>;
 pub struct Search {
     /// How it picks what to try.
     pub strategy: Strategy,
+    /// A strategy of your own, which is used in place of `strategy`.
+    pub custom: Option<CustomStrategy>,
     /// The observation to optimise, if not the environment's first objective.
     pub objective: Option<String>,
     /// When it stops.
@@ -149,6 +108,7 @@ impl Default for Search {
     fn default() -> Self {
         Self {
             strategy: Strategy::default(),
+            custom: None,
             objective: None,
             budget: Budget::Time(Duration::from_secs(10)),
             seed: 0,
@@ -165,7 +125,11 @@ impl Default for Search {
 impl std::fmt::Debug for Search {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut fields = f.debug_struct("Search");
-        fields.field("strategy", &self.strategy).field("objective", &self.objective);
+        match &self.custom {
+            Some(custom) => fields.field("strategy", custom),
+            None => fields.field("strategy", &self.strategy),
+        };
+        fields.field("objective", &self.objective);
         fields.field("budget", &self.budget).field("seed", &self.seed).finish_non_exhaustive()
     }
 }
@@ -185,6 +149,17 @@ pub struct Progress {
 }
 
 impl Search {
+    /// Picks a built-in strategy, or a [registered](CustomStrategy::register) one, by its name.
+    pub fn set_strategy(&mut self, name: &str) -> Result<()> {
+        self.custom = CustomStrategy::named(name)?;
+        self.strategy = name.parse().unwrap_or(self.strategy);
+        Ok(())
+    }
+
+    pub(crate) fn strategy_name(&self) -> &str {
+        self.custom.as_ref().map_or(self.strategy.name(), CustomStrategy::name)
+    }
+
     /// Whether the objective comes from running the program, so that its source is best prepared for speed.
     pub fn is_measured(&self, env: &dyn Env) -> Result<bool> {
         noise::may_vary(env, &objective(env, self.objective.as_deref())?.observation)
@@ -201,8 +176,8 @@ impl Search {
         mut progress: impl FnMut(Progress),
     ) -> Result<SearchResult> {
         let listener = |news| match news {
-            News::Progress(now) => progress(now),
-            News::Loaded(text) | News::Cost(text) => tracing::info!("{text}"),
+            Update::Progress(now) => progress(now),
+            Update::Loaded(text) | Update::Cost(text) => tracing::info!("{text}"),
         };
         self.run_for(env, benchmark, None, listener).map(|(result, _)| result)
     }
@@ -213,9 +188,10 @@ impl Search {
         env: &mut dyn Env,
         benchmark: &Benchmark,
         output: Option<&str>,
-        listener: impl FnMut(News),
+        listener: impl FnMut(Update),
     ) -> Result<(SearchResult, bool)> {
-        let clock = Clock::start(self);
+        let limit = if let Budget::Time(time) = self.budget { Some(time) } else { None };
+        let clock = Clock::start(limit, self.interrupt.clone());
         let search = |news| {
             let prepare = || {
                 // This moves the borrow into the judge.

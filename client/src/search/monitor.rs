@@ -10,7 +10,7 @@ use optgym_service::catch_panic;
 use optgym_service::process::interrupt;
 
 use super::Progress;
-use super::clock::Clock;
+use super::trial::clock::Clock;
 
 /// How often progress is reported.
 pub(super) const TICK: Duration = Duration::from_millis(50);
@@ -18,7 +18,7 @@ pub(super) const TICK: Duration = Duration::from_millis(50);
 const LONG_WAIT: (Duration, f64) = (Duration::from_secs(2), 0.1);
 
 /// What a search tells its caller.
-pub(crate) enum News {
+pub(crate) enum Update {
     Progress(Progress),
     /// What the user should know about how the benchmark was loaded.
     Loaded(String),
@@ -26,7 +26,7 @@ pub(crate) enum News {
     Cost(String),
 }
 
-pub(super) type Sender = mpsc::Sender<News>;
+pub(super) type Sender = mpsc::Sender<Update>;
 
 /// Whether the user should be told of a wait that is this long.
 pub(super) fn is_long(clock: &Clock, wait: Duration) -> bool {
@@ -37,7 +37,7 @@ pub(super) fn is_long(clock: &Clock, wait: Duration) -> bool {
 pub(super) fn monitor<T: Send>(
     clock: &Arc<Clock>,
     search: impl FnOnce(Sender) -> Result<T> + Send,
-    mut listener: impl FnMut(News),
+    mut listener: impl FnMut(Update),
 ) -> Result<T> {
     /// Keeps a panic in the listener from waiting for the whole search.
     struct CutOff<'a>(&'a Clock);
@@ -57,10 +57,10 @@ pub(super) fn monitor<T: Send>(
                 Ok(first) => {
                     let mut waiting = [first].into_iter().chain(news.try_iter()).collect::<Vec<_>>();
                     // A slow listener gets only the latest figures.
-                    let latest = waiting.iter().rposition(|item| matches!(item, News::Progress(_)));
+                    let latest = waiting.iter().rposition(|item| matches!(item, Update::Progress(_)));
                     for (at, item) in waiting.drain(..).enumerate() {
-                        is_unexplained &= matches!(item, News::Loaded(_));
-                        if !matches!(item, News::Progress(_)) || Some(at) == latest {
+                        is_unexplained &= matches!(item, Update::Loaded(_));
+                        if !matches!(item, Update::Progress(_)) || Some(at) == latest {
                             listener(item);
                         }
                     }
@@ -73,7 +73,7 @@ pub(super) fn monitor<T: Send>(
             }
             if !clock.is_interrupted() && is_unexplained && is_long(clock, clock.elapsed()) {
                 is_unexplained = false;
-                listener(News::Cost(format!(
+                listener(Update::Cost(format!(
                     "loading, and measuring and validating the baseline, have taken {:.0?} so far. A result needs \
                      those, so they go on even past the time limit of {:?}",
                     clock.elapsed(),

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, ErrorKind, Result, Space};
 
-use super::clock::Clock;
-use super::monitor::{News, Sender, is_long};
-use super::task::{Task, hints, measure};
-use super::watch::{self, retried};
+use super::monitor::{Sender, Update, is_long};
+use super::trial::clock::Clock;
+use super::trial::task::{Task, hints, measure};
+use super::trial::watch::{self, retried};
 use super::{Search, objective};
 use crate::{Benchmark, Env};
 
@@ -32,7 +32,7 @@ pub(crate) fn check_space(env: &dyn Env) -> Result<()> {
     )))
 }
 
-/// Fails if the benchmark of `env` has no such observation, as a plain shader has no Taichi archive.
+/// Fails if the benchmark of `env` has no such observation. Some kinds of file exist only for some kinds of input.
 #[doc(hidden)]
 pub fn check_output(env: &mut dyn Env, observation: &str) -> Result<()> {
     use ErrorKind::*;
@@ -62,16 +62,16 @@ pub(super) fn prepare(
         notices.extend(Vec::<String>::try_from(retried(|| env.observe(&name))?)?);
     }
     for text in notices {
-        let _ = news.send(News::Loaded(text));
+        let _ = news.send(Update::Loaded(text));
     }
     output.map_or(Ok(()), |observation| check_output(env, observation))?;
 
-    let (hints, limit) = (hints(env, &objective.observation)?, clock.limit.unwrap_or_default());
+    let (mut hints, limit) = (hints(env, &objective.observation)?, clock.limit.unwrap_or_default());
     if let Some(name) = hints.size.as_ref().filter(|_| objective.baseline.is_some()) {
         let size = measure(env, name)?;
         let estimate = Duration::try_from_secs_f64(size / SIZE_PER_SECOND).unwrap_or_default();
         if is_long(clock, estimate) {
-            let _ = news.send(News::Cost(format!(
+            let _ = news.send(Update::Cost(format!(
                 "its {name} is {size}, so after {:.0?} of loading, the baseline will take roughly {estimate:.0?}, \
                  and so will validation. A result needs those, even past the time limit of {limit:?}",
                 clock.elapsed()
@@ -79,10 +79,12 @@ pub(super) fn prepare(
         }
     }
 
-    let task = Task::new(search, env, benchmark, objective, hints, clock)?;
-    let fewest = task.pace.of_the_fewest_pairs(&task);
+    hints.allows_experimental |= search.experimental;
+    hints.prior = search.prior.clone().unwrap_or(hints.prior);
+    let task = Task::new(env, benchmark, objective, hints, clock)?;
+    let fewest = task.timings.of_the_fewest_pairs(&task);
     if task.is_noisy && is_long(clock, fewest) && clock.is_within(2 * fewest) {
-        let _ = news.send(News::Cost(format!(
+        let _ = news.send(Update::Cost(format!(
             "the fewest measurements that can show a gain take about {fewest:.0?}, which leaves little or none of \
              the {limit:?} for searching"
         )));

@@ -6,7 +6,7 @@ use optgym_proto::{Error, Prior, Result};
 
 use super::SearchResult;
 use super::record::saving;
-use super::task::{hints, is_bad_luck, measure};
+use super::trial::task::{hints, is_recoverable, measure};
 use crate::{Env, Query};
 
 const FORMAT_VERSION: u32 = 1;
@@ -74,7 +74,7 @@ fn try_each(env: &mut impl Env, result: &SearchResult, candidates: &[Vec<String>
     let try_one = |names: &Vec<String>| {
         env.reset_to(&benchmark)?;
         match env.step_with(names.clone(), &Query::default()).and_then(|_| measure(env, &result.objective)) {
-            Err(error) if is_bad_luck(&error) => Ok(0.0),
+            Err(error) if is_recoverable(&error) => Ok(0.0),
             figure => Ok(saving(result.goal, result.baseline, figure?)),
         }
     };

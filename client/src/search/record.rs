@@ -5,6 +5,7 @@ use std::path::Path;
 use optgym_proto::{Error, Goal, Options, Result};
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::trial::task::Task;
 use crate::LoadOptions;
 
 pub(super) const FORMAT_VERSION: u32 = 1;
@@ -23,6 +24,8 @@ pub enum StopReason {
     Interrupted,
     /// Something failed that it could not go on without. The result's `error` says what.
     Failed,
+    /// There was nothing to try, since the episode is over at its start.
+    Exhausted,
 }
 
 /// What the stock compiler gives, where the input was better to begin with.
@@ -34,6 +37,14 @@ pub struct Stock {
     /// The objective's value for it.
     #[serde(serialize_with = "number")]
     pub figure: f64,
+}
+
+impl Stock {
+    /// What the stock compiler gives, if savings are against the initial state instead.
+    pub(super) fn if_beaten(task: &Task) -> Option<Self> {
+        let stock = task.objective.baseline.as_ref().filter(|_| task.is_initial_better)?;
+        Some(Self { name: stock.label.clone(), figure: task.baseline })
+    }
 }
 
 /// The best that a search found, with all that it takes to get there again.
@@ -72,7 +83,8 @@ pub struct SearchResult {
     /// Which way is better.
     #[serde(default)]
     pub goal: Goal,
-    /// Its value before any action.
+    /// Its value before any action. For an objective that has one only at the end of an episode, its value after
+    /// a fixed episode of random actions.
     #[serde(serialize_with = "number")]
     pub initial: f64,
     /// What the baseline is called, such as `-Oz`.
@@ -167,7 +179,7 @@ impl SearchResult {
 
     /// For a measured objective, the 95% interval of [`saving`](Self::saving).
     pub fn saving_interval(&self) -> Option<[f64; 2]> {
-        self.interval.map(|ratios| super::noise::saving_interval(self.goal, ratios))
+        self.interval.map(|ratios| super::trial::noise::saving_interval(self.goal, ratios))
     }
 
     /// Whether the search ran its course, with no interrupt or failure.

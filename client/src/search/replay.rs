@@ -1,13 +1,14 @@
 //! Recomputing a saved result.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use optgym_proto::{Error, ErrorKind, Result, Verdict};
 
-use super::clock::Clock;
-use super::noise::{self, Confirmed};
-use super::task::{Task, hints, measure, validate};
-use super::{Budget, Search, SearchResult, Stock, objective};
+use super::trial::clock::Clock;
+use super::trial::noise::{self, Confirmed};
+use super::trial::task::{Task, hints, measure, validate};
+use super::{SearchResult, Stock, objective};
 use crate::{Benchmark, Env, EnvBuilder, Query};
 
 /// What a saved result's actions give now.
@@ -84,12 +85,12 @@ impl SearchResult {
     pub fn replay(&self, env: &mut dyn Env, benchmark: &Benchmark) -> Result<Replay> {
         let compiler = env.base().compiler_version()?;
         let mut recompute = || {
-            let search = Search { budget: Budget::Steps(0), ..Search::default() };
-            let (objective, clock) = (objective(env, Some(&self.objective))?, Clock::start(&search));
+            let (objective, clock) =
+                (objective(env, Some(&self.objective))?, Clock::start(None, Arc::default()));
             env.start(Some(benchmark.clone()))?;
             let hints = hints(env, &self.objective)?;
             // A program that no longer builds has no run time, and only its verdict says why.
-            let task = Task::new(&search, env, benchmark, objective, hints, &clock).map_err(|error| {
+            let task = Task::new(env, benchmark, objective, hints, &clock).map_err(|error| {
                 let verdict = (error.kind() == ErrorKind::Unsupported).then(|| validate(env).ok()).flatten();
                 verdict.iter().filter_map(Verdict::reason).fold(error, Error::context)
             })?;
@@ -100,7 +101,7 @@ impl SearchResult {
             } else {
                 let failed = |error: Error| verdict.reason().into_iter().fold(error, Error::context);
                 let best = measure(env, &self.objective).map_err(failed)?;
-                Confirmed { initial: task.initial, baseline: task.yardstick(), best, interval: None }
+                Confirmed { initial: task.initial, baseline: task.reference(), best, interval: None }
             };
             Ok((task, figures, verdict))
         };
@@ -121,8 +122,8 @@ impl SearchResult {
             same_benchmark,
             initial,
             baseline,
-            baseline_name: task.yardstick_name(),
-            stock: task.beaten_stock(),
+            baseline_name: task.reference_name(),
+            stock: Stock::if_beaten(&task),
             best,
             interval,
             same_figure,

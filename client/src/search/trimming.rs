@@ -3,8 +3,8 @@
 use optgym_proto::{Result, Value};
 
 use super::judge::Judge;
-use super::task::{Task, is_bad_luck, measure};
-use super::walker::Find;
+use super::trial::task::{Task, is_recoverable, measure};
+use super::trial::walker::Candidate;
 use super::{Budget, watch};
 
 /// Under a budget of steps, trimming may apply this many actions for each step. Where measuring is costly, it may
@@ -16,7 +16,7 @@ const OVERRUN: f64 = 0.05;
 
 /// About how many steps' time it takes to trim this many actions. Each is tried without, and the rest replayed.
 pub(super) fn trimming_steps(task: &Task, actions: usize) -> f64 {
-    let actions = actions as f64;
+    let actions = if task.objective.is_final { 0.0 } else { actions as f64 };
     if task.hints.is_cheap { actions * actions } else { actions }
 }
 
@@ -45,7 +45,8 @@ pub(super) fn trim(judge: &mut Judge<'_>, budget: Budget) -> Result<Vec<f64>> {
     let mut contributions = vec![0.0; kept];
     // Dropping one action can make an earlier one needless, so rounds go on until one drops nothing.
     let (mut at, mut stride, mut has_dropped) = (kept, 1, false);
-    while !is_spent(work) && !is_over() {
+    // An episode that must run to its end has no action to spare.
+    while !task.objective.is_final && !is_spent(work) && !is_over() {
         if at == best.actions.len() {
             if !std::mem::take(&mut has_dropped) {
                 break;
@@ -59,13 +60,13 @@ pub(super) fn trim(judge: &mut Judge<'_>, budget: Budget) -> Result<Vec<f64>> {
         let attempt = || cost_unless_obstructed(judge, &task.with_prelude(&actions), best.cost);
         let cost = match watch::unless(is_over.clone(), attempt) {
             None => break,
-            Some(Err(error)) if is_bad_luck(&error) => None,
+            Some(Err(error)) if is_recoverable(&error) => None,
             Some(cost) => cost?,
         };
         // Where most actions are needless, as in a long list of flags, they go many at a time.
         if let Some(cost) = cost.filter(|&cost| may_drop && cost <= best.cost) {
             contributions.drain(at.min(contributions.len())..end.min(contributions.len()));
-            (best, stride, has_dropped) = (Find { actions, cost }, 2 * stride, true);
+            (best, stride, has_dropped) = (Candidate { actions, cost }, 2 * stride, true);
         } else if end - at > 1 {
             stride = (end - at) / 2;
         } else {
@@ -76,10 +77,10 @@ pub(super) fn trim(judge: &mut Judge<'_>, budget: Budget) -> Result<Vec<f64>> {
     }
 
     let untrimmed = judge.best().clone();
-    judge.crown(best.clone());
-    if judge.settle()? && untrimmed.cost < judge.best().cost {
-        judge.crown(untrimmed);
-        judge.settle()?;
+    judge.set_best(best.clone());
+    if judge.validate_best()? && untrimmed.cost < judge.best().cost {
+        judge.set_best(untrimmed);
+        judge.validate_best()?;
     }
     Ok(if judge.best().actions == best.actions { contributions } else { Vec::new() })
 }

@@ -15,6 +15,7 @@ pub use spreadsheet::{Columns, write_csv};
 pub use table::{Table, figure, tables};
 
 use crate::benchmark::paths::utf8;
+#[cfg(feature = "llvm")]
 use crate::recipe::{Recorded, Recorder};
 use crate::reduce::Failures;
 use crate::search::{Budget, Progress, Search, SearchResult};
@@ -31,6 +32,7 @@ pub struct Campaign {
     /// Whether to keep the results that are in that file, and search only the other benchmarks.
     pub resume: bool,
     /// The recipe that each result goes in.
+    #[cfg(feature = "llvm")]
     pub recipe: Option<Recorder>,
     /// Where episodes that crash, hang or give wrong output are saved.
     pub failures: Option<Failures>,
@@ -61,6 +63,7 @@ pub struct Outcome {
     /// Whether the environment was left in the result's state. After a failure or an interrupt it may not be.
     pub is_reached: bool,
     /// What the recipe now does for it.
+    #[cfg(feature = "llvm")]
     pub recorded: Option<Recorded>,
     /// What went wrong though there is a result: in the search, or in saving or recording it.
     pub errors: Vec<Error>,
@@ -96,6 +99,7 @@ impl Campaign {
             search,
             save: None,
             resume: false,
+            #[cfg(feature = "llvm")]
             recipe: None,
             failures: None,
             output: None,
@@ -128,7 +132,7 @@ impl Campaign {
         let settings = serde_json::json!([
             [description.roles.env, env.base().compiler_version()?, description.roles.options],
             [env.base().parameters(), space.name, space.space.names()],
-            [objective, search.strategy, budget, search.seed, search.patience, search.prior],
+            [objective, search.strategy_name(), budget, search.seed, search.patience, search.prior],
         ]);
         let parts =
             [settings.to_string()].into_iter().chain(search.experimental.then(|| "experimental".into()));

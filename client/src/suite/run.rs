@@ -14,7 +14,7 @@ use optgym_service::lock;
 use super::journal::Journal;
 use super::{Campaign, Event, Member, Outcome};
 use crate::reduce::Episode;
-use crate::search::{Budget, News, SearchResult, check_space, interrupted_early, watch};
+use crate::search::{Budget, SearchResult, Update, check_space, interrupted_early, watch};
 use crate::{Benchmark, Env};
 
 /// The jobs for a search that starts while `waiting` benchmarks, itself included, have yet to start, in a run
@@ -115,9 +115,11 @@ impl Run<'_> {
         while !self.campaign.search.interrupt.load(Relaxed) {
             let position = self.next.fetch_add(1, Relaxed);
             let Some(Member { suite, name }) = self.campaign.members.get(position) else { return };
-            let (mut resumed, mut recorded, mut errors) = (false, None, Vec::new());
-            let mut is_reached = false;
-            let result = self.unless_interrupted(|| self.load(name)).and_then(|benchmark| {
+            let (mut resumed, mut is_reached, mut errors) = (false, false, Vec::new());
+            #[cfg(feature = "llvm")]
+            let mut recorded = None;
+            let load = || self.load(name).inspect_err(|_| _ = self.take_turn());
+            let result = self.unless_interrupted(load).and_then(|benchmark| {
                 let earlier = self.earlier(&benchmark);
                 resumed = earlier.is_some();
                 let result;
@@ -132,6 +134,7 @@ impl Run<'_> {
                 if !resumed && let Some(journal) = &mut *lock(&self.journal) {
                     errors.extend(journal.add(&result).err());
                 }
+                #[cfg(feature = "llvm")]
                 match self.campaign.recipe.as_ref().map(|recipe| recipe.record(env, &benchmark, &result)) {
                     Some(Err(error)) => errors.push(error.context("the result is not in the recipe")),
                     entry => recorded = entry.and_then(Result::ok).flatten(),
@@ -146,7 +149,16 @@ impl Run<'_> {
             let (suite, benchmark) = (suite.clone(), name.clone());
             self.settle(
                 position,
-                Outcome { suite, benchmark, result, resumed, is_reached, recorded, errors },
+                Outcome {
+                    suite,
+                    benchmark,
+                    result,
+                    resumed,
+                    is_reached,
+                    #[cfg(feature = "llvm")]
+                    recorded,
+                    errors,
+                },
             );
         }
     }
@@ -157,9 +169,11 @@ impl Run<'_> {
     }
 
     fn load(&self, name: &str) -> Result<Benchmark> {
-        let Campaign { recipe, load, .. } = self.campaign;
-        let loaded = recipe.as_ref().map_or_else(|| Benchmark::load_with(name, load), |r| r.load(name, load));
-        loaded.inspect_err(|_| _ = self.take_turn())
+        #[cfg(feature = "llvm")]
+        if let Some(recipe) = &self.campaign.recipe {
+            return recipe.load(name, &self.campaign.load);
+        }
+        Benchmark::load_with(name, &self.campaign.load)
     }
 
     /// Counts one benchmark as started, and returns how many were waiting.
@@ -195,9 +209,9 @@ impl Run<'_> {
         }
         let name = benchmark.name();
         let result = search.run_for(env, benchmark, self.campaign.output.as_deref(), |news| match news {
-            News::Progress(progress) => (self.listener)(Event::Progress(name, progress)),
-            News::Loaded(text) => notice(&text),
-            News::Cost(text) => notice(&format!("{name}: {text}")),
+            Update::Progress(progress) => (self.listener)(Event::Progress(name, progress)),
+            Update::Loaded(text) => notice(&text),
+            Update::Cost(text) => notice(&format!("{name}: {text}")),
         });
         for saved in collector.iter().flat_map(|collector| collector.outcomes()) {
             notice(&match saved {

@@ -186,6 +186,7 @@ pub(super) fn summary(outcomes: &[Outcome]) -> Table {
 }
 
 /// What a build gets with the recipe, against what it gets from clang alone.
+#[cfg(feature = "llvm")]
 pub(super) fn recipe(outcomes: &[Outcome]) -> Option<Table> {
     let row = |name: &str, plain: i64, tuned: i64| {
         let saving = percent(over((plain - tuned) as f64, plain as f64));
@@ -200,6 +201,11 @@ pub(super) fn recipe(outcomes: &[Outcome]) -> Option<Table> {
     }
     rows.extend((rows.len() > 2).then(|| row("total", plain, tuned)));
     (rows.len() > 1).then(|| Table { title: "Bytes of text in the build".into(), rows })
+}
+
+#[cfg(not(feature = "llvm"))]
+pub(super) fn recipe(_: &[Outcome]) -> Option<Table> {
+    None
 }
 
 /// A table for each suite and one of all suites, unless there is only one outcome, and then one for the recipe.

@@ -41,12 +41,8 @@ fn memory(pid: u32, field: &str) -> u64 {
 }
 
 fn size(folder: &Path) -> u64 {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let of = |entry: std::fs::DirEntry| {
-        let metadata = entry.metadata().ok()?;
-        Some(metadata.len() + if metadata.is_dir() { size(&entry.path()) } else { 0 })
-    };
-    entries.filter_map(of).sum()
+    let entries = walkdir::WalkDir::new(folder).min_depth(1).into_iter().flatten();
+    entries.filter_map(|entry| Some(entry.metadata().ok()?.len())).sum()
 }
 
 pub struct Trend {

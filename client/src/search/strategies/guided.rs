@@ -8,10 +8,10 @@ use optgym_proto::Value;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::moves::{Moves, skewed};
-use super::{Context, Random, Tactic, following, mutated, parts};
-use crate::search::task::unscoped;
-use crate::search::walker::{Find, Trial};
+use super::space::{SearchSpace, skewed};
+use super::{Context, Optimizer, TrialRng, parts};
+use crate::search::trial::episode::unscoped;
+use crate::search::trial::walker::{Candidate, Trial};
 
 const MAX_LINES: usize = 8;
 /// The share of the budget that may go on trying starts, before any line is followed up.
@@ -28,7 +28,7 @@ const PHRASES_PER_CHECK: usize = 3;
 
 struct Line {
     id: u64,
-    find: Find,
+    find: Candidate,
     /// Its number of actions at its last gain, and of trials since.
     length_at_gain: usize,
     stale: f64,
@@ -59,7 +59,7 @@ enum Move {
 }
 
 pub(super) struct Guided {
-    moves: Arc<Moves>,
+    space: Arc<SearchSpace>,
     starts: Vec<Vec<Value>>,
     starts_tried: usize,
     /// Those that can be limited to some parts, and those that tidy up after the targeted action.
@@ -70,11 +70,11 @@ pub(super) struct Guided {
     /// The best first.
     lines: Vec<Line>,
     /// For each trial under way that follows up a line: the line, and its state then.
-    under_way: BTreeMap<u64, (u64, Find)>,
+    under_way: BTreeMap<u64, (u64, Candidate)>,
 }
 
 impl Line {
-    fn new(id: u64, find: Find) -> Self {
+    fn new(id: u64, find: Candidate) -> Self {
         Self {
             id,
             length_at_gain: find.actions.len(),
@@ -88,8 +88,8 @@ impl Line {
 }
 
 impl Guided {
-    pub fn new(moves: Arc<Moves>) -> Self {
-        let (task, hints) = (&moves.task, &moves.task.hints);
+    pub fn new(space: Arc<SearchSpace>) -> Self {
+        let (task, hints) = (&space.task, &space.task.hints);
         // Without the actions that may not be taken, some starts are empty or alike.
         let mut starts = Vec::new();
         for start in hints.prior.starts.iter().map(|names| task.resolve(names)) {
@@ -106,24 +106,24 @@ impl Guided {
             separately: task.resolve(&hints.separately),
             lines: Vec::new(),
             under_way: BTreeMap::new(),
-            moves,
+            space,
         }
     }
 
     /// The prior's next start, or once all have been tried, part of one with something else after it.
-    fn start(&mut self, rng: &mut Random) -> Trial {
+    fn start(&mut self, rng: &mut TrialRng) -> Trial {
         self.starts_tried += 1;
         if let Some(start) = self.starts.get(self.starts_tried - 1) {
-            return following(&[], start.clone());
+            return Trial::new(&[], start.clone());
         }
-        let start = self.starts.choose(rng).unwrap_or(&self.moves.task.to_baseline);
+        let start = self.starts.choose(rng).unwrap_or(&self.space.task.to_baseline);
         let mut actions = start[..rng.random_range(0..=start.len())].to_vec();
-        actions.extend(self.moves.phrase(rng, actions.last(), 20));
-        following(&[], actions)
+        actions.extend(self.space.phrase(rng, actions.last(), 20));
+        Trial::new(&[], actions)
     }
 
     /// The position of the line to follow up, or `None` for a new one.
-    fn pick_line(&self, fraction: f64, rng: &mut Random) -> Option<usize> {
+    fn pick_line(&self, fraction: f64, rng: &mut TrialRng) -> Option<usize> {
         let weight = |&rank: &usize| match self.lines.get(rank) {
             Some(line) => {
                 let standing = 0.5_f64.powf(rank as f64 * (0.7 + 3.0 * fraction)).max(0.02);
@@ -136,8 +136,8 @@ impl Guided {
     }
 
     /// Early on, and on short lines, it pays to change what came before. Later it pays to treat parts apart.
-    fn pick_move(&self, line: &Line, fraction: f64, rng: &mut Random) -> Move {
-        let hints = &self.moves.task.hints;
+    fn pick_move(&self, line: &Line, fraction: f64, rng: &mut TrialRng) -> Move {
+        let hints = &self.space.task.hints;
         let revising =
             if hints.is_cheap { 1.0 } else { 0.3 } / (1.0 + (line.find.actions.len() as f64 / 50.0).powi(2));
         let if_has = |has: bool, weight: f64| if has { weight } else { 0.0 };
@@ -156,17 +156,19 @@ impl Guided {
         weights.choose_weighted(rng, |(_, weight)| *weight).map_or(Move::Extend, |(chosen, _)| *chosen)
     }
 
-    fn follow_up(&self, line: &Line, fraction: f64, mut rng: Random) -> Trial {
-        let (mut actions, moves) = (line.find.actions.clone(), &self.moves);
+    fn follow_up(&self, line: &Line, fraction: f64, mut rng: TrialRng) -> Trial {
+        let (mut actions, space) = (line.find.actions.clone(), &self.space);
         let length = 1 + skewed(&mut rng, LONGEST_PHRASE);
         let cut = rng.random_range(0..=actions.len());
         match self.pick_move(line, fraction, &mut rng) {
-            Move::Extend => following(&actions, moves.phrase(&mut rng, actions.last().map(unscoped), length)),
+            Move::Extend => {
+                Trial::new(&actions, space.phrase(&mut rng, actions.last().map(unscoped), length))
+            }
             Move::ExtendParts => {
-                let rounds = if moves.task.hints.is_cheap { 1 } else { PHRASES_PER_CHECK };
+                let rounds = if space.task.hints.is_cheap { 1 } else { PHRASES_PER_CHECK };
                 let local_phrase = |_| {
                     let length = 2 + skewed(&mut rng, LONGEST_PHRASE);
-                    let phrase = moves.phrase(&mut rng, None, length).into_iter();
+                    let phrase = space.phrase(&mut rng, None, length).into_iter();
                     phrase
                         .filter(|action| self.local.contains(action) && !self.separately.contains(action))
                         .collect()
@@ -179,12 +181,12 @@ impl Guided {
                         .filter(|_| rng.random_bool(0.15))
                         .map(|action| vec![action.clone()]),
                 );
-                Box::new(move |walker| parts::improve_each(walker, &actions, &phrases))
+                Trial::from_fn(move |walker| parts::improve_each(walker, &actions, &phrases))
             }
             Move::Aim => {
                 let (tidy, phrase) =
-                    (self.tidy.clone(), moves.phrase(&mut rng, self.tidy.last(), length / 2));
-                Box::new(move |walker| {
+                    (self.tidy.clone(), space.phrase(&mut rng, self.tidy.last(), length / 2));
+                Trial::from_fn(move |walker| {
                     walker.go_to(&actions)?;
                     let tidy = if parts::aim(walker, &mut rng)? { &tidy[..] } else { &[] };
                     walker.follow(&[tidy, &phrase].concat())
@@ -194,10 +196,10 @@ impl Guided {
                 let removed = skewed(&mut rng, 5) - 1;
                 let added = if removed > 0 && rng.random_bool(0.3) { 0 } else { skewed(&mut rng, 4) };
                 let kept = actions.split_off(cut).into_iter().skip(removed);
-                let phrase = moves.phrase(&mut rng, actions.last(), added);
-                following(&actions, phrase.into_iter().chain(kept).collect())
+                let phrase = space.phrase(&mut rng, actions.last(), added);
+                Trial::new(&actions, phrase.into_iter().chain(kept).collect())
             }
-            Move::Mutate => mutated(moves, &mut rng, actions),
+            Move::Mutate => space.neighbour(&mut rng, actions),
             Move::Insert => {
                 if let Some(start) = self.starts.choose(&mut rng).filter(|_| rng.random_bool(0.5)) {
                     actions.clone_from(start);
@@ -206,12 +208,12 @@ impl Guided {
                 let mut rest =
                     actions.split_off(rng.random_range(1..=actions.len().max(1)).min(actions.len()));
                 rest.splice(..0, self.anywhere.choose(&mut rng).cloned());
-                rest.extend(moves.phrase(&mut rng, rest.last(), length / 4));
-                following(&actions, rest)
+                rest.extend(space.phrase(&mut rng, rest.last(), length / 4));
+                Trial::new(&actions, rest)
             }
             Move::Cross => {
                 let other = self.lines.choose(&mut rng).map_or(&[][..], |other| &other.find.actions);
-                following(&actions[..cut], other[rng.random_range(0..=other.len())..].to_vec())
+                Trial::new(&actions[..cut], other[rng.random_range(0..=other.len())..].to_vec())
             }
         }
     }
@@ -233,23 +235,23 @@ impl Guided {
 }
 
 /// A trial that drops each needless action from position `from` on. A short line is quicker to edit.
-fn pruning(mut find: Find, from: usize) -> Trial {
-    Box::new(move |walker| {
+fn pruning(mut find: Candidate, from: usize) -> Trial {
+    Trial::from_fn(move |walker| {
         for at in (from.max(walker.task.prelude.len())..find.actions.len()).rev() {
             let mut actions = find.actions.clone();
             actions.remove(at);
             walker.go_to(&actions)?;
             let cost = walker.measure()?;
             if cost <= find.cost {
-                find = Find { actions, cost };
+                find = Candidate { actions, cost };
             }
         }
         Ok(())
     })
 }
 
-impl Tactic for Guided {
-    fn propose(&mut self, context: &Context<'_>, mut rng: Random) -> Trial {
+impl Optimizer for Guided {
+    fn ask(&mut self, context: &Context<'_>, mut rng: TrialRng) -> Trial {
         if self.lines.is_empty() {
             self.lines.push(Line::new(u64::MAX, context.best.clone()));
         }
@@ -262,19 +264,19 @@ impl Tactic for Guided {
         if let Some(action) = self.separately.get(line.separately_tried) {
             line.separately_tried += 1;
             let (start, phrases) = (line.find.actions.clone(), [vec![action.clone()]]);
-            return Box::new(move |walker| parts::improve_each(walker, &start, &phrases));
+            return Trial::from_fn(move |walker| parts::improve_each(walker, &start, &phrases));
         }
         // A line is pruned once a few trials of it have failed to gain, since gains come in runs.
-        if let Some(from) = line.unpruned.take_if(|_| self.moves.task.hints.is_cheap && line.stale >= 3.0) {
+        if let Some(from) = line.unpruned.take_if(|_| self.space.task.hints.is_cheap && line.stale >= 3.0) {
             return pruning(line.find.clone(), from);
         }
         match line.overtaken.pop() {
-            Some(actions) => following(&line.find.actions, actions),
+            Some(actions) => Trial::new(&line.find.actions, actions),
             None => self.follow_up(&self.lines[rank], context.fraction, rng),
         }
     }
 
-    fn learn(&mut self, number: u64, find: Option<Find>) {
+    fn tell(&mut self, number: u64, find: Option<Candidate>) {
         match (self.under_way.remove(&number), find) {
             (None, Some(find)) => self.add_line(Line::new(number, find)),
             (None, None) => {}
@@ -282,7 +284,8 @@ impl Tactic for Guided {
                 let Some(line) = self.lines.iter_mut().find(|line| line.id == id) else { return };
                 line.stale += 1.0;
                 let Some(find) = find else { return };
-                let added = |find: &Find| find.actions.strip_prefix(&before.actions[..]).map(<[_]>::to_vec);
+                let added =
+                    |find: &Candidate| find.actions.strip_prefix(&before.actions[..]).map(<[_]>::to_vec);
                 // Two trials of one state may both have gained.
                 if find.cost < before.cost && line.find.cost < before.cost {
                     line.overtaken.extend(added(if find.cost < line.find.cost { &line.find } else { &find }));
@@ -302,7 +305,7 @@ impl Tactic for Guided {
         self.lines.sort_by(|a, b| a.find.cost.total_cmp(&b.find.cost));
     }
 
-    fn retreat(&mut self, _: &Find) {
+    fn roll_back(&mut self, _: &Candidate) {
         self.lines.clear();
     }
 }

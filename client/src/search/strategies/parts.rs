@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use optgym_proto::Value;
 use rand::RngExt;
 
-use super::Random;
-use super::moves::skewed;
-use crate::search::walker::{Halt, Walker};
+use super::TrialRng;
+use super::space::skewed;
+use crate::search::trial::walker::{Halt, Walker};
 
 type Costs = BTreeMap<String, f64>;
 
@@ -89,7 +89,7 @@ fn lower(least: &mut Costs, costs: Costs, beats: fn(&f64, &f64) -> bool) -> Vec<
 
 /// Aims the hints' targeted action at a few promising parts, or at all that promise enough. Returns whether
 /// there were any.
-pub(super) fn aim(walker: &mut Walker, rng: &mut Random) -> Result<bool, Halt> {
+pub(super) fn aim(walker: &mut Walker, rng: &mut TrialRng) -> Result<bool, Halt> {
     let task = walker.task.clone();
     let Some(targeted) = &task.hints.targeted else { return Ok(false) };
     let Some(action) = task.resolve(std::slice::from_ref(&targeted.action)).pop() else { return Ok(false) };

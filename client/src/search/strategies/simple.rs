@@ -1,23 +1,24 @@
 //! The strategies that keep at most one list of actions.
 
-use std::sync::Arc;
-
 use rand::RngExt;
 
-use super::moves::Moves;
-use super::{Context, Random, Tactic, following, mutated};
-use crate::search::walker::{Find, Trial};
+use super::{Context, Optimizer, TrialRng};
+use crate::search::trial::episode::MAX_ACTIONS;
+use crate::search::trial::walker::{Candidate, Halt, Trial, Walker};
 
 pub(super) struct RandomEpisodes {
     pub patience: usize,
 }
 
-impl Tactic for RandomEpisodes {
+impl Optimizer for RandomEpisodes {
     /// Random actions from a reset seldom come near a stock compiler, so only one episode in four starts there.
-    fn propose(&mut self, context: &Context<'_>, mut rng: Random) -> Trial {
+    fn ask(&mut self, context: &Context<'_>, mut rng: TrialRng) -> Trial {
         let (turn, best, patience) = (context.number % 4, context.best.clone(), self.patience);
-        Box::new(move |walker| {
+        Trial::from_fn(move |walker| {
             let task = walker.task.clone();
+            if task.objective.is_final {
+                return whole_episode(walker, &mut rng);
+            }
             let (start, mut least) = match turn {
                 0 if !task.to_baseline.is_empty() => (&task.to_baseline[..], task.cost(task.baseline)),
                 0 | 1 => (&[][..], task.cost(task.initial)),
@@ -26,7 +27,7 @@ impl Tactic for RandomEpisodes {
             walker.go_to(start)?;
             let mut fruitless = 0;
             while fruitless < patience {
-                let action = task.sample(walker.env().action_space(), &mut rng)?;
+                let action = walker.sample(&mut rng)?;
                 match walker.step(&action)? {
                     Some(cost) if cost < least => (least, fruitless) = (cost, 0),
                     _ => fruitless += 1,
@@ -37,31 +38,41 @@ impl Tactic for RandomEpisodes {
     }
 }
 
-pub(super) struct Suffixes {
-    pub moves: Arc<Moves>,
+/// With no figure before the end, there is nothing to lose patience with.
+fn whole_episode(walker: &mut Walker, rng: &mut TrialRng) -> Result<(), Halt> {
+    walker.go_to(&[])?;
+    while !walker.has_ended() && walker.path().len() < MAX_ACTIONS {
+        let action = walker.sample(rng)?;
+        if !walker.advance(&action)? {
+            break;
+        }
+    }
+    Ok(())
 }
 
-impl Tactic for Suffixes {
-    fn propose(&mut self, context: &Context<'_>, mut rng: Random) -> Trial {
+pub(super) struct Suffixes;
+
+impl Optimizer for Suffixes {
+    fn ask(&mut self, context: &Context<'_>, mut rng: TrialRng) -> Trial {
         let length = rng.random_range(2..=10);
-        following(&context.best.actions, (0..length).map(|_| self.moves.common(&mut rng)).collect())
+        Trial::new(&context.best.actions, (0..length).map(|_| context.space.common(&mut rng)).collect())
     }
 }
 
+#[derive(Default)]
 pub(super) struct HillClimbing {
-    pub moves: Arc<Moves>,
     /// As good as the best, and perhaps further along a plateau.
-    pub current: Option<Find>,
+    current: Option<Candidate>,
 }
 
-impl Tactic for HillClimbing {
-    fn propose(&mut self, context: &Context<'_>, mut rng: Random) -> Trial {
+impl Optimizer for HillClimbing {
+    fn ask(&mut self, context: &Context<'_>, mut rng: TrialRng) -> Trial {
         let current = self.current.take().filter(|find| find.cost == context.best.cost);
         let current = self.current.insert(current.unwrap_or_else(|| context.best.clone()));
-        mutated(&self.moves, &mut rng, current.actions.clone())
+        context.space.neighbour(&mut rng, current.actions.clone())
     }
 
-    fn learn(&mut self, _: u64, find: Option<Find>) {
+    fn tell(&mut self, _: u64, find: Option<Candidate>) {
         if let (Some(find), Some(current)) = (find, &mut self.current)
             && find.cost <= current.cost
         {
@@ -69,7 +80,7 @@ impl Tactic for HillClimbing {
         }
     }
 
-    fn retreat(&mut self, _: &Find) {
+    fn roll_back(&mut self, _: &Candidate) {
         self.current = None;
     }
 }

@@ -1,6 +1,7 @@
 //! Curves of the best so far, as inline SVG.
 
-use super::escaped;
+use maud::{Markup, html};
+
 use crate::search::SearchResult;
 use crate::suite::table::{Suite, figure, mean};
 
@@ -60,7 +61,7 @@ pub(super) fn colour(position: usize) -> String {
     format!("c{}", position % 8)
 }
 
-pub(super) fn chart(curves: &[Curve<'_>], [width, height]: [f64; 2]) -> String {
+pub(super) fn chart(curves: &[Curve<'_>], [width, height]: [f64; 2]) -> Markup {
     let most =
         |axis: usize| curves.iter().flat_map(|c| &c.points).map(|point| point[axis]).fold(0.0, f64::max);
     let (seconds, percents) = (if most(0) > 0.0 { most(0) } else { 1.0 }, ticks(100.0 * most(1)));
@@ -68,27 +69,26 @@ pub(super) fn chart(curves: &[Curve<'_>], [width, height]: [f64; 2]) -> String {
     let x = |time: f64| left + (right - left) * time / seconds;
     let y = |percent: f64| bottom - (bottom - top) * percent / percents[percents.len() - 1];
 
-    let mut svg = format!(
-        r#"<svg viewBox="0 0 {width} {height}" role="img" aria-label="The best saving so far, against time">"#
-    );
-    for &percent in &percents {
-        let (y, label, x) = (y(percent), label(percent), left - 6.0);
-        svg += &format!(r#"<path class="grid" d="M{left} {y:.1}H{right}"/>"#);
-        svg += &format!(r#"<text x="{x}" y="{y:.1}" dy="4" text-anchor="end">{label}%</text>"#);
+    let tenths = |value: f64| format!("{value:.1}");
+    let step = |&[time, saving]: &[f64; 2]| format!("H{:.1}V{:.1}", x(time), y(100.0 * saving));
+    html! {
+        svg viewBox={ "0 0 " (width) " " (height) } role="img" aria-label="The best saving so far, against time" {
+            @for &percent in &percents {
+                path class="grid" d={ "M" (left) " " (tenths(y(percent))) "H" (right) } {}
+                text x=(left - 6.0) y=(tenths(y(percent))) dy="4" text-anchor="end" { (label(percent)) "%" }
+            }
+            @for time in ticks(seconds).into_iter().filter(|&time| time <= seconds) {
+                text x=(tenths(x(time))) y=(bottom + 16.0) text-anchor="middle" { (label(time)) }
+            }
+            text x=((left + right) / 2.0) y=(height - 6.0) text-anchor="middle" { "seconds of search" }
+            @for (position, curve) in curves.iter().enumerate() {
+                @let steps = curve.points.iter().map(step).collect::<String>();
+                path class={ "curve " (colour(position)) } d={ "M" (left) " " (bottom) (steps) } {
+                    title { (curve.name) }
+                }
+            }
+        }
     }
-    for time in ticks(seconds).into_iter().filter(|&time| time <= seconds) {
-        let (x, y, label) = (x(time), bottom + 16.0, label(time));
-        svg += &format!(r#"<text x="{x:.1}" y="{y}" text-anchor="middle">{label}</text>"#);
-    }
-    let (middle, foot) = ((left + right) / 2.0, height - 6.0);
-    svg += &format!(r#"<text x="{middle}" y="{foot}" text-anchor="middle">seconds of search</text>"#);
-    for (position, Curve { name, points }) in curves.iter().enumerate() {
-        let step = |&[time, saving]: &[f64; 2]| format!("H{:.1}V{:.1}", x(time), y(100.0 * saving));
-        let (steps, class): (String, _) = (points.iter().map(step).collect(), colour(position));
-        svg += &format!(r#"<path class="curve {class}" d="M{left} {bottom}{steps}">"#);
-        svg += &format!("<title>{}</title></path>", escaped(name));
-    }
-    svg + "</svg>"
 }
 
 #[cfg(test)]

@@ -1,17 +1,21 @@
-//! Drawing actions, with and without the prior.
+//! Sampling and mutating lists of actions, with and without the prior.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use optgym_proto::Value;
+use optgym_proto::{ActionSpace, Value};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::Random;
-use crate::search::task::Task;
+use super::TrialRng;
+use crate::search::trial::episode;
+use crate::search::trial::task::Task;
+use crate::search::trial::walker::Trial;
 
-pub(super) struct Moves {
-    pub task: Arc<Task>,
+/// The actions that a search may take, and the ways to draw and change lists of them. It leaves out experimental
+/// actions that were not asked for, and follows the environment's hints.
+pub struct SearchSpace {
+    pub(super) task: Arc<Task>,
     common: Vec<Value>,
     /// The prior's sequences.
     sequences: Vec<Vec<Value>>,
@@ -22,12 +26,12 @@ pub(super) struct Moves {
 }
 
 /// A number from 1 to `most`, as likely to be from 1 to 2 as from 8 to 16.
-pub(super) fn skewed(rng: &mut Random, most: usize) -> usize {
+pub(super) fn skewed(rng: &mut TrialRng, most: usize) -> usize {
     ((most as f64 + 1.0).powf(rng.random()) as usize).clamp(1, most.max(1))
 }
 
-impl Moves {
-    pub fn new(task: Arc<Task>) -> Self {
+impl SearchSpace {
+    pub(in crate::search) fn new(task: Arc<Task>) -> Self {
         let sequences: Vec<_> = task.hints.prior.sequences.iter().map(|names| task.resolve(names)).collect();
         let (mut places, mut after) = (Vec::new(), HashMap::<_, Vec<_>>::new());
         for (which, sequence) in sequences.iter().enumerate() {
@@ -41,23 +45,33 @@ impl Moves {
         Self { common: task.resolve(&task.hints.common), task, sequences, places, after }
     }
 
+    /// The environment's actions at the start of an episode.
+    pub fn action_space(&self) -> &ActionSpace {
+        &self.task.space
+    }
+
+    /// The actions that do what the stock compiler does. Empty if there are none.
+    pub fn baseline(&self) -> &[Value] {
+        &self.task.to_baseline
+    }
+
     /// Any action that may be taken. Where the space cannot be sampled, it is one that every step refuses.
-    pub fn any(&self, rng: &mut Random) -> Value {
-        self.task.sample(&self.task.space, rng).unwrap_or_default()
+    pub fn sample(&self, rng: &mut TrialRng) -> Value {
+        episode::sample_from(&self.task.space, &self.task.excluded, rng).unwrap_or_default()
     }
 
     /// One of the actions that the environment calls common, if it names any.
-    pub fn common(&self, rng: &mut Random) -> Value {
-        self.common.choose(rng).cloned().unwrap_or_else(|| self.any(rng))
+    pub(super) fn common(&self, rng: &mut TrialRng) -> Value {
+        self.common.choose(rng).cloned().unwrap_or_else(|| self.sample(rng))
     }
 
     /// An action for a strategy that has no prior.
-    pub fn plain(&self, rng: &mut Random) -> Value {
-        if rng.random_bool(0.5) { self.common(rng) } else { self.any(rng) }
+    pub(super) fn plain(&self, rng: &mut TrialRng) -> Value {
+        if rng.random_bool(0.5) { self.common(rng) } else { self.sample(rng) }
     }
 
     /// At least `length` actions to follow `last`, mostly in runs from the prior's sequences.
-    pub fn phrase(&self, rng: &mut Random, last: Option<&Value>, length: usize) -> Vec<Value> {
+    pub(super) fn phrase(&self, rng: &mut TrialRng, last: Option<&Value>, length: usize) -> Vec<Value> {
         let mut phrase = Vec::new();
         while phrase.len() < length {
             let enabled = match phrase.last().or(last) {
@@ -74,8 +88,8 @@ impl Moves {
         phrase
     }
 
-    /// Changes `actions` at one place, and returns how many before it are as they were.
-    pub fn mutate(&self, rng: &mut Random, actions: &mut Vec<Value>) -> usize {
+    /// Deletes, replaces or inserts one action, and returns how many before it are as they were.
+    pub fn mutate(&self, rng: &mut TrialRng, actions: &mut Vec<Value>) -> usize {
         let at = rng.random_range(0..=actions.len());
         match rng.random_range(0..3) {
             0 if at < actions.len() => drop(actions.remove(at)),
@@ -83,5 +97,13 @@ impl Moves {
             _ => actions.insert(at, self.plain(rng)),
         }
         at
+    }
+
+    /// A trial of `actions` with a few such changes.
+    pub fn neighbour(&self, rng: &mut TrialRng, mut actions: Vec<Value>) -> Trial {
+        let first = (0..skewed(rng, 4)).map(|_| self.mutate(rng, &mut actions)).min().unwrap_or(0);
+        // Where the last action was deleted, the one before it is what gets measured.
+        let rest = actions.split_off(first.min(actions.len().saturating_sub(1)));
+        Trial::new(&actions, rest)
     }
 }

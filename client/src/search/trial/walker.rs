@@ -7,8 +7,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, ErrorKind, Result, Value};
+use rand::Rng;
 
-use super::task::{Task, is_bad_luck, unscoped};
+use super::episode::{self, unscoped};
+use super::task::{Task, is_recoverable};
 use super::watch::{self, retried};
 use crate::env::cost_of;
 use crate::{Env, Query, Step};
@@ -19,24 +21,27 @@ const MAX_GROWTH: f64 = 5.0;
 /// A costly objective is not measured where the actions have made the program larger by this share.
 const HOPELESS_GROWTH: f64 = 0.05;
 
-/// A state, and its cost: the objective, negated where more is better.
+/// A state that has been measured.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Find {
+#[non_exhaustive]
+pub struct Candidate {
+    /// The actions that reach it from a reset.
     pub actions: Vec<Value>,
+    /// The objective, negated where more is better.
     pub cost: f64,
 }
 
 /// What came of a trial. Each event has the number of steps that led to it.
 #[derive(Default)]
-pub(super) struct Outcome {
+pub(crate) struct Outcome {
     pub steps: u64,
     /// Each is better than the one before, or as good and shorter.
-    pub finds: Vec<(u64, Find)>,
+    pub finds: Vec<(u64, Candidate)>,
     pub failures: Vec<(u64, Vec<Value>, Error)>,
 }
 
 /// Why a trial cannot go on.
-pub(super) enum Halt {
+pub(crate) enum Halt {
     /// It has run out of budget, or into a state that is of no use.
     Over,
     Fatal(Error),
@@ -48,11 +53,33 @@ impl From<Error> for Halt {
     }
 }
 
-/// One piece of a strategy's work. It must depend on nothing but what it has captured.
-pub(super) type Trial = Box<dyn FnOnce(&mut Walker) -> Result<(), Halt> + Send>;
+/// One episode that a strategy wants tried. It runs on one of the search's threads.
+pub struct Trial(Box<Walk>);
+
+type Walk = dyn FnOnce(&mut Walker) -> Result<(), Halt> + Send;
+
+impl Trial {
+    /// Goes to the state after `start`, such as an earlier candidate's actions, and takes `actions` from there.
+    ///
+    /// It measures after each of `actions` if that is cheap, and otherwise after the last. One that fails, or may
+    /// not be taken, is passed over. Where the objective has a value only at the end of an episode, actions after
+    /// the end are dropped, and an episode that they leave unfinished is completed with random ones.
+    pub fn new(start: &[Value], actions: Vec<Value>) -> Self {
+        let start = start.to_vec();
+        Self::from_fn(move |walker| {
+            walker.go_to(&start)?;
+            walker.follow(&actions)
+        })
+    }
+
+    /// `walk` must depend on nothing but what it has captured, or the search is not repeatable.
+    pub(crate) fn from_fn(walk: impl FnOnce(&mut Walker) -> Result<(), Halt> + Send + 'static) -> Self {
+        Self(Box::new(walk))
+    }
+}
 
 /// How the search steers trials that are under way.
-pub(super) struct Signals {
+pub(crate) struct Signals {
     pub stop: AtomicBool,
     /// No trial that is under way can count for more steps than this.
     pub steps_left: AtomicU64,
@@ -68,7 +95,7 @@ fn while_wanted<T>(signals: &Arc<Signals>, call: impl FnMut() -> Result<T>) -> R
     watch::unless(is_unwanted, || retried(call)).ok_or(Halt::Over)
 }
 
-pub(super) struct Walker {
+pub(crate) struct Walker {
     env: Box<dyn Env>,
     pub task: Arc<Task>,
     signals: Arc<Signals>,
@@ -78,6 +105,8 @@ pub(super) struct Walker {
     path: Vec<Value>,
     has_moved: bool,
     has_ended: bool,
+    /// Whether there is an episode whose objective, which has a value only at its end, has yet to be measured.
+    awaits_end: bool,
     /// The program's size at the last `go_to`, and now. Both are 0 where the hints name no size.
     sizes: [f64; 2],
     outcome: Outcome,
@@ -94,6 +123,7 @@ impl Walker {
             path,
             has_moved: false,
             has_ended: false,
+            awaits_end: false,
             sizes: [0.0; 2],
             outcome,
         }
@@ -101,15 +131,38 @@ impl Walker {
 
     pub fn run(&mut self, trial: Trial, banned: Arc<[Value]>) -> Result<Outcome> {
         self.banned = banned;
-        let halt = trial(self);
+        let mut halt = trial.0(self);
+        if std::mem::take(&mut self.awaits_end) && !matches!(halt, Err(Halt::Fatal(_))) {
+            halt = self.measure_at_end();
+        }
         let mut outcome = std::mem::take(&mut self.outcome);
         // A trial that measured nothing counts too, or a budget of steps might never run out.
         outcome.steps = outcome.steps.max(1);
         if let Err(Halt::Fatal(error)) = halt { Err(error) } else { Ok(outcome) }
     }
 
-    pub fn env(&self) -> &dyn Env {
-        &*self.env
+    /// A random action that may be taken now.
+    pub fn sample(&mut self, rng: &mut impl Rng) -> Result<Value, Halt> {
+        if !episode::has_mask(&*self.env) {
+            return Ok(episode::sample_from(self.env.action_space(), &self.task.excluded, rng)?);
+        }
+        let task = self.task.clone();
+        self.with_mask(|env| episode::sample(env, &task.excluded, rng))?.ok_or(Halt::Over)
+    }
+
+    /// Makes a call that observes the mask. A state whose mask cannot be had is of no use.
+    fn with_mask<T>(&mut self, mut call: impl FnMut(&mut dyn Env) -> Result<T>) -> Result<T, Halt> {
+        match while_wanted(&self.signals, || call(&mut *self.env))? {
+            Err(error) if is_recoverable(&error) => {
+                self.outcome.failures.push((self.outcome.steps, self.path.clone(), error));
+                Err(Halt::Over)
+            }
+            result => Ok(result?),
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
     }
 
     /// The actions that lead to the current state.
@@ -118,7 +171,7 @@ impl Walker {
     }
 
     /// The best that this trial has found.
-    fn best(&self) -> Option<&Find> {
+    fn best(&self) -> Option<&Candidate> {
         self.outcome.finds.last().map(|(_, find)| find)
     }
 
@@ -128,9 +181,43 @@ impl Walker {
         while_wanted(&self.signals, || self.env.start(Some(self.task.benchmark.clone())))??;
         (self.path, self.has_ended) = (Vec::new(), false);
         let actions = self.task.with_prelude(actions);
-        self.apply(&actions, None)?.ok_or(Halt::Over)?;
-        (self.path, self.has_moved, self.sizes[0]) = (actions, false, self.sizes[1]);
+        if self.task.objective.is_final || episode::has_mask(&*self.env) {
+            self.replay_stepwise(actions)?;
+        } else {
+            self.apply(&actions, None)?.ok_or(Halt::Over)?;
+            self.path = actions;
+        }
+        (self.has_moved, self.sizes[0], self.awaits_end) =
+            (false, self.sizes[1], self.task.objective.is_final);
         Ok(())
+    }
+
+    /// A strategy may have changed a list so that some of it is masked out, or comes after the episode's end.
+    fn replay_stepwise(&mut self, actions: Vec<Value>) -> Result<(), Halt> {
+        self.apply(&[], None)?.ok_or(Halt::Over)?;
+        for action in actions {
+            if !self.has_ended && !self.is_masked(&action)? {
+                self.apply(std::slice::from_ref(&action), None)?.ok_or(Halt::Over)?;
+                self.path.push(action);
+            }
+        }
+        Ok(())
+    }
+
+    fn is_masked(&mut self, action: &Value) -> Result<bool, Halt> {
+        Ok(episode::has_mask(&*self.env) && self.with_mask(|env| episode::is_masked(env, action))?)
+    }
+
+    /// Brings the episode to its end, and measures it there.
+    fn measure_at_end(&mut self) -> Result<(), Halt> {
+        let mut rng = episode::completion_rng();
+        while !self.has_ended {
+            let action = self.sample(&mut rng)?;
+            if self.path.len() >= episode::MAX_ACTIONS || !self.advance(&action)? {
+                return Err(Halt::Over);
+            }
+        }
+        self.measure().map(drop)
     }
 
     /// Takes an action without measuring. Returns whether it had an effect; one that fails has none.
@@ -156,12 +243,13 @@ impl Walker {
 
     /// Takes the actions, measuring after each if that is cheap, and otherwise after the last.
     pub fn follow(&mut self, actions: &[Value]) -> Result<(), Halt> {
-        if self.task.hints.is_cheap {
+        let is_final = self.task.objective.is_final;
+        if self.task.hints.is_cheap && !is_final {
             return actions.iter().try_for_each(|action| self.step(action).map(drop));
         }
         actions.iter().try_for_each(|action| self.advance(action).map(drop))?;
         let is_hopeless = self.sizes[1] > (1.0 + HOPELESS_GROWTH) * self.sizes[0] + 10.0;
-        if self.has_moved && !is_hopeless { self.measure().map(drop) } else { Ok(()) }
+        if self.has_moved && !is_hopeless && !is_final { self.measure().map(drop) } else { Ok(()) }
     }
 
     /// An observation that holds a number for each part of the program.
@@ -193,16 +281,22 @@ impl Walker {
         if self.has_ended || self.signals.stop.load(Relaxed) {
             return Err(Halt::Over);
         }
-        if self.banned.contains(unscoped(action)) || !self.task.allows(self.env.action_space(), action) {
+        let is_allowed =
+            !self.banned.contains(unscoped(action)) && self.task.allows(self.env.action_space(), action);
+        if !is_allowed || self.is_masked(action)? {
             return Ok(None);
         }
-        let step = self.apply(std::slice::from_ref(action), observation)?.filter(|step| step.had_effect);
+        // A decision that changes nothing still brings the end nearer, so a replay needs it.
+        let is_final = self.task.objective.is_final;
+        let step =
+            self.apply(std::slice::from_ref(action), observation)?.filter(|step| step.had_effect || is_final);
         if step.is_some() {
             self.path.push(action.clone());
             self.has_moved = true;
         }
         // Small programs have room to grow by more.
         if self.sizes[1] > MAX_GROWTH * self.sizes[0] + 500.0 {
+            self.awaits_end = false;
             return Err(Halt::Over);
         }
         Ok(step)
@@ -220,7 +314,7 @@ impl Walker {
                 }
                 Ok(Some(step))
             }
-            Err(error) if is_bad_luck(&error) => {
+            Err(error) if is_recoverable(&error) => {
                 tracing::info!(%error, "a step failed");
                 // Where the action space has changed, a trial's later actions may no longer be in it.
                 if error.kind() != ErrorKind::InvalidArgument {
@@ -253,7 +347,7 @@ impl Walker {
             if self.signals.steps_left.load(Relaxed) == u64::MAX {
                 self.outcome.finds.clear();
             }
-            self.outcome.finds.push((self.outcome.steps, Find { actions: self.path.clone(), cost }));
+            self.outcome.finds.push((self.outcome.steps, Candidate { actions: self.path.clone(), cost }));
         }
         Ok(cost)
     }

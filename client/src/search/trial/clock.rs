@@ -5,12 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::{Budget, Search, watch};
+use super::watch;
 
 /// How long after an interrupt a search may go on checking its best.
-pub(super) const WINDING_UP: Duration = Duration::from_millis(1500);
+pub(crate) const WINDING_UP: Duration = Duration::from_millis(1500);
 
-pub(super) struct Clock {
+pub(crate) struct Clock {
     started: Instant,
     /// The budget, if that is one of time.
     pub limit: Option<Duration>,
@@ -20,11 +20,11 @@ pub(super) struct Clock {
 }
 
 impl Clock {
-    pub fn start(search: &Search) -> Arc<Self> {
+    pub fn start(limit: Option<Duration>, interrupt: Arc<AtomicBool>) -> Arc<Self> {
         Arc::new(Self {
             started: Instant::now(),
-            limit: if let Budget::Time(time) = search.budget { Some(time) } else { None },
-            interrupt: search.interrupt.clone(),
+            limit,
+            interrupt,
             interrupted_at: OnceLock::new(),
             is_cut_off: AtomicBool::new(false),
         })

@@ -29,21 +29,21 @@ pub(crate) fn unless<T>(is_unwanted: impl Fn() -> bool + 'static, work: impl FnO
 }
 
 /// Fails if this thread's work is no longer wanted. What a call gave as it was cut short is not to be believed.
-pub(super) fn still_wanted() -> Result<()> {
+pub(crate) fn still_wanted() -> Result<()> {
     if interrupt::is_asked() { Err(interrupt::error()) } else { Ok(()) }
 }
 
 /// Whether an error says nothing of the program or the actions: a process was killed, or the system refused.
-fn is_accident(error: &Error) -> bool {
+fn is_transient(error: &Error) -> bool {
     let killed = Exit::Signal(Signal::KILL.as_raw());
     error.kind() == ErrorKind::Io || error.process().is_some_and(|process| process.exit == killed)
 }
 
-/// Makes a call to an environment, and again after an accident. One that fails has changed nothing.
-pub(super) fn retried<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
+/// Makes a call to an environment, and again after a transient error. One that fails has changed nothing.
+pub(crate) fn retried<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
     for pause in PAUSES {
         match call() {
-            Err(error) if is_accident(&error) && still_wanted().is_ok() => {
+            Err(error) if is_transient(&error) && still_wanted().is_ok() => {
                 tracing::info!(%error, "trying again");
                 std::thread::sleep(pause);
             }

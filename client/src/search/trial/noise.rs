@@ -12,18 +12,18 @@ use super::watch::{retried, still_wanted};
 use crate::Env;
 
 /// A challenger may lose one pair in these: by luck alone that happens 2 times in 100.
-const DUEL_PAIRS: usize = 9;
+const TEST_PAIRS: usize = 9;
 const FINAL_PAIRS: usize = 21;
 const INITIAL_SAMPLES: usize = 3;
 
-pub(super) fn may_vary(env: &dyn Env, observation: &str) -> Result<bool> {
+pub(crate) fn may_vary(env: &dyn Env, observation: &str) -> Result<bool> {
     let description = env.description();
     Ok(!description.observations[description.observation_index(observation)?].deterministic)
 }
 
 /// How long measurements take.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Pace {
+pub(crate) struct Timings {
     /// The first of a state, which builds its program.
     pub first: Duration,
     /// A later one of the initial state, and of the baseline.
@@ -31,7 +31,7 @@ pub(super) struct Pace {
     pub baseline: Duration,
 }
 
-impl Pace {
+impl Timings {
     /// How long the final measurements take with this many pairs.
     fn of_pairs(&self, task: &Task, pairs: usize) -> Duration {
         let best = if task.to_baseline.is_empty() { self.initial } else { self.baseline };
@@ -50,17 +50,17 @@ impl Pace {
 
 /// One of the two that are compared.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Side {
-    Holder,
+pub(crate) enum Side {
+    Incumbent,
     Challenger,
 }
 
-/// The holder's figure and the challenger's. They take turns to go first, so that drift favours neither.
+/// The incumbent's figure and the challenger's. They take turns to go first, so that drift favours neither.
 fn pair(number: usize, measure: &mut impl FnMut(Side) -> Result<f64>) -> Result<[f64; 2]> {
     still_wanted()?;
     match number % 2 {
-        0 => Ok([measure(Side::Holder)?, measure(Side::Challenger)?]),
-        _ => measure(Side::Challenger).and_then(|figure| Ok([measure(Side::Holder)?, figure])),
+        0 => Ok([measure(Side::Incumbent)?, measure(Side::Challenger)?]),
+        _ => measure(Side::Challenger).and_then(|figure| Ok([measure(Side::Incumbent)?, figure])),
     }
 }
 
@@ -68,10 +68,13 @@ fn medians(pairs: &[[f64; 2]]) -> [f64; 2] {
     [0, 1].map(|side| median(pairs.iter().map(|pair| pair[side])))
 }
 
-/// The holder's figure and the challenger's, if the challenger wins. It stops as soon as that is out of reach.
-pub(super) fn duel(goal: Goal, mut measure: impl FnMut(Side) -> Result<f64>) -> Result<Option<[f64; 2]>> {
+/// The incumbent's figure and the challenger's, if the challenger wins. It stops as soon as that is out of reach.
+pub(crate) fn paired_test(
+    goal: Goal,
+    mut measure: impl FnMut(Side) -> Result<f64>,
+) -> Result<Option<[f64; 2]>> {
     let (mut pairs, mut losses) = (Vec::new(), 0);
-    while pairs.len() < DUEL_PAIRS && losses < 2 {
+    while pairs.len() < TEST_PAIRS && losses < 2 {
         let [held, figure] = pair(pairs.len(), &mut measure)?;
         losses += usize::from(goal.gain(held, figure) <= 0.0);
         pairs.push([held, figure]);
@@ -80,7 +83,7 @@ pub(super) fn duel(goal: Goal, mut measure: impl FnMut(Side) -> Result<f64>) -> 
 }
 
 /// The figures to report for a state whose cost is noisy.
-pub(super) struct Confirmed {
+pub(crate) struct Confirmed {
     pub initial: f64,
     pub baseline: f64,
     /// The baseline's own figure, unless the difference is beyond the noise.
@@ -89,15 +92,15 @@ pub(super) struct Confirmed {
     pub interval: Option<[f64; 2]>,
 }
 
-/// Measures the state of `env` against the task's yardstick. Where time is short, it makes do with fewer pairs.
-pub(super) fn confirm(env: &mut dyn Env, task: &Task, clock: &Clock) -> Result<Confirmed> {
+/// Measures the state of `env` against the task's reference. Where time is short, it makes do with fewer pairs.
+pub(crate) fn confirm(env: &mut dyn Env, task: &Task, clock: &Clock) -> Result<Confirmed> {
     let observation = &task.objective.observation;
     let stock = task.objective.baseline.as_ref().filter(|_| !task.is_initial_better);
     let against = stock.map_or(observation, |baseline| &baseline.observation);
     let mut start = retried(|| env.fork())?;
-    task.go_to(&mut *start, &[])?;
+    task.go_to(&mut *start, &task.first_episode)?;
     let mut measure_side = |side| match side {
-        Side::Holder => measure(&mut *start, against),
+        Side::Incumbent => measure(&mut *start, against),
         Side::Challenger => measure(env, observation),
     };
     let has_time = |time| !clock.is_interrupted() && !clock.is_within(time);
@@ -119,14 +122,14 @@ pub(super) fn confirm(env: &mut dyn Env, task: &Task, clock: &Clock) -> Result<C
         true => comparison.baseline * comparison.ratio,
     };
     let mut initial = vec![if stock.is_some() { task.initial } else { comparison.baseline }];
-    while stock.is_some() && initial.len() < INITIAL_SAMPLES && has_time(task.pace.initial) {
+    while stock.is_some() && initial.len() < INITIAL_SAMPLES && has_time(task.timings.initial) {
         initial.push(measure(&mut *start, observation)?);
     }
     Ok(Confirmed { initial: median(initial), baseline: comparison.baseline, best, interval })
 }
 
 /// The interval of best over baseline, as one of the share saved.
-pub(super) fn saving_interval(goal: Goal, ratios: [f64; 2]) -> [f64; 2] {
+pub(crate) fn saving_interval(goal: Goal, ratios: [f64; 2]) -> [f64; 2] {
     let [a, b] = ratios.map(|ratio| goal.gain(1.0, ratio));
     [a.min(b), a.max(b)]
 }
