@@ -142,6 +142,10 @@ fn the_summary_gives_commands_that_reproduce_the_best() {
         |label: &str| summary.lines().find_map(|line| line.trim().strip_prefix(label)).expect(label).trim();
     assert!(field("saving").ends_with("% against -Oz") && field("before") != field("-Oz"));
     let commands = summary.split("stock tools:\n").nth(1).unwrap().split("\n\n").next().unwrap();
+    assert!(
+        commands.starts_with("  sh ") && commands.lines().count() == 1 && summary.lines().count() < 20,
+        "{summary}"
+    );
     stdout(std::process::Command::new("sh").args(["-ec", commands]));
     assert_eq!(
         [folder.text_size("tuned.o"), folder.text_size("best.o")],

@@ -1,3 +1,4 @@
+mod cache;
 mod progress;
 mod summary;
 
@@ -9,10 +10,11 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use optgym::recipe::Recorder;
 use optgym::reduce::Failures;
-use optgym::search::{Budget, Search, SearchResult, StopReason, Strategy};
+use optgym::search::{Budget, Search, SearchResult, StopReason};
 use optgym::suite::{self, Campaign, Columns, Outcome};
 use optgym::{Env, EnvBuilder, Error, Result};
 
+use self::cache::{notice_unsaved, save_in_cache};
 use self::progress::Display;
 use crate::args::{COMMAND_LINE, EnvArgs, LoadArgs, SubsetArgs, duration};
 use crate::output::{Outputs, ProgramFile, check_folder, print, quoted};
@@ -24,8 +26,8 @@ pub struct Args {
     benchmarks: Vec<PathBuf>,
 
     /// How to pick what to try: auto, random, greedy, hill-climbing, genetic or suffix
-    #[arg(long, value_name = "NAME", default_value = "auto")]
-    strategy: Strategy,
+    #[arg(long, value_name = "NAME", default_value = "auto", value_parser = strategy_name)]
+    strategy: String,
 
     /// Guide auto by a prior from `optgym mine`, in place of the built-in one
     #[arg(long, value_name = "FILE")]
@@ -217,9 +219,14 @@ fn write_program(
     output.write(env)
 }
 
+/// An unknown name is a usage error, so it is checked as the arguments are parsed.
+fn strategy_name(name: &str) -> Result<String> {
+    Search::default().set_strategy(name).map(|()| name.to_owned())
+}
+
 fn settings(args: &Args) -> Result<Search> {
     let mut search = Search::default();
-    search.strategy = args.strategy;
+    search.set_strategy(&args.strategy)?;
     search.prior = args.prior.as_ref().map(optgym::search::load_prior).transpose()?;
     search.objective = args.objective.clone();
     search.budget = args.steps.map_or(Budget::Time(args.time), Budget::Steps);
@@ -238,21 +245,6 @@ fn recorder(args: &Args, env: &dyn Env) -> Result<Option<Recorder>> {
         path = paths.first().filter(|first| paths.iter().all(|path| path == *first)).cloned().flatten();
     }
     path.map(Recorder::new).transpose()
-}
-
-fn notice_unsaved(error: &Error) {
-    eprintln!("notice: the result was not saved: {error}");
-}
-
-/// A search of one benchmark gets a file of its own in the cache, so that a later one does not replace it.
-fn save_in_cache(result: &SearchResult) -> Option<PathBuf> {
-    let stem = Path::new(&result.benchmark).file_stem().unwrap_or_default().to_string_lossy();
-    let stem = stem.replace(char::is_control, "_");
-    let name = format!("{stem:.50}-{:.8}.json", optgym::proto::Digest::of([result.to_json()]));
-    let saved = optgym_service::cache_folder("results").map(|folder| folder.join(name));
-    let saved =
-        saved.and_then(|path| SearchResult::save_all(std::slice::from_ref(result), &path).map(|()| path));
-    saved.inspect_err(notice_unsaved).ok()
 }
 
 /// The file that has the results. A single one goes in the cache, unless it has been saved or printed as JSON.
@@ -280,7 +272,7 @@ fn summarise(
     if let [Outcome { result: Ok(result), is_reached, .. }] = outcomes {
         summary::of_result(result)?;
         if campaign.benchmarks().len() == 1 && *is_reached {
-            summary::reproduction(env)?;
+            summary::reproduction(env, result)?;
         }
     }
     for (at, table) in suite::tables(outcomes).iter().enumerate() {

@@ -4,7 +4,26 @@ use optgym::search::{SearchResult, StopReason};
 use optgym::suite::{Outcome, Table};
 use optgym::{Env, Result};
 
+use super::cache::path_in_cache;
 use crate::output::{commands, figure, flattened, one_line, print, print_table, quoted, saving};
+
+/// How many characters of actions the summary shows: a few lines of a terminal.
+const ACTIONS_WIDTH: usize = 300;
+
+/// As many of the actions as there is room for. The saved result has them all.
+fn abridged(actions: &[String]) -> String {
+    let mut width = 0;
+    let fits = |name: &&String| {
+        width += name.chars().count() + 1;
+        width <= ACTIONS_WIDTH
+    };
+    let shown = &actions[..actions.iter().take_while(fits).count()];
+    match actions.len() {
+        0 => "none".into(),
+        all if all == shown.len() => shown.join(" "),
+        all => format!("{} ... ({all} in all; the saved result has them)", shown.join(" ")),
+    }
+}
 
 pub fn of_result(result: &SearchResult) -> Result<()> {
     let ending = match result.stopped {
@@ -33,7 +52,7 @@ pub fn of_result(result: &SearchResult) -> Result<()> {
         ));
     }
     rows.push(("compiler", compiler.clone()));
-    rows.push(("actions", if result.actions.is_empty() { "none".into() } else { result.actions.join(" ") }));
+    rows.push(("actions", abridged(&result.actions)));
     if !result.experimental_actions.is_empty() {
         let names = result.experimental_actions.join(" ");
         rows.push(("experimental", format!("{names} (the stock compiler never takes these)")));
@@ -54,14 +73,20 @@ pub fn experimental(outcomes: &[Outcome]) -> Result<()> {
     print_table("  ", &rows)
 }
 
-/// The commands that reach the environment's state, if it has any.
-pub fn reproduction(env: &mut impl Env) -> Result<()> {
+/// Saves the commands that reach the environment's state, if it has any, and names their file.
+pub fn reproduction(env: &mut impl Env, result: &SearchResult) -> Result<()> {
     let Some(name) = env.description().roles.reproduction.clone() else { return Ok(()) };
-    print("\nTo reproduce it with stock tools:")?;
-    if let Some(root) = env.base().benchmark().and_then(|benchmark| benchmark.root()) {
-        print(format!("  cd {}", quoted(root)))?;
+    let root = env.base().benchmark().and_then(|benchmark| benchmark.root());
+    let mut lines = Vec::from_iter(root.map(|root| format!("cd {}", quoted(root))));
+    lines.extend(commands(&env.observe_as::<String>(&name)?));
+    let script = format!("#!/bin/sh\nset -e\n{}\n", lines.join("\n"));
+    let saved = path_in_cache(result, &script, "sh");
+    match saved.and_then(|path| optgym_service::replace_file(&path, &script).map(|()| path)) {
+        Ok(path) => lines = vec![format!("sh {}", quoted(&path))],
+        Err(error) => eprintln!("notice: the commands were not saved, so they are printed: {error}"),
     }
-    commands(&env.observe_as::<String>(&name)?).iter().try_for_each(|line| print(format!("  {line}")))
+    print("\nTo reproduce it with stock tools:")?;
+    lines.iter().try_for_each(|line| print(format!("  {line}")))
 }
 
 /// Names go to the left, and figures to the right.
@@ -74,4 +99,16 @@ pub fn table(lead: &str, Table { title, rows, .. }: &Table) -> Result<()> {
         let figures = row.iter().zip(&widths).skip(1).map(|(cell, &width)| format!("  {cell:>width$}"));
         print(format!("  {:1$}{2}", row[0], widths[0], figures.collect::<String>()))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::abridged;
+
+    #[test]
+    fn only_a_long_list_of_actions_is_cut() {
+        let of = |count| abridged(&vec!["-function".to_owned(); count]);
+        assert_eq!([of(0), of(2)], ["none", "-function -function"]);
+        assert_eq!(of(500), of(30) + " ... (500 in all; the saved result has them)");
+    }
 }
