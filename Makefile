@@ -4,7 +4,7 @@ OTHER_LLVM ?= 22
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TOOLS := $(TARGET)/tools
 PYTHON_SOURCE := python/optgym $(wildcard scripts/*.py examples/*.py benchmarks/speed/*.py benchmarks/speed/*/*.py)
-LLVM_TESTS := $(filter-out data support opencl spirv gcc loop_tool example runtime server,$(basename $(notdir $(wildcard cli/tests/*))))
+LLVM_TESTS := $(filter-out data support opencl spirv gcc loop_tool example outside_% runtime server,$(basename $(notdir $(wildcard cli/tests/*))))
 # Slow tests that show little more on a second LLVM.
 ONE_LLVM_ONLY := live_timing five_hundred on_every_builtin_program on_more_programs every_library_file \
 	without_caches search_finds_a_speed_up its_client

@@ -286,3 +286,31 @@ fn nothing_that_a_command_started_outlives_it() {
         assert_eq!(processes_of(&folder), [""; 0]);
     }
 }
+
+#[test]
+fn a_child_answers_as_it_is_asked() {
+    let mut child = shell("while read n; do echo $((n * 2)); printf ab; done; echo end").spawn().unwrap();
+    for (question, answer) in [("2\n", "4"), ("21\n", "42")] {
+        child.send(question.as_bytes()).unwrap();
+        assert_eq!(child.read_line().unwrap().as_deref(), Some(answer));
+        assert_eq!(child.read_bytes(2).unwrap(), b"ab");
+    }
+    assert_eq!(child.finish().unwrap().stdout, b"end\n");
+    assert_eq!(shell("true").spawn().unwrap().read_line().unwrap(), None);
+}
+
+#[test]
+fn a_child_that_fails_is_silent_or_floods_gives_an_error() {
+    let error = shell("printf a; echo why >&2; exit 3").spawn().unwrap().read_bytes(2).unwrap_err();
+    assert_eq!(error.process().map(|it| (it.exit, it.stderr.as_str())), Some((Exit::Code(3), "why")));
+    let missing = Command::new("no-such-program").spawn().unwrap();
+    assert_eq!(missing.finish().unwrap_err().kind(), ErrorKind::ToolMissing);
+    let flood = shell("cat /dev/zero").output_limit(1 << 20).spawn().unwrap().read_line();
+    assert_eq!(flood.unwrap_err().kind(), ErrorKind::LimitExceeded);
+
+    let folder = Folder::new();
+    let deaf = shell("sleep 600").env("MARK", folder.path()).timeout(Duration::from_millis(200));
+    assert_eq!(deaf.clone().spawn().unwrap().read_line().unwrap_err().kind(), ErrorKind::Timeout);
+    assert_eq!(deaf.spawn().unwrap().send(&[0; 4 << 20]).unwrap_err().kind(), ErrorKind::Timeout);
+    assert_eq!(processes_of(&folder), [""; 0]);
+}

@@ -1,6 +1,8 @@
 //! The one error type. It crosses the wire whole, so callers match on [`ErrorKind`] and never on text.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -105,7 +107,24 @@ struct Details {
     message: String,
     subject: Option<Subject>,
     process: Option<ProcessFailure>,
+    #[serde(skip)]
+    source: Source,
 }
+
+/// The operating system's error behind an [`Error`]. The message has its text, so it is neither sent nor compared.
+#[derive(Clone, Debug, Default)]
+struct Source(Option<Arc<std::io::Error>>);
+
+impl PartialEq for Source {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Source {}
+// It is never changed, so a panic cannot leave it half done.
+impl UnwindSafe for Source {}
+impl RefUnwindSafe for Source {}
 
 /// Enough for any diagnostic worth reading, and small enough for a gRPC trailer.
 const STDERR_KEPT: usize = 1500;
@@ -113,7 +132,8 @@ const STDERR_KEPT: usize = 1500;
 impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), subject: None, process: None }))
+        let (message, source) = (message.into(), Source::default());
+        Self(Box::new(Details { kind, message, subject: None, process: None, source }))
     }
 
     /// Shorthand for an [`ErrorKind::InvalidArgument`].
@@ -133,7 +153,10 @@ impl Error {
 
     /// An [`ErrorKind::Io`] that says what was being done, such as `cannot write out.o`.
     pub fn io(doing: impl fmt::Display, cause: impl Into<std::io::Error>) -> Self {
-        Self::new(ErrorKind::Io, format!("{doing}: {}", cause.into()))
+        let cause = cause.into();
+        let mut error = Self::new(ErrorKind::Io, format!("{doing}: {cause}"));
+        error.0.source = Source(Some(Arc::new(cause)));
+        error
     }
 
     /// Attaches the process that failed. A long `stderr` keeps its start and its end.
@@ -210,4 +233,27 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.source.0.as_deref()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+    use std::io;
+
+    use super::*;
+
+    #[test]
+    fn the_source_is_the_systems_error_and_stays_in_this_process() {
+        let error = Error::io("cannot read a.c", io::ErrorKind::NotFound).context("a benchmark");
+        let source = error.source().and_then(|source| source.downcast_ref::<io::Error>());
+        assert_eq!(source.map(io::Error::kind), Some(io::ErrorKind::NotFound));
+
+        let received: Error = serde_json::from_str(&serde_json::to_string(&error).unwrap()).unwrap();
+        assert!(received.source().is_none());
+        assert_eq!(received, error);
+    }
+}

@@ -38,6 +38,11 @@ static CATALOGUE: Mutex<&[Environment]> = Mutex::new(&[
 /// The environment used when none is named.
 pub const DEFAULT: &str = "llvm-v0";
 
+/// The session parameters that add to what earlier values did. Any other takes the place of its earlier value.
+/// They are listed whatever the features, since a client needs them for a server's environment too.
+#[doc(hidden)]
+pub const CUMULATIVE_PARAMETERS: [&str; 2] = ["llvm.add_action", "llvm.apply_baseline_optimizations"];
+
 /// An entry of the catalogue.
 pub struct Environment(pub(crate) &'static dyn optgym_runtime::Environment);
 

@@ -19,7 +19,8 @@ pub use optgym_runtime::cache::Cache;
 pub use optgym_runtime::options::OptionReader;
 #[doc(inline)]
 pub use optgym_runtime::{
-    Answer, CompilationSession, Compiler, Effect, Environment, Inputs, Permissions, limits, process,
+    Answer, CompilationSession, Compiler, Effect, Environment, Inputs, Permissions, Validator, limits,
+    process,
 };
 #[doc(hidden)]
 pub use optgym_runtime::{
@@ -28,6 +29,12 @@ pub use optgym_runtime::{
 #[cfg(feature = "server")]
 #[doc(inline)]
 pub use optgym_server as server;
+
+/// A benchmark's files, laid out for a compiler.
+pub mod sources {
+    #[doc(inline)]
+    pub use optgym_runtime::sources::{argument, bundle_of, directory, unpack};
+}
 
 #[doc(hidden)]
 pub mod reduction {

@@ -15,6 +15,7 @@ use crate::metrics::{CACHE_BYTES, CACHE_HITS, CACHE_MISSES};
 /// What an entry costs beyond its value: key, links and table slot.
 const ENTRY_BYTES: usize = 128;
 
+/// A map that threads share, which drops its least recently used values to stay under a limit in bytes.
 pub struct Cache<K, V> {
     entries: Mutex<Entries<K, V>>,
     /// A lock for each value that is being computed, so that it is computed once.
@@ -55,11 +56,13 @@ impl<K, V> Drop for Entries<K, V> {
 }
 
 impl<K: Hash + Eq + Clone, V: Clone> Cache<K, V> {
+    /// An empty cache that holds up to `limit` bytes.
     pub fn new(limit: usize) -> Self {
         let entries = Mutex::new(Entries { map: LruCache::unbounded(), bytes: 0, limit });
         Self { entries, computing: Mutex::default() }
     }
 
+    /// The value under `key`, if it is still there.
     pub fn get(&self, key: &K) -> Option<V> {
         lock(&self.entries).map.get(key).map(|(value, _)| value.clone())
     }
@@ -85,6 +88,7 @@ impl<K: Hash + Eq + Clone, V: Clone> Cache<K, V> {
         drop(entries);
     }
 
+    /// Takes out the value under `key`.
     pub fn remove(&self, key: &K) -> Option<V> {
         let mut entries = lock(&self.entries);
         let (value, bytes) = entries.map.pop(key)?;
@@ -110,14 +114,17 @@ impl<K: Hash + Eq + Clone, V: Clone> Cache<K, V> {
         value
     }
 
+    #[doc(hidden)]
     pub fn bytes(&self) -> usize {
         lock(&self.entries).bytes
     }
 
+    #[doc(hidden)]
     pub fn limit(&self) -> usize {
         lock(&self.entries).limit
     }
 
+    #[doc(hidden)]
     pub fn set_limit(&self, limit: usize) {
         let mut entries = lock(&self.entries);
         entries.limit = limit;

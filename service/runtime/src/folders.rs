@@ -19,9 +19,8 @@ const SEAL: &str = "optgym-seal 1";
 /// The folder called `name` in optgym's cache, which is made if need be. The cache is `OPTGYM_CACHE`, or else
 /// `optgym` in the user's cache folder.
 pub fn cache_folder(name: &str) -> Result<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let user_cache = || variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let cache = variable("OPTGYM_CACHE").or_else(|| Some(user_cache()?.join("optgym")));
+    let named = std::env::var_os("OPTGYM_CACHE").filter(|value| !value.is_empty()).map(PathBuf::from);
+    let cache = named.or_else(|| Some(directories::BaseDirs::new()?.cache_dir().join("optgym")));
     let folder = cache.ok_or_else(|| Error::invalid("there is no home folder; set OPTGYM_CACHE"))?.join(name);
     let made = std::fs::create_dir_all(&folder).and_then(|()| std::path::absolute(&folder));
     made.map_err(|error| Error::io(format!("cannot make {}", folder.display()), error))
@@ -101,6 +100,7 @@ pub fn install_once(kind: &str, name: &str, fill: impl FnOnce(&Path) -> Result<(
     Ok(installed)
 }
 
+// Seals store a hash of each folder's hashes, which the flat list from `walkdir` does not lend itself to.
 fn seal_of(folder: &Path) -> io::Result<String> {
     fn walk(folder: &Path, bytes: &mut u64) -> io::Result<Digest> {
         let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;

@@ -38,6 +38,7 @@ pub mod sources;
 mod store;
 mod table;
 mod threads;
+mod validator;
 
 pub use check::Check;
 #[doc(hidden)]
@@ -60,3 +61,4 @@ pub use process::affinity::CoreClaim;
 pub use table::SessionTable;
 #[doc(hidden)]
 pub use threads::{cores, lock};
+pub use validator::Validator;

@@ -6,15 +6,17 @@ use optgym_proto::{Error, Options, Result, position_by_name};
 
 use crate::Permissions;
 
-/// The options not yet read, and the keys asked for so far.
+/// The options that an environment was opened with. Each is taken as it is read, and any left over is an error that
+/// offers the nearest of those asked for.
 pub struct OptionReader {
     unread: Options,
     known: Vec<String>,
     /// Those of the clients of the environment that is being opened.
-    pub permissions: Permissions,
+    pub(crate) permissions: Permissions,
 }
 
 impl OptionReader {
+    #[doc(hidden)]
     pub fn new(options: &Options) -> Self {
         Self { unread: options.clone(), known: Vec::new(), permissions: Permissions::default() }
     }
@@ -24,6 +26,7 @@ impl OptionReader {
         self.unread.contains_key(key)
     }
 
+    /// The option as it was given.
     pub fn text(&mut self, key: &str) -> Option<String> {
         self.known.push(key.to_owned());
         self.unread.remove(key)
@@ -58,10 +61,12 @@ impl OptionReader {
         Ok(self.parsed(key, "true or false", parse)?.unwrap_or(false))
     }
 
+    /// A time with a unit, such as `30s`, or in plain seconds.
     pub fn duration(&mut self, key: &str, default: Duration) -> Result<Duration> {
         Ok(self.parsed(key, "a time such as 30s", parse_duration)?.unwrap_or(default))
     }
 
+    /// A size in bytes, with an optional K, M or G for powers of 1024.
     pub fn bytes(&mut self, key: &str, default: usize) -> Result<usize> {
         Ok(self.parsed(key, "a size such as 512M", parse_bytes)?.unwrap_or(default))
     }
@@ -77,18 +82,14 @@ impl OptionReader {
     }
 
     /// Refuses any option that nothing has asked for.
-    pub fn finish(self) -> Result<()> {
+    pub(crate) fn finish(self) -> Result<()> {
         self.unread.keys().try_for_each(|key| position_by_name("option", key, self.known.iter()).map(drop))
     }
 }
 
 /// A size in bytes, with an optional K, M or G for powers of 1024.
-pub fn parse_bytes(text: &str) -> Option<usize> {
-    let text = text.to_uppercase();
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let unit = unit.trim().trim_end_matches('B').trim_end_matches('I');
-    let power = ["", "K", "M", "G"].iter().position(|known| *known == unit)?;
-    digits.parse::<usize>().ok()?.checked_mul(1 << (10 * power))
+pub(crate) fn parse_bytes(text: &str) -> Option<usize> {
+    parse_size::Config::new().with_binary().parse_size(text).ok()?.try_into().ok()
 }
 
 /// A time from 1 ms to a year, with a unit or as plain seconds.

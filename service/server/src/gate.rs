@@ -46,7 +46,7 @@ fn is_call(request: &Request<Body>) -> bool {
 fn text(status: StatusCode, text: String) -> Response<Body> {
     let mut response = Response::new(Body::new(text));
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4"));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
     response
 }
 
@@ -79,7 +79,9 @@ impl Service<Request<Body>> for Gate {
                 return Box::pin(async { response.await.map(typed) });
             }
             (true, false) if request.uri().path() == "/metrics" => {
-                text(StatusCode::OK, report::prometheus(self.calls.open_sessions()))
+                let mut page = text(StatusCode::OK, report::prometheus(self.calls.open_sessions()));
+                page.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(report::CONTENT_TYPE));
+                page
             }
             (true, false) => text(StatusCode::NOT_FOUND, "this is a gRPC server; try /metrics\n".into()),
             (false, is_call) => {

@@ -1,32 +1,37 @@
 //! What a server counts, and all the metrics in Prometheus's text format.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use optgym_runtime::metrics::{self, Counter};
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::{self, ConstCounter};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
 
 pub(super) static ACTIONS: Counter = Counter::new();
 pub(super) static REFUSED_TOKENS: Counter = Counter::new();
 
+pub(super) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// The upper ends of the buckets of latency, in seconds.
 const BUCKETS: [f64; 13] = [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0];
+
+type ByCall<M> = LazyLock<Family<[(&'static str, &'static str); 1], M>>;
+
+static SECONDS: ByCall<Histogram> =
+    LazyLock::new(|| Family::new_with_constructor(|| Histogram::new(BUCKETS)));
+static ERRORS: ByCall<counter::Counter> = LazyLock::new(Family::default);
 
 /// One kind of call.
 pub(super) struct Call {
     pub name: &'static str,
-    /// The calls that ended in each bucket, and then beyond the last.
-    counts: [Counter; BUCKETS.len() + 1],
-    microseconds: Counter,
-    errors: Counter,
 }
 
 macro_rules! calls {
     ($($call:ident = $name:literal,)*) => {
-        $(pub(super) static $call: Call = Call {
-            name: $name,
-            counts: [const { Counter::new() }; BUCKETS.len() + 1],
-            microseconds: Counter::new(),
-            errors: Counter::new(),
-        };)*
+        $(pub(super) static $call: Call = Call { name: $name };)*
         static CALLS: &[&Call] = &[$(&$call),*];
     };
 }
@@ -46,49 +51,36 @@ calls! {
 
 impl Call {
     pub fn record(&self, elapsed: Duration, failed: bool) {
-        self.counts[BUCKETS.partition_point(|&end| end < elapsed.as_secs_f64())].increment();
-        self.microseconds.add(elapsed.as_micros() as usize);
+        let label = [("call", self.name)];
+        SECONDS.get_or_create(&label).observe(elapsed.as_secs_f64());
         if failed {
-            self.errors.increment();
+            ERRORS.get_or_create(&label).inc();
         }
     }
-
-    fn histogram(&self) -> String {
-        let (name, mut total, mut lines) = (self.name, 0, String::new());
-        for (end, count) in BUCKETS.iter().map(f64::to_string).chain(["+Inf".into()]).zip(&self.counts) {
-            total += count.get();
-            lines += &format!("optgym_call_seconds_bucket{{call=\"{name}\",le=\"{end}\"}} {total}\n");
-        }
-        let seconds = self.microseconds.get() as f64 / 1e6;
-        lines += &format!("optgym_call_seconds_sum{{call=\"{name}\"}} {seconds}\n");
-        lines + &format!("optgym_call_seconds_count{{call=\"{name}\"}} {total}\n")
-    }
-}
-
-fn heading(name: &str, kind: &str, help: &str) -> String {
-    format!("# HELP optgym_{name} {help}.\n# TYPE optgym_{name} {kind}\n")
 }
 
 pub(super) fn prometheus(sessions: usize) -> String {
-    let plain = [
-        ("sessions", "Open sessions", sessions as u64),
-        ("sessions_expired_total", "Sessions ended for being idle", metrics::EXPIRED_SESSIONS.get()),
-        ("steps_total", "Actions in steps that succeeded", ACTIONS.get()),
-        ("worker_restarts_total", "Workers found dead or hung", metrics::WORKER_RESTARTS.get()),
-        ("cache_hits_total", "Results that a cache had", metrics::CACHE_HITS.get()),
-        ("cache_misses_total", "Results that had to be computed", metrics::CACHE_MISSES.get()),
-        ("cache_bytes", "What the caches in memory hold", metrics::CACHE_BYTES.get()),
-        ("refused_tokens_total", "Requests without the right token", REFUSED_TOKENS.get()),
-    ];
+    let mut registry = Registry::with_prefix("optgym");
+    registry.register("sessions", "Open sessions", ConstGauge::new(sessions as i64));
+    let cached = ConstGauge::new(metrics::CACHE_BYTES.get() as i64);
+    registry.register("cache_bytes", "What the caches in memory hold", cached);
+    for (name, help, counter) in [
+        ("sessions_expired", "Sessions ended for being idle", &metrics::EXPIRED_SESSIONS),
+        ("steps", "Actions in steps that succeeded", &ACTIONS),
+        ("worker_restarts", "Workers found dead or hung", &metrics::WORKER_RESTARTS),
+        ("cache_hits", "Results that a cache had", &metrics::CACHE_HITS),
+        ("cache_misses", "Results that had to be computed", &metrics::CACHE_MISSES),
+        ("refused_tokens", "Requests without the right token", &REFUSED_TOKENS),
+    ] {
+        registry.register(name, help, ConstCounter::new(counter.get()));
+    }
+    // A series is there from the start, so that a rate can be taken of its first rise.
+    for label in CALLS.iter().map(|call| [("call", call.name)]) {
+        drop((SECONDS.get_or_create(&label), ERRORS.get_or_create(&label)));
+    }
+    registry.register("call_errors", "Calls that failed", ERRORS.clone());
+    registry.register("call_seconds", "The time to answer a call", SECONDS.clone());
     let mut text = String::new();
-    for (name, help, value) in plain {
-        text += &heading(name, if name.ends_with("_total") { "counter" } else { "gauge" }, help);
-        text += &format!("optgym_{name} {value}\n");
-    }
-    text += &heading("call_errors_total", "counter", "Calls that failed");
-    for Call { name, errors, .. } in CALLS {
-        text += &format!("optgym_call_errors_total{{call=\"{name}\"}} {}\n", errors.get());
-    }
-    text += &heading("call_seconds", "histogram", "The time to answer a call");
-    CALLS.iter().fold(text, |text, call| text + &call.histogram())
+    encode(&mut text, &registry).expect("a string takes any text");
+    text
 }

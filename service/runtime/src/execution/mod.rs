@@ -6,15 +6,17 @@ mod built;
 pub mod contract;
 mod estimate;
 mod executable;
+mod reference;
 mod shell;
 mod timing;
-mod validate;
+mod validation;
 
 pub use built::{brief, elf_text_size, is_native};
 pub use estimate::{Comparison, median};
 pub use executable::{Executable, PROGRAM, Policy};
+pub use reference::Reference;
 pub use timing::Timing;
-pub use validate::Reference;
+pub use validation::Validation;
 
 use crate::Check;
 use crate::process::Sandbox;

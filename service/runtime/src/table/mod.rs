@@ -1,6 +1,9 @@
 //! The session table: what makes a [`Compiler`] a [`Service`]. It checks requests, keeps each session's log,
 //! and makes a step all or nothing.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::marker::PhantomData;
@@ -75,6 +78,9 @@ impl<C: Catalogue + 'static> SessionTable<C> {
     /// logged. A client that keeps a log of its own leaves out the rest.
     #[doc(hidden)]
     pub const NEWLY_LOGGED: &str = "service.get_newly_logged";
+    /// The session parameter that asks for [`CompilationSession::recipe_runs`].
+    #[doc(hidden)]
+    pub const RECIPE: &str = RECIPE;
 
     /// A table with no sessions, whose clients have no special permissions.
     pub fn new(compiler: impl Compiler + 'static) -> Self {
