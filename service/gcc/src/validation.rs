@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use object::{Architecture, Object, ObjectComdat, ObjectSection, ObjectSymbol, SymbolKind};
-use optgym_proto::{ErrorKind, Result, Verdict};
+use optgym_proto::{Error, ErrorKind, Result, Verdict};
 use optgym_runtime::execution::contract::compare_elf;
-use optgym_runtime::execution::{Reference, brief};
+use optgym_runtime::execution::{Executable, Reference, Validation, brief};
 
 use super::build::{Build, Product};
 use super::space::Flags;
@@ -16,36 +16,51 @@ const GENERATED: [&str; 3] = ["_GLOBAL__sub_", "__static_initialization_and_dest
 
 /// What a benchmark's unoptimised build shows.
 pub(super) struct Evidence {
-    reference: Reference,
+    reference: Arc<Reference>,
     /// Why the same behaviour would say nothing about the tuned code.
     doubt: Option<String>,
 }
 
-impl Build<'_> {
-    pub fn validate(&self) -> Result<Verdict> {
-        if let broken @ Verdict::Failed(_) = self.contract()? {
-            return Ok(broken);
-        }
-        let evidence = self.gcc.products.evidence.get_or_try(self.input.key, || {
-            let evidence = self.with_flags(Flags::default()).evidence()?;
+/// A build that is being validated.
+struct Candidate<'a> {
+    build: &'a Build<'a>,
+    /// The doubt of the evidence, once that has been gathered.
+    doubt: Option<String>,
+}
+
+impl Validation for Candidate<'_> {
+    const CANNOT_RUN: &'static [ErrorKind] = &[ErrorKind::Unsupported, ErrorKind::PermissionDenied];
+
+    fn is_build_fault(error: &Error) -> bool {
+        error.kind() == ErrorKind::CommandFailed
+    }
+
+    fn contract(&mut self) -> Result<Verdict> {
+        self.build.contract()
+    }
+
+    fn reference(&mut self) -> Result<Arc<Reference>> {
+        let evidence = self.build.gcc.products.evidence.get_or_try(self.build.input.key, || {
+            let evidence = self.build.with_flags(Flags::default()).evidence()?;
             let weight = evidence.reference.weight();
             Ok((Arc::new(evidence), weight))
-        });
-        let evidence = match evidence {
-            Err(error) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::PermissionDenied) => {
-                return Ok(Verdict::NotRun(brief(&error)));
-            }
-            other => other?,
-        };
-        Ok(match self.runnable() {
-            Err(error) if error.kind() == ErrorKind::CommandFailed => {
-                Verdict::Failed(format!("its object does not build into a program: {}", brief(&error)))
-            }
-            candidate => match evidence.reference.judge(&*candidate?)? {
-                Verdict::Passed => evidence.doubt.clone().map_or(Verdict::Passed, Verdict::NotRun),
-                verdict => verdict,
-            },
-        })
+        })?;
+        self.doubt.clone_from(&evidence.doubt);
+        Ok(evidence.reference.clone())
+    }
+
+    fn program(&mut self) -> Result<Arc<Executable>> {
+        self.build.runnable()
+    }
+
+    fn control(self, _: &Reference) -> Result<Verdict> {
+        Ok(self.doubt.map_or(Verdict::Passed, Verdict::NotRun))
+    }
+}
+
+impl Build<'_> {
+    pub fn validate(&self) -> Result<Verdict> {
+        Candidate { build: self, doubt: None }.verdict()
     }
 
     /// Whether the object defines the symbols that it does under a baseline, or with no flags. It may need new
@@ -80,7 +95,7 @@ impl Build<'_> {
     /// Runs this build, and then a control with traps in place of its code. What first calls that code is not
     /// tuned, so one control serves every choice of flags.
     fn evidence(&self) -> Result<Evidence> {
-        let (reference, object) = (Reference::record(&*self.runnable()?)?, self.object()?);
+        let (reference, object) = (Arc::new(Reference::record(&*self.runnable()?)?), self.object()?);
         let Ok(elf) = object::File::parse(&*object) else {
             return Ok(Evidence {
                 reference,
