@@ -4,7 +4,7 @@
 //!
 //! | folder | what it holds |
 //! |---|---|
-//! | `ir` | features and graphs of a module |
+//! | `ir` | the scanner of printed IR, and the features and graphs of a module |
 //! | `toolchain` | finding an installed LLVM |
 //! | `actions` | what an action runs, and the built-in ones |
 //! | `worker` | the process that loads libLLVM, and its protocol |
@@ -41,6 +41,7 @@ pub mod library {
     pub use crate::engine::cursor::Cursor;
     pub use crate::engine::input::{Input, Overrides};
     pub use crate::engine::{Engine, Settings};
+    pub use crate::ir::text;
     pub use crate::representations::counts;
     pub use crate::toolchain::Toolchain;
 }

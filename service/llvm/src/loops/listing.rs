@@ -7,6 +7,7 @@ use optgym_proto::{Error, ErrorKind, Result};
 use optgym_runtime::process::Scratch;
 
 use crate::engine::Engine;
+use crate::ir::text::{self, Line};
 
 const ATTACHMENT: &str = ", !llvm.loop !";
 /// The property that keeps a loop's place in the list. The vectoriser puts a new loop far from the old one.
@@ -72,14 +73,13 @@ impl<'a> Listing<'a> {
     fn parse(ir: &'a str, report: &str) -> Option<Self> {
         let lines: Vec<&str> = ir.lines().collect();
         let (mut tuples, mut next_metadata) = (HashMap::new(), 0);
-        for (number, node) in lines.iter().filter_map(|line| line.strip_prefix('!')?.split_once(" = ")) {
-            let Ok(number) = number.parse::<usize>() else { continue };
-            next_metadata = next_metadata.max(number + 1);
-            let operands = node
-                .trim_start_matches("distinct ")
-                .strip_prefix("!{")
-                .and_then(|rest| rest.strip_suffix('}'));
-            tuples.extend(operands.map(|operands| (number, operands)));
+        for &line in &lines {
+            if let Line::Named(name, node) = Line::of(line)
+                && let Some(Ok(number)) = name.strip_prefix('!').map(str::parse::<usize>)
+            {
+                next_metadata = next_metadata.max(number + 1);
+                tuples.extend(text::tuple(node).map(|operands| (number, operands)));
+            }
         }
 
         // For each definition in turn, `opt` prints its loops and then their trip counts.
@@ -118,8 +118,7 @@ impl<'a> Listing<'a> {
     /// The loop's instructions, those of inner loops included.
     pub fn body(&self, of: &Loop<'_>) -> impl Iterator<Item = &'a str> {
         let lines = of.blocks.iter().flat_map(|block| &self.lines[block.clone()]).copied();
-        // Cases, clauses and debug records are indented further.
-        lines.filter(|line| !line.starts_with("   ") && !line.starts_with("  ]"))
+        lines.filter(|line| matches!(Line::of(line), Line::Instruction(_)))
     }
 
     /// The entries of the loop's metadata, each as the text of a node: `!{!"llvm.loop.mustprogress"}`.
@@ -157,16 +156,15 @@ impl<'a> Listing<'a> {
 fn functions<'a>(lines: &[&'a str]) -> Vec<Function<'a>> {
     let mut functions: Vec<Function<'a>> = Vec::new();
     for (at, line) in lines.iter().enumerate() {
-        if let Some((_, rest)) = line.strip_prefix("define ").and_then(|rest| rest.split_once('@')) {
-            let name =
-                rest.strip_prefix('"').map_or(rest.split('(').next(), |quoted| quoted.split('"').next());
-            functions.push(Function { name: name.unwrap_or(rest), blocks: HashMap::new() });
-        } else if let Some((label, _)) =
-            line.split_once(':').filter(|_| line.starts_with(|c: char| c.is_ascii_digit()))
-            && let Some(function) = functions.last_mut()
-        {
-            let len = lines[at + 1..].iter().take_while(|line| line.starts_with(' ')).count();
-            function.blocks.insert(label, at + 1..at + 1 + len);
+        match (Line::of(line), functions.last_mut()) {
+            (Line::Define(header), _) => {
+                functions.push(Function { name: text::bare(header.name), blocks: HashMap::new() });
+            }
+            (Line::Label(label), Some(function)) => {
+                let len = lines[at + 1..].iter().take_while(|line| line.starts_with(' ')).count();
+                function.blocks.insert(label, at + 1..at + 1 + len);
+            }
+            _ => {}
         }
     }
     functions

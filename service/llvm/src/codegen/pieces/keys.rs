@@ -6,6 +6,7 @@
 use optgym_proto::Digest;
 use rustc_hash::FxHashMap;
 
+use crate::ir::text::{Line, bare, names};
 use crate::worker::protocol::Keep;
 
 /// A function that has code.
@@ -49,34 +50,30 @@ impl<'a> Outline<'a> {
         while let Some((line, after)) = rest.split_once('\n') {
             let text = rest;
             rest = after;
-            if line.starts_with("define ") || line.starts_with("declare ") {
-                let name = name_at(&line[line.find('@')?..]);
-                let mut function = None;
-                if line.starts_with("define ") {
+            match Line::of(line) {
+                Line::Define(header) => {
                     let end = text.find("\n}\n")? + 3;
                     rest = &text[end..];
-                    if !line.starts_with("define available_externally ") {
-                        function = Some(bodies.len());
-                        bodies.push((name, &text[..end]));
-                    }
+                    let has_code = !header.before.starts_with("available_externally ");
+                    definitions.add(header.name, line, has_code.then_some(bodies.len()))?;
+                    bodies.extend(has_code.then(|| (header.name, &text[..end])));
                 }
-                definitions.add(name, line, function)?;
-            } else if line.starts_with("module asm") || line.starts_with("!llvm.dbg.cu") {
-                return None;
-            } else if let Some(flags) =
-                line.strip_prefix("!llvm.module.flags").or(line.strip_prefix("target"))
-            {
-                common.push_str(flags);
-            } else if let Some((name, text)) = line.trim_start_matches("attributes ").split_once(" = ") {
-                definitions.add(name, text, None)?;
-                let mut words = text.split(' ').take(8);
-                aliases.extend(words.any(|word| word == "alias" || word == "ifunc").then_some(text));
+                Line::Declare(header) => definitions.add(header.name, line, None)?,
+                Line::Assembly(_) | Line::Named("!llvm.dbg.cu", _) => return None,
+                Line::Target(..) => common.push_str(line),
+                Line::Named("!llvm.module.flags", flags) => common.push_str(flags),
+                Line::Named(name, text) => {
+                    definitions.add(name, text, None)?;
+                    let mut words = text.split(' ').take(8);
+                    aliases.extend(words.any(|word| word == "alias" || word == "ifunc").then_some(text));
+                }
+                _ => {}
             }
         }
         let common = definitions.closure(&common).0;
         let function = |(name, body): (&'a str, &'a str)| {
             let (key, uses) = definitions.closure(body);
-            Function { name: name[1..].trim_matches('"'), key: common.then(key), uses }
+            Function { name: bare(name), key: common.then(key), uses }
         };
         let functions = bodies.into_iter().map(function).collect();
         let aliased = aliases.into_iter().flat_map(|alias| definitions.closure(alias).1).collect();
@@ -136,38 +133,6 @@ impl<'a> Definitions<'a> {
         }
         (Digest::of([&buffer]), functions)
     }
-}
-
-/// Each global, type, group of attributes and node of metadata that `text` may name, with its position.
-fn names(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let (bytes, mut next) = (text.as_bytes(), 0);
-    std::iter::from_fn(move || {
-        loop {
-            let is_mark = |byte: &u8| matches!(byte, b'@' | b'%' | b'#' | b'!' | b'"');
-            let at = next + bytes.get(next..)?.iter().position(is_mark)?;
-            let name = match bytes[at..] {
-                // LLVM escapes the quotes within a string.
-                [b'"', ..] => {
-                    next = at + 2 + text[at + 1..].find('"')?;
-                    continue;
-                }
-                _ => name_at(&text[at..]),
-            };
-            next = at + name.len();
-            return Some((at, name));
-        }
-    })
-}
-
-/// The name at the start of `text`, with its sigil and any quotes.
-fn name_at(text: &str) -> &str {
-    let len = match text[1..].strip_prefix('"') {
-        Some(quoted) => quoted.find('"').map_or(1, |end| end + 3),
-        None => {
-            1 + text[1..].bytes().take_while(|b| b.is_ascii_alphanumeric() || b"-$._".contains(b)).count()
-        }
-    };
-    &text[..len]
 }
 
 #[cfg(test)]

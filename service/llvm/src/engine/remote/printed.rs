@@ -1,6 +1,7 @@
 //! What can be told of a module from the text that `opt` prints.
 
 use crate::actions::is_plain_name;
+use crate::ir::text::{self, Header, Line};
 use crate::worker::protocol::{Lowering, Traits};
 
 /// Parts of the attributes of functions that are entered in a special way.
@@ -10,13 +11,6 @@ const ENTRY_ATTRIBUTES: &str = "naked interrupt signal saved_registers cmse_ pat
 const FRAME_INTRINSICS: &str = "returnaddress frameaddress sponentry eh.dwarf.cfa";
 
 pub(super) struct Printed(pub Vec<u8>);
-
-/// A function that has a body.
-struct Definition<'a> {
-    header: &'a str,
-    name: &'a str,
-    instructions: usize,
-}
 
 fn mentions(text: &str, words: &str) -> bool {
     words.split_whitespace().any(|word| text.contains(word))
@@ -28,46 +22,55 @@ impl Printed {
         self.0.split(|&byte| byte == b'\n').filter_map(|line| str::from_utf8(line).ok())
     }
 
-    fn after<'a>(&'a self, start: &'a str) -> impl Iterator<Item = &'a str> {
-        self.lines().filter_map(move |line| line.strip_prefix(start))
+    /// What `part` finds in any line.
+    fn find<'a, T>(&'a self, part: impl Fn(Line<'a>) -> Option<T>) -> impl Iterator<Item = T> {
+        self.lines().map(Line::of).filter_map(part)
     }
 
-    /// An instruction is indented by two spaces, and its further lines and debug records by more.
-    fn definitions(&self) -> Vec<Definition<'_>> {
-        let mut definitions: Vec<Definition<'_>> = Vec::new();
+    /// Each function that has a body, and how many instructions that has.
+    fn definitions(&self) -> Vec<(Header<'_>, usize)> {
+        let mut definitions = Vec::new();
         for line in self.lines() {
-            if let Some(header) = line.strip_prefix("define ") {
-                let name = header.split_once('@').and_then(|(_, rest)| rest.split('(').next());
-                definitions.push(Definition {
-                    header,
-                    name: name.unwrap_or_default().trim_matches('"'),
-                    instructions: 0,
-                });
-            } else if let (Some(rest), Some(last)) = (line.strip_prefix("  "), definitions.last_mut()) {
-                last.instructions +=
-                    usize::from(!rest.starts_with([' ', ']', ';']) && !rest.starts_with("uselistorder"));
+            match (Line::of(line), definitions.last_mut()) {
+                (Line::Define(header), _) => definitions.push((header, 0)),
+                (Line::Instruction(_), Some((_, instructions))) => *instructions += 1,
+                _ => {}
             }
         }
         definitions
     }
 
+    /// The definitions whose names have this sigil.
+    fn named(&self, sigil: char) -> impl Iterator<Item = &str> {
+        self.find(move |line| match line {
+            Line::Named(name, definition) if name.starts_with(sigil) => Some(definition),
+            _ => None,
+        })
+    }
+
     pub fn instructions(&self) -> usize {
-        self.definitions().iter().map(|definition| definition.instructions).sum()
+        self.definitions().iter().map(|(_, instructions)| instructions).sum()
     }
 
     /// For each function that an action can name.
     pub fn instruction_counts(&self) -> Vec<(String, i64)> {
-        let named = self.definitions().into_iter().filter(|definition| is_plain_name(definition.name));
-        named.map(|definition| (definition.name.to_owned(), definition.instructions as i64)).collect()
+        let counts = self.definitions().into_iter().map(|(header, count)| (text::bare(header.name), count));
+        counts
+            .filter(|(name, _)| is_plain_name(name))
+            .map(|(name, count)| (name.into(), count as i64))
+            .collect()
     }
 
     pub fn triple(&self) -> String {
-        self.after("target triple = ").next().unwrap_or_default().trim_matches('"').to_owned()
+        text::triple(&String::from_utf8_lossy(&self.0)).to_owned()
     }
 
     /// How many functions with a body have an attribute. A comment before each lists them.
     pub fn defined_with(&self, attribute: &str) -> usize {
-        let pairs = self.lines().zip(self.lines().skip(1)).filter(|(_, next)| next.starts_with("define "));
+        let pairs = self
+            .lines()
+            .zip(self.lines().skip(1))
+            .filter(|(_, next)| matches!(Line::of(next), Line::Define(_)));
         let lists = pairs.filter_map(|(line, _)| line.strip_prefix("; Function Attrs:"));
         lists.filter(|list| list.split(' ').any(|word| word == attribute)).count()
     }
@@ -77,25 +80,33 @@ impl Printed {
         let [noinline, forced] = ["noinline", "alwaysinline"].map(|name| self.defined_with(name));
         2 * (noinline + forced) <= self.definitions().len()
             || noinline == 0
-            || self.after("  ").any(|instruction| instruction.contains(", !tbaa"))
+            || self.lines().any(|line| line.starts_with("  ") && line.contains(", !tbaa"))
     }
 
     /// Where the text leaves a doubt, these err on the side of caution.
     pub fn traits(&self, is_optimised_build: bool) -> Traits {
-        let has_attribute = |words| self.after("attributes #").any(|group| mentions(group, words));
-        let assembly =
-            || self.after("module asm ").chain(self.after("  ").filter(|line| line.contains(" asm ")));
-        let is_special = |Definition { header, .. }: &Definition<'_>| {
+        let has_attribute = |words| self.named('#').any(|group| mentions(group, words));
+        let assembly = || {
+            self.find(|line| match line {
+                Line::Assembly(text) => Some(text),
+                Line::Instruction(text) => text.contains(" asm ").then_some(text),
+                _ => None,
+            })
+        };
+        let is_special = |(Header { before, after, .. }, _): &(Header<'_>, usize)| {
             let is_convention = |word: &str| {
                 (word.contains("cc") || word.contains("_kernel"))
                     && !word.starts_with(['%', '"'])
                     && word != "fastcc"
             };
-            header.split('@').next().unwrap_or_default().split(' ').any(is_convention)
-                || header.contains(" section ") && !header.contains(" section \".text.startup\"")
+            before.split(' ').any(is_convention)
+                || after.contains(" section ") && !after.contains(" section \".text.startup\"")
         };
-        let intrinsics =
-            self.after("declare ").filter_map(|line| line.split_once("@llvm.")?.1.split('(').next());
+        let intrinsics = || {
+            self.find(|line| {
+                if let Line::Declare(header) = line { header.name.strip_prefix("@llvm.") } else { None }
+            })
+        };
         let lowering = [
             (
                 has_attribute("dontcall-error \"instrument-function-entry\"")
@@ -103,7 +114,7 @@ impl Printed {
                 Lowering::Folding,
             ),
             (has_attribute("presplitcoroutine"), Lowering::Coroutines),
-            (self.after("declare ").any(|line| line.contains("@llvm.objectsize")), Lowering::ObjectSizes),
+            (intrinsics().any(|name| name.starts_with("objectsize")), Lowering::ObjectSizes),
             (has_attribute("alwaysinline"), Lowering::ForcedInlining),
         ];
         let definitions = self.definitions();
@@ -112,12 +123,12 @@ impl Printed {
             has_optnone: self.defined_with("optnone") > 0,
             has_inlining_pins: has_attribute(ENTRY_ATTRIBUTES)
                 || definitions.iter().any(is_special)
-                || intrinsics.into_iter().any(|name| mentions(name, FRAME_INTRINSICS)),
+                || intrinsics().any(|name| mentions(name, FRAME_INTRINSICS)),
             lowering: lowering.into_iter().find(|(is_needed, _)| *is_needed).map(|(_, lowering)| lowering),
             is_delicate: true,
             takes_in_files: assembly().any(|line| mentions(line, ".incbin .include")),
-            is_position_dependent: !self.after("!").any(|line| line.contains("!\"PIC Level\"")),
-            functions: definitions.iter().map(|definition| definition.name.to_owned()).collect(),
+            is_position_dependent: !self.named('!').any(|node| node.contains("!\"PIC Level\"")),
+            functions: definitions.iter().map(|(header, _)| text::bare(header.name).to_owned()).collect(),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::ir::text::{Line, name_at};
+
 /// Nesting can double a struct's text at each level. One that is over either limit keeps its name.
 const MAX_BYTES: usize = 1 << 14;
 const MAX_DEPTH: usize = 64;
@@ -18,7 +20,11 @@ impl<'a> Structs<'a> {
     pub fn of(ir: &'a str) -> Self {
         let named =
             ir.lines().filter(|line| matches!(line.as_bytes(), [b'%', next, ..] if !next.is_ascii_digit()));
-        let definitions = named.filter_map(|line| line.rsplit_once(" = type ")).collect();
+        let fields = |line| match Line::of(line) {
+            Line::Named(name, definition) => Some((name, definition.strip_prefix("type ")?)),
+            _ => None,
+        };
+        let definitions = named.filter_map(fields).collect();
         Self { definitions, expanded: FxHashMap::default() }
     }
 
@@ -29,7 +35,7 @@ impl<'a> Structs<'a> {
 
     fn expand_at(&mut self, depth: usize, mut text: &'a str, out: &mut String) {
         while let Some(at) = text.find('%').filter(|_| depth == 0 || out.len() <= MAX_BYTES) {
-            let (name, rest) = text[at..].split_at(name_len(&text[at..]));
+            let (name, rest) = text[at..].split_at(name_at(&text[at..]).len());
             out.push_str(&text[..at]);
             out.push_str(self.fields(depth, name).unwrap_or(name));
             text = rest;
@@ -46,15 +52,5 @@ impl<'a> Structs<'a> {
             self.expanded.insert(name, (fields.len() <= MAX_BYTES).then_some(fields));
         }
         self.expanded[name].as_deref()
-    }
-}
-
-/// The length of the name at the start of `text`, with its `%` and any quotes.
-fn name_len(text: &str) -> usize {
-    match text.strip_prefix("%\"") {
-        Some(quoted) => quoted.find('"').map_or(1, |end| end + 3),
-        None => {
-            1 + text[1..].bytes().take_while(|b| b.is_ascii_alphanumeric() || b"-$._".contains(b)).count()
-        }
     }
 }

@@ -2,6 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::ir::text::Line;
+
 #[derive(Default)]
 pub(super) struct Printed<'a> {
     /// Each without its indent. Some take several lines.
@@ -13,23 +15,25 @@ pub(super) struct Printed<'a> {
 }
 
 impl<'a> Printed<'a> {
-    /// LLVM escapes the line breaks in names and strings, so the start of a line shows what it is.
     pub fn cut(ir: &'a str) -> Self {
         let (mut printed, mut start, mut instruction_start) = (Self::default(), 0, 0);
         for line in ir.split('\n') {
-            match line.as_bytes() {
-                [b' ', b' ', b' ', b' ', b'#', ..] => {} // A debug record.
-                [b' ', b' ', b' ' | b']', ..] => {
+            match Line::of(line) {
+                Line::Continuation => {
                     if let Some(last) = printed.instructions.last_mut() {
                         *last = &ir[instruction_start..start + line.len()];
                     }
                 }
-                [b' ', b' ', ..] => {
-                    instruction_start = start + 2;
-                    printed.instructions.push(&line[2..]);
+                Line::Instruction(instruction) => {
+                    instruction_start = start + line.len() - instruction.len();
+                    printed.instructions.push(instruction);
                 }
-                [b'@', ..] => printed.globals.push(line),
-                [b'!', ..] => printed.weights.extend(line.split_once(" = !{!\"branch_weights\"")),
+                Line::Named(name, _) if name.starts_with('@') => printed.globals.push(line),
+                Line::Named(name, node) => {
+                    printed
+                        .weights
+                        .extend(node.strip_prefix("!{!\"branch_weights\"").map(|rest| (name, rest)));
+                }
                 _ => {}
             }
             start += line.len() + 1;
