@@ -6,18 +6,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use optgym_proto::{Digest, ErrorKind, Opaque, Result, Value};
 use optgym_runtime::metrics::{CACHE_HITS, CACHE_MISSES};
 use optgym_runtime::{limits, lock};
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
-use super::back_end;
 use super::input::Input;
-use super::remote::Worker;
+use super::lease::{Check, WorkerLease};
 use super::{Engine, SMALL_MODULE, Snapshot, process_bytes};
-use crate::actions::{Action, CANONICAL_OPT_ARGS, How, OptRun, Passes, Runner};
+use crate::actions::{Action, Passes, Runner};
 use crate::worker::protocol::{Lowering, Request, Summary};
 
 pub(crate) const JSON: &str = "json://";
@@ -36,25 +34,6 @@ struct Step {
     summary: Arc<Summary>,
 }
 
-/// Whether the verifier runs after an action that has changed the module.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Check {
-    Always,
-    IfInDoubt,
-    /// The step has been taken before.
-    Never,
-}
-
-/// A worker, and the state that it holds.
-struct Seat {
-    worker: Worker,
-    /// How many of the log's actions it has applied.
-    position: usize,
-    /// The bitcode that it loaded, if it has run nothing since.
-    loaded: Option<Bytes>,
-    has_held_large: bool,
-}
-
 /// A module, as a benchmark and the actions that have been applied to it.
 pub struct Cursor {
     /// The engine that lends it workers.
@@ -66,18 +45,18 @@ pub struct Cursor {
     /// What runs the actions that it takes by itself.
     pub(crate) runner: Runner,
     log: Vec<Step>,
-    seat: Option<Seat>,
+    lease: Option<WorkerLease>,
 }
 
 impl Cursor {
     /// A cursor at the start of `input`.
     pub fn new(engine: Arc<Engine>, input: Arc<Input>) -> Self {
-        Self { engine, input, is_guarded: false, runner: Runner::Worker, log: Vec::new(), seat: None }
+        Self { engine, input, is_guarded: false, runner: Runner::Worker, log: Vec::new(), lease: None }
     }
 
     /// Another cursor at the start of the same benchmark.
     pub fn restarted(&self) -> Self {
-        Self { engine: self.engine.clone(), input: self.input.clone(), log: Vec::new(), seat: None, ..*self }
+        Self { engine: self.engine.clone(), input: self.input.clone(), log: Vec::new(), lease: None, ..*self }
     }
 
     /// What the front end leaves to the optimiser even at `-O0`, if the module is wrong without it.
@@ -144,9 +123,10 @@ impl Cursor {
                     true => Check::Always,
                     false => Check::IfInDoubt,
                 };
-                let advance =
-                    |seat: &mut Seat| check_growth(seat.advance(&engine, &input, action, check)?, initial);
-                let summary = Arc::new(self.with_seat(advance)?);
+                let advance = |lease: &mut WorkerLease| {
+                    check_growth(lease.advance(&engine, &input, action, check)?, initial)
+                };
+                let summary = Arc::new(self.with_lease(advance)?);
                 engine.summaries.insert(key, summary.clone(), SUMMARY_BYTES);
                 summary
             }
@@ -160,11 +140,11 @@ impl Cursor {
     pub(crate) fn outline(&mut self, runs: Vec<Passes>) -> Result<Vec<String>> {
         CACHE_MISSES.increment();
         let (engine, request) = (self.engine.clone(), Request::Outline { runs: runs.clone().into() });
-        let outcome: Result<Summary, Vec<String>> = self.with_seat(|seat| {
-            let position = std::mem::replace(&mut seat.position, usize::MAX);
-            seat.loaded = None;
-            let outcome: Result<_, _> = seat.worker.ask(&request, engine.settings.timeout)?;
-            seat.position = position + usize::from(outcome.is_ok());
+        let outcome: Result<Summary, Vec<String>> = self.with_lease(|lease| {
+            let position = std::mem::replace(&mut lease.position, usize::MAX);
+            lease.loaded = None;
+            let outcome: Result<_, _> = lease.worker.ask(&request, engine.settings.timeout)?;
+            lease.position = position + usize::from(outcome.is_ok());
             Ok(outcome)
         })?;
         let summary = match outcome {
@@ -181,8 +161,8 @@ impl Cursor {
     /// Takes back this many of the last actions.
     pub fn undo(&mut self, actions: usize) {
         self.log.truncate(self.log.len().saturating_sub(actions));
-        if self.seat.as_ref().is_some_and(|seat| seat.position > self.log.len()) {
-            self.vacate();
+        if self.lease.as_ref().is_some_and(|lease| lease.position > self.log.len()) {
+            self.release();
         }
     }
 
@@ -199,13 +179,13 @@ impl Cursor {
     /// Asks the worker something about the current state.
     pub(crate) fn ask<T: DeserializeOwned>(&mut self, request: &Request<'_>) -> Result<T> {
         let timeout = self.engine.settings.timeout;
-        self.with_seat(|seat| seat.worker.ask(request, timeout))
+        self.with_lease(|lease| lease.worker.ask(request, timeout))
     }
 
     /// As [`ask`](Self::ask), for a request that uses up the module.
     pub(crate) fn ask_a_copy<T: DeserializeOwned>(&mut self, request: &Request<'_>) -> Result<T> {
         let timeout = self.engine.settings.timeout;
-        self.with_seat(|seat| seat.worker.fork()?.ask(request, timeout))
+        self.with_lease(|lease| lease.worker.fork()?.ask(request, timeout))
     }
 
     /// The verified module as bitcode.
@@ -267,12 +247,12 @@ impl Cursor {
     }
 
     pub(crate) fn worker_pid(&mut self) -> Result<Option<i32>> {
-        self.with_seat(|seat| Ok(seat.worker.pid()))
+        self.with_lease(|lease| Ok(lease.worker.pid()))
     }
 
     /// Runs `work` on a worker that holds the current state. A worker can be killed from outside, so a death
     /// is tried once more on a new one, and only a second is blamed on the work.
-    fn with_seat<T>(&mut self, mut work: impl FnMut(&mut Seat) -> Result<T>) -> Result<T> {
+    fn with_lease<T>(&mut self, mut work: impl FnMut(&mut WorkerLease) -> Result<T>) -> Result<T> {
         let mut may_retry = true;
         loop {
             let error = match self.catch_up().and_then(&mut work) {
@@ -280,8 +260,8 @@ impl Cursor {
                 Err(error) => error,
             };
             let (worker_lost, len) =
-                (self.seat.as_ref().is_none_or(|seat| seat.worker.is_lost()), self.log.len());
-            self.seat.take_if(|seat| worker_lost || seat.position != len);
+                (self.lease.as_ref().is_none_or(|lease| lease.worker.is_lost()), self.log.len());
+            self.lease.take_if(|lease| worker_lost || lease.position != len);
             if !(worker_lost && error.kind() == ErrorKind::Crashed && std::mem::take(&mut may_retry)) {
                 return Err(error);
             }
@@ -289,27 +269,27 @@ impl Cursor {
         }
     }
 
-    fn catch_up(&mut self) -> Result<&mut Seat> {
-        let held = self.seat.as_ref().map(|seat| seat.position);
+    fn catch_up(&mut self) -> Result<&mut WorkerLease> {
+        let held = self.lease.as_ref().map(|lease| lease.position);
         let nearer = held.map_or(0, |position| position + 1)..=self.log.len();
         if let Some(restored) = nearer.rev().find_map(|position| self.restore(position).transpose()) {
-            self.vacate();
-            self.seat = Some(restored?);
+            self.release();
+            self.lease = Some(restored?);
         }
-        let seat = self.seat.as_mut().expect("the start can always be restored");
-        let missed = &self.log[seat.position..];
+        let lease = self.lease.as_mut().expect("the start can always be restored");
+        let missed = &self.log[lease.position..];
         missed.iter().try_for_each(|step| {
-            seat.advance(&self.engine, &self.input, &step.action, Check::Never).map(drop)
+            lease.advance(&self.engine, &self.input, &step.action, Check::Never).map(drop)
         })?;
         // A state that has been needed twice is likely to be needed again.
         if missed.len() >= WORTH_A_SNAPSHOT || missed.iter().any(|step| step.action.is_long()) {
             self.snapshot()?;
         }
-        Ok(self.seat.as_mut().expect("it has just been used"))
+        Ok(self.lease.as_mut().expect("it has just been used"))
     }
 
-    /// A seat at `position`, if there is a snapshot for it. The start needs none.
-    fn restore(&self, position: usize) -> Result<Option<Seat>> {
+    /// A worker at `position`, if there is a snapshot for it. The start needs none.
+    fn restore(&self, position: usize) -> Result<Option<WorkerLease>> {
         let (engine, key) = (&self.engine, self.key_at(position));
         let instructions = self.summary_at(position).features.instructions();
         let has_held_large = instructions > SMALL_MODULE;
@@ -317,7 +297,7 @@ impl Cursor {
             Some(Snapshot::Bitcode(bitcode)) => Some(bitcode),
             Some(Snapshot::Process(original)) => {
                 if let Ok(worker) = lock(&original).fork() {
-                    return Ok(Some(Seat { worker, position, loaded: None, has_held_large }));
+                    return Ok(Some(WorkerLease { worker, position, loaded: None, has_held_large }));
                 }
                 engine.snapshots.remove(&key);
                 None
@@ -327,37 +307,37 @@ impl Cursor {
         let Some(bitcode) = bitcode.or_else(|| (position == 0).then(|| self.input.bitcode.clone())) else {
             return Ok(None);
         };
-        let mut seat = Seat { worker: engine.worker()?, position, loaded: None, has_held_large };
-        seat.load(engine, bitcode)?;
+        let mut lease = WorkerLease { worker: engine.worker()?, position, loaded: None, has_held_large };
+        lease.load(engine, bitcode)?;
         if has_held_large && engine.snapshots.fits(process_bytes(instructions)) {
-            engine.keep_process(key, seat.worker.fork()?, instructions);
+            engine.keep_process(key, lease.worker.fork()?, instructions);
         }
-        Ok(Some(seat))
+        Ok(Some(lease))
     }
 
     /// Keeps the state that the worker holds.
     fn snapshot(&mut self) -> Result<()> {
-        let Some(position) = self.seat.as_ref().map(|seat| seat.position).filter(|&at| at > 0) else {
+        let Some(position) = self.lease.as_ref().map(|lease| lease.position).filter(|&at| at > 0) else {
             return Ok(());
         };
         let (key, instructions) = (self.key_at(position), self.summary_at(position).features.instructions());
         let snapshots = &self.engine.snapshots;
-        let Some(seat) = self.seat.as_mut().filter(|_| snapshots.fits(0) && snapshots.get(&key).is_none())
+        let Some(lease) = self.lease.as_mut().filter(|_| snapshots.fits(0) && snapshots.get(&key).is_none())
         else {
             return Ok(());
         };
         if instructions > SMALL_MODULE {
-            self.engine.keep_process(key, seat.worker.fork()?, instructions);
+            self.engine.keep_process(key, lease.worker.fork()?, instructions);
         } else {
-            let bitcode = seat.bitcode(&self.engine)?;
+            let bitcode = lease.bitcode(&self.engine)?;
             snapshots.insert(key, Snapshot::Bitcode(bitcode.clone()), bitcode.len());
         }
         Ok(())
     }
 
-    fn vacate(&mut self) {
-        if let Some(seat) = self.seat.take().filter(|seat| !seat.has_held_large) {
-            self.engine.release(seat.worker);
+    fn release(&mut self) {
+        if let Some(lease) = self.lease.take().filter(|lease| !lease.has_held_large) {
+            self.engine.release(lease.worker);
         }
     }
 }
@@ -381,83 +361,6 @@ fn check_growth(summary: Summary, initial: usize) -> Result<Summary> {
 
 impl Drop for Cursor {
     fn drop(&mut self) {
-        self.vacate();
-    }
-}
-
-impl Seat {
-    fn load(&mut self, engine: &Engine, bitcode: Bytes) -> Result<Summary> {
-        let summary = self.worker.ask(&Request::Load(bitcode.to_vec().into()), engine.settings.timeout)?;
-        self.loaded = Some(bitcode);
-        Ok(summary)
-    }
-
-    fn bitcode(&mut self, engine: &Engine) -> Result<Bytes> {
-        let mut write = || self.worker.ask::<ByteBuf>(&Request::Snapshot, engine.settings.timeout);
-        self.loaded.clone().map_or_else(|| Ok(write()?.into_vec().into()), Ok)
-    }
-
-    /// Applies an action. One that fails may have changed the module, so the seat is then at no position.
-    fn advance(&mut self, engine: &Engine, input: &Input, action: &Action, check: Check) -> Result<Summary> {
-        let position = std::mem::replace(&mut self.position, usize::MAX);
-        let summary = self.run(engine, input, action, check)?;
-        self.position = position + 1;
-        self.has_held_large |= summary.features.instructions() > 4 * SMALL_MODULE;
-        Ok(summary)
-    }
-
-    fn run(&mut self, engine: &Engine, input: &Input, action: &Action, check: Check) -> Result<Summary> {
-        Ok(match &action.how {
-            How::Both([first, second]) => {
-                let (first, second) =
-                    (self.run(engine, input, first, check)?, self.run(engine, input, second, check)?);
-                Summary { had_effect: first.had_effect || second.had_effect, ..second }
-            }
-            How::Passes(runs, Runner::Worker) => {
-                self.loaded = None;
-                let verify = check == Check::Always || check == Check::IfInDoubt && !action.keeps_ir_valid;
-                let request = Request::Run { runs: runs.into(), verify };
-                self.worker.ask(&request, engine.settings.timeout)?
-            }
-            How::Passes(_, Runner::Opt) | How::Opt(_) => {
-                let bitcode = self.bitcode(engine)?;
-                self.run_opt(engine, input, &CANONICAL_OPT_ARGS, action, |_| Ok(bitcode))?
-            }
-            // Text cannot be read without value names, so here it is the worker that discards them.
-            How::Edit(edit, _) => self.run_opt(engine, input, &CANONICAL_OPT_ARGS[1..], action, |ir| {
-                edit(&String::from_utf8_lossy(ir)).map(Bytes::from)
-            })?,
-        })
-    }
-
-    /// The worker only looks at the result: the next `opt` reads the very bytes that this one wrote.
-    fn run_opt(
-        &mut self,
-        engine: &Engine,
-        input: &Input,
-        fixed_args: &[&str],
-        action: &Action,
-        module: impl FnOnce(&[u8]) -> Result<Bytes>,
-    ) -> Result<Summary> {
-        let print = |seat: &mut Self| seat.worker.ask::<ByteBuf>(&Request::Ir, engine.settings.timeout);
-        let before = print(self)?;
-        let mut module = module(&before)?;
-        let (scratch, opt) =
-            back_end::among_files(input, engine.toolchain().command("opt")?.args(fixed_args))?;
-        let runs = action.opt_runs();
-        for run in &runs {
-            let opt = opt.clone().args(&run.args).arg("-o").arg(scratch.path().join("out.bc"));
-            let module_file = scratch.write("in", module)?;
-            let opt = match run.stdin() {
-                Some(list) => opt.arg(module_file).stdin(scratch.write("list", list)?),
-                None => opt.stdin(module_file),
-            };
-            opt.timeout(engine.settings.timeout).memory_limit(Some(engine.settings.memory_limit)).run()?;
-            module = scratch.read("out.bc")?.into();
-        }
-        let summary = self.load(engine, module)?;
-        let passes = || runs.iter().flat_map(OptRun::to_words).next().unwrap_or_default();
-        let after = print(self).map_err(|error| error.context(format!("after {}", passes())))?;
-        Ok(Summary { had_effect: after != before, ..summary })
+        self.release();
     }
 }

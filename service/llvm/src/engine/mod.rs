@@ -7,6 +7,7 @@ pub(crate) mod cursor;
 pub(crate) mod front_end;
 pub(crate) mod guard;
 pub(crate) mod input;
+mod lease;
 mod remote;
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};

@@ -18,7 +18,7 @@ use optgym_runtime::reduction::{CVISE, Reducer};
 use optgym_runtime::{Check, CompilationSession, Compiler, Environment, Permissions, SharedCompiler};
 
 use self::observations::Observations;
-use self::session::{Menu, Session};
+use self::session::{NamedActions, Session};
 use crate::actions::{Action, Runner};
 use crate::codegen::programs::Programs;
 use crate::doctor::checks_for;
@@ -73,12 +73,12 @@ impl Environment for LlvmV0 {
         let observations = Observations::all();
         let programs = Programs::new(&engine, Policy::read(options)?, permissions);
         let mut llvm =
-            Llvm { engine, runner, overrides, permissions, menus: Vec::new(), observations, programs };
+            Llvm { engine, runner, overrides, permissions, action_lists: Vec::new(), observations, programs };
 
         let catalog = llvm.engine.catalog()?;
-        let mut menus =
+        let mut action_lists =
             [("PassesAll", &catalog.passes_all), ("Optimize", &catalog.optimize)].map(|(name, list)| {
-                Menu::new(
+                NamedActions::new(
                     name,
                     list.iter()
                         .map(|&(flag, definition)| (flag.into(), Action::built_in(definition, runner)))
@@ -89,9 +89,9 @@ impl Environment for LlvmV0 {
             // Options come from the operator, not from a client.
             let action = llvm.define_action(&definition, Permissions::ALL);
             let action = action.map_err(|error| error.context(format!("option action.{name}")))?;
-            menus.iter_mut().try_for_each(|menu| menu.push(&name, action.clone()))?;
+            action_lists.iter_mut().try_for_each(|list| list.push(&name, action.clone()))?;
         }
-        llvm.menus = menus.map(Arc::new).into();
+        llvm.action_lists = action_lists.map(Arc::new).into();
         Ok(Box::new(Arc::new(llvm)))
     }
 
@@ -121,7 +121,7 @@ struct Llvm {
     runner: Runner,
     overrides: Overrides,
     permissions: Permissions,
-    menus: Vec<Arc<Menu>>,
+    action_lists: Vec<Arc<NamedActions>>,
     observations: Observations,
     programs: Programs,
 }
@@ -144,7 +144,7 @@ impl Llvm {
 impl SharedCompiler for Llvm {
     fn describe(&self) -> Description {
         let mut description = self.observations.describe();
-        description.action_spaces.extend(self.menus.iter().map(|menu| menu.action_space()));
+        description.action_spaces.extend(self.action_lists.iter().map(|list| list.action_space()));
         description.action_spaces.push(ActionSpace::new("Pipeline", Space::String(Range::new(1, 1 << 16))));
         description.roles.default_action_space = Some("Optimize".into());
         description
@@ -169,7 +169,7 @@ impl SharedCompiler for Llvm {
         Ok(Box::new(Session {
             llvm: self.clone(),
             cursor,
-            menu: self.menus.get(action_space).cloned(),
+            list: self.action_lists.get(action_space).cloned(),
             timing: Timing::default(),
         }))
     }

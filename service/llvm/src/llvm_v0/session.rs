@@ -14,12 +14,12 @@ use crate::engine::guard;
 
 /// An action space whose actions have names.
 #[derive(Clone)]
-pub(super) struct Menu {
+pub(super) struct NamedActions {
     name: &'static str,
     entries: Vec<(String, Arc<Action>)>,
 }
 
-impl Menu {
+impl NamedActions {
     pub fn new(name: &'static str, entries: Vec<(String, Arc<Action>)>) -> Self {
         Self { name, entries }
     }
@@ -47,14 +47,14 @@ pub(super) struct Session {
     pub llvm: Arc<Llvm>,
     pub cursor: Cursor,
     /// `None` where each action is a pipeline string.
-    pub menu: Option<Arc<Menu>>,
+    pub list: Option<Arc<NamedActions>>,
     pub timing: Timing,
 }
 
 impl Session {
     fn action(&self, action: &Value) -> Result<Arc<Action>> {
-        Ok(match (action, &self.menu) {
-            (&Value::Int(index), Some(menu)) => menu.entries[index as usize].1.clone(),
+        Ok(match (action, &self.list) {
+            (&Value::Int(index), Some(list)) => list.entries[index as usize].1.clone(),
             (other, _) => Action::pipeline(&String::try_from(other.clone())?, self.llvm.runner),
         })
     }
@@ -71,7 +71,7 @@ impl Session {
     }
 
     fn action_named(&mut self, name: &str) -> Result<Arc<Action>> {
-        let action = self.menu.as_ref().map_or(Ok(name.into()), |menu| menu.action_space().action(name))?;
+        let action = self.list.as_ref().map_or(Ok(name.into()), |list| list.action_space().action(name))?;
         match action.as_scoped() {
             Some((whole, functions)) => self.prepare(whole, Some(functions)),
             None => self.prepare(&action, None),
@@ -121,7 +121,7 @@ impl CompilationSession for Session {
         Some(Box::new(Self {
             llvm: self.llvm.clone(),
             cursor: self.cursor.fork(),
-            menu: self.menu.clone(),
+            list: self.list.clone(),
             timing: self.timing,
         }))
     }
@@ -145,12 +145,12 @@ impl CompilationSession for Session {
                 let (name, definition) = value.split_once('=').ok_or_else(malformed)?;
                 let action = self.llvm.define_action(definition, self.llvm.permissions)?;
                 let unnamed = || Error::invalid("the actions of this action space have no names");
-                let menu = Arc::make_mut(self.menu.as_mut().ok_or_else(unnamed)?);
-                menu.push(name, action)?;
-                Ok(Answer::changed(menu.entries.len() - 1).with_action_space(menu.action_space()))
+                let list = Arc::make_mut(self.list.as_mut().ok_or_else(unnamed)?);
+                list.push(name, action)?;
+                Ok(Answer::changed(list.entries.len() - 1).with_action_space(list.action_space()))
             }
             Hints::PARAMETER => {
-                let actions = self.menu.as_ref().map_or(&[][..], |menu| &menu.entries);
+                let actions = self.list.as_ref().map_or(&[][..], |list| &list.entries);
                 let hints =
                     super::hints::hints(value, &self.cursor.input, self.llvm.engine.catalog()?, actions);
                 Ok(Answer::read(serde_json::json!(hints)))

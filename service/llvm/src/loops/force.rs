@@ -20,8 +20,9 @@ const REFUSED: &str = r#"!{!"optgym.refused"}"#;
 const UNROLL_COUNT: &str = "llvm.loop.unroll.count";
 const VECTOR_WIDTH: &str = "llvm.loop.vectorize.width";
 
+/// What a request asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Request {
+pub(super) enum Transform {
     Unroll(usize),
     Vectorize(usize),
 }
@@ -33,13 +34,13 @@ pub(super) enum Target {
     At(usize),
 }
 
-impl Request {
+impl Transform {
     /// The `opt` arguments that run the pass. It does what the metadata says and nothing more.
     fn pass(self) -> Vec<String> {
         let args: &[&str] = match self {
-            Request::Unroll(_) => &["-passes=loop-unroll"],
+            Transform::Unroll(_) => &["-passes=loop-unroll"],
             // A forced width would otherwise be leave to reorder float reductions.
-            Request::Vectorize(_) => &[
+            Transform::Vectorize(_) => &[
                 "-passes=loop-vectorize<interleave-forced-only;vectorize-forced-only>",
                 "-hints-allow-reordering=false",
                 "-enable-epilogue-vectorization=false",
@@ -50,14 +51,14 @@ impl Request {
 
     fn record(self) -> String {
         match self {
-            Request::Unroll(count) => numbered("optgym.unroll", count),
-            Request::Vectorize(width) => numbered("optgym.vectorize", width),
+            Transform::Unroll(count) => numbered("optgym.unroll", count),
+            Transform::Vectorize(width) => numbered("optgym.vectorize", width),
         }
     }
 
     fn recorded(properties: &[String]) -> Option<Self> {
-        let unroll = number_in(properties, "optgym.unroll").map(Request::Unroll);
-        unroll.or(number_in(properties, "optgym.vectorize").map(Request::Vectorize))
+        let unroll = number_in(properties, "optgym.unroll").map(Transform::Unroll);
+        unroll.or(number_in(properties, "optgym.vectorize").map(Transform::Vectorize))
     }
 
     /// `kept` is what the transformed loop should go on carrying.
@@ -65,13 +66,13 @@ impl Request {
         let remainder =
             |followup: &str| format!(r#"!{{!"llvm.loop.{followup}", {REMAINDER}, {ONLY_IF_FORCED}}}"#);
         match self {
-            Request::Unroll(count) => vec![
+            Transform::Unroll(count) => vec![
                 numbered(UNROLL_COUNT, count),
                 // Unrolling can replace the latch, and the loop's metadata would go with it.
                 format!(r#"!{{!"llvm.loop.unroll.followup_unrolled", {}}}"#, kept.join(", ")),
                 remainder("unroll.followup_remainder"),
             ],
-            Request::Vectorize(width) => vec![
+            Transform::Vectorize(width) => vec![
                 numbered(VECTOR_WIDTH, width),
                 r#"!{!"llvm.loop.vectorize.enable", i1 true}"#.into(),
                 r#"!{!"llvm.loop.vectorize.scalable.enable", i1 false}"#.into(),
@@ -82,7 +83,7 @@ impl Request {
     }
 
     fn is_too_large(self, listing: &Listing<'_>, of: &Loop<'_>) -> bool {
-        matches!(self, Request::Unroll(count) if listing.body(of).count() * count > MAX_UNROLLED_BODY)
+        matches!(self, Transform::Unroll(count) if listing.body(of).count() * count > MAX_UNROLLED_BODY)
     }
 
     pub fn action(self, engine: Arc<Engine>, target: Target) -> Arc<Action> {
@@ -107,7 +108,7 @@ pub(super) fn is_remainder(listing: &Listing<'_>, of: &Loop<'_>) -> bool {
 }
 
 /// The module with the request on its targets, and no request on any other loop.
-fn marked(listing: &Listing<'_>, command: Option<(Request, Target)>) -> String {
+fn marked(listing: &Listing<'_>, command: Option<(Transform, Target)>) -> String {
     let mut positions = 0..;
     listing.with_properties(listing.loops.iter().map(|found| {
         let mut properties = listing.properties(found);
@@ -154,9 +155,9 @@ pub(super) fn refusal(
     position: usize,
 ) -> Result<Option<String>> {
     let properties = listing.properties(of);
-    let Some(request) = Request::recorded(&properties) else { return Ok(None) };
+    let Some(request) = Transform::recorded(&properties) else { return Ok(None) };
     if !is_pending(&properties) && !properties.iter().any(|property| property == REFUSED) {
-        let Request::Vectorize(width) = request else { return Ok(None) };
+        let Transform::Vectorize(width) = request else { return Ok(None) };
         let is_narrower = !listing.body(of).any(|line| line.contains(&format!("<{width} x ")));
         return Ok(
             is_narrower.then(|| format!("a width of {width} is not safe here, so LLVM used a smaller one"))
@@ -165,7 +166,7 @@ pub(super) fn refusal(
     if request.is_too_large(listing, of) {
         return Ok(Some(format!("the unrolled body would have over {MAX_UNROLLED_BODY} instructions")));
     }
-    if matches!(request, Request::Vectorize(_)) && !of.is_innermost {
+    if matches!(request, Transform::Vectorize(_)) && !of.is_innermost {
         return Ok(Some("loop not vectorized: LLVM vectorizes only innermost loops".into()));
     }
 
@@ -178,7 +179,7 @@ pub(super) fn refusal(
     let is_vectorized = properties.iter().any(|property| name(property) == "llvm.loop.isvectorized");
     let is_off = |text: &str| text.contains("explicitly disabled") || text.contains("are disabled");
     let mut reasons = texts.filter(|&text| match request {
-        Request::Vectorize(_) if is_vectorized => text.contains("already been vectorized"),
+        Transform::Vectorize(_) if is_vectorized => text.contains("already been vectorized"),
         _ => text != "loop not vectorized" && !is_off(text),
     });
     Ok(Some(reasons.next().unwrap_or("LLVM gave no reason").to_owned()))

@@ -16,7 +16,7 @@ use optgym_runtime::options::OptionReader;
 use optgym_runtime::reduction::{CVISE, Reducer};
 use optgym_runtime::{Check, CompilationSession, Compiler, Environment, Permissions, SharedCompiler};
 
-use self::force::Request;
+use self::force::Transform;
 use self::session::Session;
 use crate::actions::{Action, Runner};
 use crate::codegen::programs::Programs;
@@ -94,8 +94,8 @@ enum Flavour {
 #[derive(Clone, Copy)]
 enum Choice {
     /// To every innermost loop.
-    All(Request),
-    Selected(Request),
+    All(Transform),
+    Selected(Transform),
     /// Selects another loop.
     Move(isize),
 }
@@ -106,7 +106,7 @@ struct Loops {
     programs: Programs,
     uses_flags: bool,
     /// Each action space's name and actions.
-    menus: [(&'static str, Vec<(String, Choice)>); 2],
+    action_spaces: [(&'static str, Vec<(String, Choice)>); 2],
 }
 
 impl Loops {
@@ -119,29 +119,29 @@ impl Loops {
         let engine = Engine::shared(Settings::read(options)?)?;
         let programs = Programs::new(&engine, Policy::read(options)?, permissions);
 
-        let (name, dashes, requests) = match flavour {
+        let (name, dashes, transforms) = match flavour {
             Flavour::LoopOpt => (
                 "loop-opt",
                 "--",
-                [Request::Unroll, Request::Vectorize].map(|kind| [2, 4, 8, 16, 32].map(kind)).concat(),
+                [Transform::Unroll, Transform::Vectorize].map(|kind| [2, 4, 8, 16, 32].map(kind)).concat(),
             ),
-            Flavour::Unrolling => ("unrolling", "-", [2, 4, 8].map(Request::Unroll).to_vec()),
+            Flavour::Unrolling => ("unrolling", "-", [2, 4, 8].map(Transform::Unroll).to_vec()),
         };
-        let all = requests.iter().map(|&request| match request {
-            Request::Unroll(n) => {
-                (format!("{dashes}loop-unroll {dashes}unroll-count={n}"), Choice::All(request))
+        let all = transforms.iter().map(|&transform| match transform {
+            Transform::Unroll(n) => {
+                (format!("{dashes}loop-unroll {dashes}unroll-count={n}"), Choice::All(transform))
             }
-            Request::Vectorize(n) => {
-                (format!("--loop-vectorize -force-vector-width={n}"), Choice::All(request))
+            Transform::Vectorize(n) => {
+                (format!("--loop-vectorize -force-vector-width={n}"), Choice::All(transform))
             }
         });
-        let one = requests.iter().map(|&request| match request {
-            Request::Unroll(n) => (format!("unroll-{n}"), Choice::Selected(request)),
-            Request::Vectorize(n) => (format!("vectorize-{n}"), Choice::Selected(request)),
+        let one = transforms.iter().map(|&transform| match transform {
+            Transform::Unroll(n) => (format!("unroll-{n}"), Choice::Selected(transform)),
+            Transform::Vectorize(n) => (format!("vectorize-{n}"), Choice::Selected(transform)),
         });
         let moves = [("next".to_owned(), Choice::Move(1)), ("previous".to_owned(), Choice::Move(-1))];
-        let menus = [(name, all.collect()), ("per-loop", moves.into_iter().chain(one).collect())];
-        Ok(Box::new(Arc::new(Self { flavour, engine, programs, uses_flags, menus })))
+        let action_spaces = [(name, all.collect()), ("per-loop", moves.into_iter().chain(one).collect())];
+        Ok(Box::new(Arc::new(Self { flavour, engine, programs, uses_flags, action_spaces })))
     }
 
     fn observations(&self) -> Vec<ObservationSpace> {
@@ -198,7 +198,8 @@ impl SharedCompiler for Loops {
                 Space::NamedDiscrete(actions.iter().map(|(name, _)| name.clone()).collect()),
             )
         };
-        let mut description = Description::new(self.menus.iter().map(space).collect(), self.observations());
+        let mut description =
+            Description::new(self.action_spaces.iter().map(space).collect(), self.observations());
         for cost in ["runtime", "size"] {
             description.rewards.push(RewardSpace::new(cost, cost, Formula::Gain));
             description.objectives.push(Objective::new(cost, Goal::Minimize));

@@ -6,7 +6,7 @@ use optgym_proto::{Result, Value};
 use optgym_runtime::execution::Timing;
 use optgym_runtime::{CompilationSession, Effect};
 
-use super::force::{self, Request, Target};
+use super::force::{self, Target, Transform};
 use super::listing::Listing;
 use super::{Choice, Loops};
 use crate::actions::{Action, OptRun};
@@ -65,35 +65,36 @@ impl Session {
 
 impl CompilationSession for Session {
     fn apply(&mut self, action: &Value) -> Result<Effect> {
-        let had_effect = match self.env.menus[self.action_space].1[i64::try_from(action.clone())? as usize].1
-        {
-            Choice::All(request) if self.env.uses_flags => {
-                let flags = match request {
-                    Request::Unroll(count) => {
-                        ["-passes=loop-unroll".into(), format!("-unroll-count={count}")]
-                    }
-                    Request::Vectorize(width) => {
-                        ["-passes=loop-vectorize".into(), format!("-force-vector-width={width}")]
-                    }
-                };
-                self.cursor.apply(&Action::opt(OptRun::new(flags))?)?
-            }
-            Choice::All(request) => {
-                self.cursor.apply(&request.action(self.env.engine.clone(), Target::Innermost))?
-            }
-            Choice::Selected(request) => {
-                let had_effect =
-                    self.cursor.apply(&request.action(self.env.engine.clone(), Target::At(self.selected)))?;
-                // A loop that was unrolled in full is gone.
-                self.selected = self.selected.min(self.loop_count()?.saturating_sub(1));
-                had_effect
-            }
-            Choice::Move(by) => {
-                let count = self.loop_count()?.max(1) as isize;
-                self.selected = (self.selected as isize + by).rem_euclid(count) as usize;
-                count > 1
-            }
-        };
+        let had_effect =
+            match self.env.action_spaces[self.action_space].1[i64::try_from(action.clone())? as usize].1 {
+                Choice::All(transform) if self.env.uses_flags => {
+                    let flags = match transform {
+                        Transform::Unroll(count) => {
+                            ["-passes=loop-unroll".into(), format!("-unroll-count={count}")]
+                        }
+                        Transform::Vectorize(width) => {
+                            ["-passes=loop-vectorize".into(), format!("-force-vector-width={width}")]
+                        }
+                    };
+                    self.cursor.apply(&Action::opt(OptRun::new(flags))?)?
+                }
+                Choice::All(transform) => {
+                    self.cursor.apply(&transform.action(self.env.engine.clone(), Target::Innermost))?
+                }
+                Choice::Selected(transform) => {
+                    let had_effect = self
+                        .cursor
+                        .apply(&transform.action(self.env.engine.clone(), Target::At(self.selected)))?;
+                    // A loop that was unrolled in full is gone.
+                    self.selected = self.selected.min(self.loop_count()?.saturating_sub(1));
+                    had_effect
+                }
+                Choice::Move(by) => {
+                    let count = self.loop_count()?.max(1) as isize;
+                    self.selected = (self.selected as isize + by).rem_euclid(count) as usize;
+                    count > 1
+                }
+            };
         Ok(Effect::new(had_effect))
     }
 

@@ -48,20 +48,25 @@ const PRODUCTS: [(&str, &str); 20] = [
 
 /// One program that the driver would run, and its arguments.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Job {
+pub(super) struct DriverJob {
     pub program: String,
     pub args: Vec<String>,
 }
 
 /// The jobs of a command, whose temporary files are in `scratch`. A driver that is not clang's lists none.
-pub(super) fn jobs(clang: &Path, directory: &Path, words: &[String], scratch: &Scratch) -> Result<Vec<Job>> {
+pub(super) fn jobs(
+    clang: &Path,
+    directory: &Path,
+    words: &[String],
+    scratch: &Scratch,
+) -> Result<Vec<DriverJob>> {
     let driver = Command::new(clang).arg("-###").args(words).within(scratch).current_dir(directory);
     let listing = String::from_utf8(driver.memory_limit(None).run()?.stderr);
     Ok(parse(&listing.map_err(|_| Error::unsupported("the command has a path that is not UTF-8"))?))
 }
 
 /// A job is a line of quoted words. A word may hold a line break.
-fn parse(mut listing: &str) -> Vec<Job> {
+fn parse(mut listing: &str) -> Vec<DriverJob> {
     let mut jobs = Vec::new();
     while !listing.is_empty() {
         let mut words = Vec::new();
@@ -74,14 +79,14 @@ fn parse(mut listing: &str) -> Vec<Job> {
             listing = chars.as_str();
         }
         if !words.is_empty() {
-            jobs.push(Job { program: words.remove(0), args: words });
+            jobs.push(DriverJob { program: words.remove(0), args: words });
         }
         listing = listing.split_once('\n').map_or("", |(_, rest)| rest);
     }
     jobs
 }
 
-impl Job {
+impl DriverJob {
     pub fn has(&self, word: &str) -> bool {
         self.args.iter().any(|arg| arg == word)
     }
@@ -103,9 +108,9 @@ impl Job {
     }
 
     /// Whether what it writes ends in an object file, or in the bitcode that stands for one under LTO.
-    pub fn leads_to_object(&self, later: &[Job]) -> bool {
+    pub fn leads_to_object(&self, later: &[DriverJob]) -> bool {
         let is_for_lto = self.has("-emit-llvm-bc") && self.args.iter().any(|arg| arg.starts_with("-flto"));
-        let reads_it = |job: &Job| self.output().is_some_and(|output| job.has(output));
+        let reads_it = |job: &DriverJob| self.output().is_some_and(|output| job.has(output));
         match later.iter().position(reads_it) {
             _ if self.has("-emit-obj") || is_for_lto => true,
             Some(at) => later[at].input().is_none() || later[at].leads_to_object(&later[at + 1..]),

@@ -18,7 +18,7 @@ use optgym_proto::{Digest, Error, ErrorKind, Result};
 use optgym_runtime::process::{Command, Scratch};
 pub use plan::Plan;
 
-use self::driver::Job;
+use self::driver::DriverJob;
 use crate::actions::{CANONICAL_OPT_ARGS, LOADING_ARGS, OptRun};
 use crate::codegen::contract;
 use crate::codegen::size::text_size_with;
@@ -122,7 +122,7 @@ impl Compilation {
         self.job().output()
     }
 
-    fn job(&self) -> &Job {
+    fn job(&self) -> &DriverJob {
         &self.plan.jobs[self.position]
     }
 
@@ -134,7 +134,7 @@ impl Compilation {
             (_, None) => "to a debug build, and a command with no -O is one".into(),
             _ if job.has("-emit-obj") => return None,
             // The flag for this shows only in a later job.
-            _ => self.plan.jobs.iter().find_map(Job::product).map_or_else(
+            _ => self.plan.jobs.iter().find_map(DriverJob::product).map_or_else(
                 || "to a command that makes its object in several steps".into(),
                 |flag| format!("with {flag}"),
             ),

@@ -8,7 +8,7 @@ use optgym_proto::{Error, Result};
 use optgym_runtime::process::{Command, Scratch};
 
 use super::Compilation;
-use super::driver::{self, Job};
+use super::driver::{self, DriverJob};
 
 /// The languages of `clang -cc1` that a recipe is for.
 const LANGUAGES: [&str; 4] = ["c", "c++", "cpp-output", "c++-cpp-output"];
@@ -18,7 +18,7 @@ const LANGUAGES: [&str; 4] = ["c", "c++", "cpp-output", "c++-cpp-output"];
 pub struct Plan {
     pub(super) clang: PathBuf,
     pub(super) directory: PathBuf,
-    pub(super) jobs: Vec<Job>,
+    pub(super) jobs: Vec<DriverJob>,
     words: Vec<String>,
     scratch: Arc<Scratch>,
 }
@@ -97,12 +97,12 @@ impl Plan {
     }
 
     /// The job's program, with no arguments yet.
-    pub(super) fn command(&self, job: &Job) -> Command {
+    pub(super) fn command(&self, job: &DriverJob) -> Command {
         Command::new(&job.program).current_dir(&self.directory).memory_limit(None)
     }
 
     /// The job at `position`, had the command ended in `flag`.
-    pub(super) fn job_with(&self, position: usize, flag: &str) -> Result<Job> {
+    pub(super) fn job_with(&self, position: usize, flag: &str) -> Result<DriverJob> {
         let mut words = self.words.clone();
         words.insert(words.iter().position(|word| word == "--").unwrap_or(words.len()), flag.into());
         let job =

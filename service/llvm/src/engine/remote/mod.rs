@@ -25,10 +25,10 @@ use crate::toolchain::Toolchain;
 use crate::worker::protocol::{Hello, Reply, Request};
 
 /// Starting and forking do no work on a module, so a short limit on steps does not apply to them.
-const HOUSEKEEPING_TIMEOUT: Duration = Duration::from_secs(20);
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A first worker and all its forks. They die together when the last handle to any of them is dropped.
-struct Family {
+struct ProcessTree {
     _supervisor: Supervised,
     /// Their working folder, for the odd pass that writes a file.
     _scratch: Scratch,
@@ -92,34 +92,37 @@ impl Worker {
 pub(crate) struct Process {
     channel: Channel,
     stderr: File,
-    /// Unknown for a family's first worker, which is left to its supervisor.
+    /// Unknown for a tree's first worker, which is left to its supervisor.
     pid: Option<Pid>,
     placement: Placement,
     timeout: Duration,
     /// Whether it has died or stopped answering.
     is_lost: bool,
-    family: Arc<Family>,
+    tree: Arc<ProcessTree>,
 }
 
 /// The two ends of a new worker's socket, and its standard error.
-fn plumbing() -> io::Result<(UnixStream, UnixStream, File)> {
+fn descriptors_for_worker() -> io::Result<(UnixStream, UnixStream, File)> {
     let (ours, theirs) = UnixStream::pair()?;
     Ok((ours, theirs, memfd_create("optgym-stderr", MemfdFlags::CLOEXEC)?.into()))
 }
 
 impl Process {
-    /// Starts a family.
+    /// Starts the first worker of a tree.
     fn start(library: &Path, memory_limit: usize) -> Result<(Self, Hello)> {
         let failed = |error| Error::io("cannot start an LLVM worker", error);
-        let (ours, theirs, stderr) = plumbing().map_err(failed)?;
+        let (ours, theirs, stderr) = descriptors_for_worker().map_err(failed)?;
         let (program, args) = helper::invocation(crate::ID)?;
         let scratch = Scratch::new()?;
         let command = Command::new(program).args(args).within(&scratch).memory_limit(Some(memory_limit));
         let supervisor = command.start_daemon(theirs, stderr.try_clone().map_err(failed)?)?;
-        let family =
-            Arc::new(Family { _supervisor: supervisor, _scratch: scratch, owner: Owner::this_process() });
-        let mut worker = Self::new(ours, stderr, None, family);
-        let hello = worker.exchange(&library.as_os_str(), &[], HOUSEKEEPING_TIMEOUT);
+        let tree = Arc::new(ProcessTree {
+            _supervisor: supervisor,
+            _scratch: scratch,
+            owner: Owner::this_process(),
+        });
+        let mut worker = Self::new(ours, stderr, None, tree);
+        let hello = worker.exchange(&library.as_os_str(), &[], STARTUP_TIMEOUT);
         if hello.as_ref().is_err_and(is_hang_up) && !worker.read_stderr().is_empty() {
             return Err(helper::failure(&worker.read_stderr()));
         }
@@ -133,17 +136,17 @@ impl Process {
         }
     }
 
-    fn new(socket: UnixStream, stderr: File, pid: Option<Pid>, family: Arc<Family>) -> Self {
+    fn new(socket: UnixStream, stderr: File, pid: Option<Pid>, tree: Arc<ProcessTree>) -> Self {
         let (channel, placement) = (Channel::new(socket), Placement::default());
-        Self { channel, stderr, pid, placement, timeout: Duration::ZERO, is_lost: false, family }
+        Self { channel, stderr, pid, placement, timeout: Duration::ZERO, is_lost: false, tree }
     }
 
     fn fork(&mut self) -> Result<Self> {
         let (ours, theirs, stderr) =
-            plumbing().map_err(|error| Error::io("cannot fork an LLVM worker", error))?;
-        let reply = self.exchange(&Request::Fork, &[theirs.as_fd(), stderr.as_fd()], HOUSEKEEPING_TIMEOUT);
+            descriptors_for_worker().map_err(|error| Error::io("cannot fork an LLVM worker", error))?;
+        let reply = self.exchange(&Request::Fork, &[theirs.as_fd(), stderr.as_fd()], STARTUP_TIMEOUT);
         let pid = self.interpret(reply, || describe(&Request::Fork))?;
-        let mut fork = Self::new(ours, stderr, Pid::from_raw(pid), self.family.clone());
+        let mut fork = Self::new(ours, stderr, Pid::from_raw(pid), self.tree.clone());
         fork.placement = self.placement;
         Ok(fork)
     }
@@ -175,7 +178,7 @@ impl Process {
 
     /// Only the worker holds the other end of the socket, so while that is open the pid is still its own.
     fn live_pid(&self) -> Option<Pid> {
-        self.pid.filter(|_| self.family.owner.is_this_process() && !self.channel.is_closed(Duration::ZERO))
+        self.pid.filter(|_| self.tree.owner.is_this_process() && !self.channel.is_closed(Duration::ZERO))
     }
 
     /// `describe` gives what the worker was doing, in words and as arguments of `opt`.
