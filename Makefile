@@ -7,7 +7,7 @@ PYTHON_SOURCE := python/optgym $(wildcard scripts/*.py examples/*.py benchmarks/
 LLVM_TESTS := $(filter-out data support opencl spirv gcc loop_tool example outside_% runtime server,$(basename $(notdir $(wildcard cli/tests/*))))
 # Slow tests that show little more on a second LLVM.
 ONE_LLVM_ONLY := live_timing five_hundred on_every_builtin_program on_more_programs every_library_file \
-	without_caches search_finds_a_speed_up its_client
+	without_caches search_finds_a_speed_up its_client under_a_new_gcc
 # Stock clang 22 leaves a setting of Debian 12's ROCm libraries undefined, so its figures are no reference.
 ONE_LLVM_ONLY += the_baseline_is_stock_clangs
 
@@ -27,6 +27,7 @@ lint:
 	@LLVM=$(LLVM) TOOLS=$(TOOLS) scripts/setup test
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(TOOLS)/python/bin/python scripts/import-circles.py
 	$(TOOLS)/python/bin/ruff check
 	$(TOOLS)/python/bin/ruff format --check
 	$(TOOLS)/python/bin/mypy --strict --ignore-missing-imports --cache-dir $(TOOLS)/mypy $(PYTHON_SOURCE)

@@ -6,9 +6,9 @@ use crate::*;
 
 const SECRET: &str = "a_secret_of_the_operator";
 
-/// The sandbox has a `/tmp` of its own in any case, so secrets lie elsewhere.
+/// The sandbox has a `/tmp` of its own in any case, so secrets lie elsewhere. The checkout may be in `/tmp`.
 fn private_folder() -> tempfile::TempDir {
-    tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
+    tempfile::tempdir_in("/var/tmp").unwrap()
 }
 
 #[test]
