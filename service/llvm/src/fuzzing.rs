@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::representations::{inst2vec, lexer};
-use crate::worker::protocol::{Request, Summary};
+use crate::worker::protocol::{Summary, WorkerRequest};
 
 pub fn ir_lexer(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
@@ -32,6 +32,6 @@ pub fn framing(bytes: &[u8]) {
             assert_eq!(frame(&stream(&sent).receive::<T>().expect("it is whole")).ok(), Some(sent));
         }
     }
-    read_all::<Request<'_>>(bytes);
+    read_all::<WorkerRequest<'_>>(bytes);
     read_all::<Result<Summary>>(bytes);
 }

@@ -12,7 +12,7 @@ use super::pieces;
 use crate::actions::Action;
 use crate::engine::cursor::Cursor;
 use crate::toolchain::Toolchain;
-use crate::worker::protocol::Request;
+use crate::worker::protocol::WorkerRequest;
 
 pub(crate) const NEW_SYMBOLS: &str = "NewSymbols";
 pub(crate) const NEW_SYMBOLS_QUICK: &str = "NewSymbolsQuick";
@@ -97,7 +97,7 @@ pub(crate) fn new_symbols(cursor: &mut Cursor) -> Result<Value> {
 /// The same from the IR alone, which does not show where the code generator will call `memcpy` and its like.
 pub(crate) fn new_symbols_quick(cursor: &mut Cursor) -> Result<Value> {
     beyond_stock(cursor, |cursor| {
-        cursor.names("used declarations", |cursor| match cursor.ask(&Request::UsedDeclarations) {
+        cursor.names("used declarations", |cursor| match cursor.ask(WorkerRequest::UsedDeclarations) {
             Err(error) if error.kind() == ErrorKind::Unsupported => Ok(Vec::new()),
             names => names,
         })

@@ -11,7 +11,6 @@ use optgym_runtime::cache::Cache;
 use optgym_runtime::execution::{Executable, PROGRAM, Policy, Reference, Validation, brief, is_native};
 use optgym_runtime::process::{Scratch, kills};
 use optgym_runtime::sources::{self, Language};
-use serde_bytes::ByteBuf;
 
 use super::contract;
 use crate::actions::Action;
@@ -19,7 +18,7 @@ use crate::engine::Engine;
 use crate::engine::cursor::Cursor;
 use crate::engine::front_end::clang_input_args;
 use crate::engine::input::Input;
-use crate::worker::protocol::Request;
+use crate::worker::protocol::WorkerRequest;
 
 /// What follows the objects in a link.
 pub(crate) fn link_flags(input: &Input) -> impl Iterator<Item = &str> {
@@ -111,8 +110,8 @@ impl Programs {
     /// `Passed` if the program runs the module's code: with traps in place of that, it must go wrong.
     fn control(&self, cursor: &mut Cursor, reference: &Reference) -> Result<Verdict> {
         let mut build = || {
-            let plan = cursor.ask(&Request::PlanForTraps)?;
-            let bitcode: ByteBuf = cursor.ask_a_copy(&Request::Abridge(plan))?;
+            let plan = cursor.ask(WorkerRequest::PlanForTraps)?;
+            let bitcode = cursor.ask_a_copy(|reply| WorkerRequest::Abridge(plan.clone(), reply))?;
             self.build(cursor, &bitcode, super::compile)
         };
         let trapping = match build() {

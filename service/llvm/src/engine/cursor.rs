@@ -16,7 +16,7 @@ use super::input::Input;
 use super::lease::{Check, WorkerLease};
 use super::{Engine, SMALL_MODULE, Snapshot, process_bytes};
 use crate::actions::{Action, Passes, Runner};
-use crate::worker::protocol::{Lowering, Request, Summary};
+use crate::worker::protocol::{Lowering, Question, Summary, WorkerRequest};
 
 pub(crate) const JSON: &str = "json://";
 /// A variable that is still in memory when its coroutine is split stays in the frame for good.
@@ -139,11 +139,12 @@ impl Cursor {
     /// stays as it was, and their names are returned.
     pub(crate) fn outline(&mut self, runs: Vec<Passes>) -> Result<Vec<String>> {
         CACHE_MISSES.increment();
-        let (engine, request) = (self.engine.clone(), Request::Outline { runs: runs.clone().into() });
-        let outcome: Result<Summary, Vec<String>> = self.with_lease(|lease| {
+        let engine = self.engine.clone();
+        let request = |reply| WorkerRequest::Outline { runs: runs[..].into(), reply };
+        let outcome = self.with_lease(|lease| {
             let position = std::mem::replace(&mut lease.position, usize::MAX);
             lease.loaded = None;
-            let outcome: Result<_, _> = lease.worker.ask(&request, engine.settings.timeout)?;
+            let outcome = lease.worker.ask(request, engine.settings.timeout)?;
             lease.position = position + usize::from(outcome.is_ok());
             Ok(outcome)
         })?;
@@ -177,25 +178,28 @@ impl Cursor {
     }
 
     /// Asks the worker something about the current state.
-    pub(crate) fn ask<T: DeserializeOwned>(&mut self, request: &Request<'_>) -> Result<T> {
+    pub(crate) fn ask<'a, T: DeserializeOwned>(&mut self, question: impl Question<'a, T>) -> Result<T> {
         let timeout = self.engine.settings.timeout;
-        self.with_lease(|lease| lease.worker.ask(request, timeout))
+        self.with_lease(|lease| lease.worker.ask(&question, timeout))
     }
 
     /// As [`ask`](Self::ask), for a request that uses up the module.
-    pub(crate) fn ask_a_copy<T: DeserializeOwned>(&mut self, request: &Request<'_>) -> Result<T> {
+    pub(crate) fn ask_a_copy<'a, T: DeserializeOwned>(
+        &mut self,
+        question: impl Question<'a, T>,
+    ) -> Result<T> {
         let timeout = self.engine.settings.timeout;
-        self.with_lease(|lease| lease.worker.fork()?.ask(request, timeout))
+        self.with_lease(|lease| lease.worker.fork()?.ask(&question, timeout))
     }
 
     /// The verified module as bitcode.
     pub fn bitcode(&mut self) -> Result<Vec<u8>> {
-        self.ask(&Request::Bitcode).map(ByteBuf::into_vec)
+        self.ask(WorkerRequest::Bitcode).map(ByteBuf::into_vec)
     }
 
     /// The verified module as text.
     pub fn ir(&mut self) -> Result<String> {
-        let text = self.ask::<ByteBuf>(&Request::Ir)?.into_vec();
+        let text = self.ask(WorkerRequest::Ir)?.into_vec();
         Ok(String::from_utf8(text)
             .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
     }
@@ -241,7 +245,7 @@ impl Cursor {
     /// The functions that the state defines, and that an action can name.
     pub(crate) fn functions(&mut self) -> Result<Vec<String>> {
         self.names("functions", |cursor| {
-            let counts: Vec<(String, i64)> = cursor.ask(&Request::InstructionCounts)?;
+            let counts = cursor.ask(WorkerRequest::InstructionCounts)?;
             Ok(counts.into_iter().map(|(name, _)| name).collect())
         })
     }

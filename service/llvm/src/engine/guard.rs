@@ -8,7 +8,7 @@ use optgym_proto::{Error, ErrorKind, Result, position_by_name};
 
 use super::cursor::Cursor;
 use crate::actions::{Action, FORCED_INLINER, Hazard, How, OUTLINER, Passes, Runner, is_plain_name};
-use crate::worker::protocol::Request;
+use crate::worker::protocol::WorkerRequest;
 
 /// The code generator's outliner makes functions with such names, and saved results may name them.
 const MACHINE_OUTLINED: &str = "OUTLINED_FUNCTION_";
@@ -138,12 +138,13 @@ fn each<'a>(verb: &'a str, names: &'a [String], attribute: &'a str) -> impl Iter
 /// The functions to keep from a hazard in the present state.
 fn pins(cursor: &mut Cursor, hazard: Hazard) -> Result<Vec<String>> {
     let traits = &cursor.input.traits;
-    let request = Request::Pins { hazard, is_optimised_build: traits.is_optimised_build };
+    let is_optimised_build = traits.is_optimised_build;
+    let request = |reply| WorkerRequest::Pins { hazard, is_optimised_build, reply };
     // No pass makes these pins, so most modules are spared the question.
     match hazard {
         Hazard::Optimising if !traits.has_optnone => Ok(Vec::new()),
         Hazard::Inlining if !traits.has_inlining_pins => Ok(Vec::new()),
-        _ => cursor.names(&format!("pins {hazard:?}"), |cursor| cursor.ask(&request)),
+        _ => cursor.names(&format!("pins {hazard:?}"), |cursor| cursor.ask(request)),
     }
 }
 
@@ -235,9 +236,9 @@ fn forced_inlining<'a>(cursor: &mut Cursor, passes: &'a Passes, functions: &[Str
 
 fn frame_pointers(cursor: &mut Cursor, functions: Option<&[String]>, runner: Runner) -> Result<Arc<Action>> {
     functions.map_or(Ok(()), |functions| check_names(cursor, functions))?;
-    let request =
-        Request::FramePointerCandidates { is_optimised_build: cursor.input.traits.is_optimised_build };
-    let mut able = cursor.names("frame pointer candidates", |cursor| cursor.ask(&request))?;
+    let is_optimised_build = cursor.input.traits.is_optimised_build;
+    let request = |reply| WorkerRequest::FramePointerCandidates { is_optimised_build, reply };
+    let mut able = cursor.names("frame pointer candidates", |cursor| cursor.ask(request))?;
     able.retain(|name| functions.is_none_or(|wanted| wanted.contains(name)));
     let lines: Vec<_> = able.iter().map(|name| format!("{name},frame-pointer=all")).collect();
     Ok(Action::passes(vec![Passes::new("forceattrs", Vec::new()).with_list(lines)], runner))

@@ -10,7 +10,7 @@ use optgym_runtime::sources::{self, Language};
 use super::back_end::{self, Codegen};
 use super::front_end::compile_and_link;
 use super::{Engine, SMALL_MODULE};
-use crate::worker::protocol::{Request, Summary, Traits};
+use crate::worker::protocol::{Summary, Traits, WorkerRequest};
 
 /// A benchmark, ready to step.
 pub struct Input {
@@ -90,8 +90,13 @@ impl Input {
 
         let is_ir = |language: &Language| matches!(language, Language::IrText | Language::Bitcode);
         let is_from_source = overrides.is_from_source || !languages.iter().any(is_ir);
-        let request = Request::Import { name: name.clone(), bytes: bytes.into(), is_from_source };
-        let (worker, imported) = engine.import(&request, &bundle)?;
+        let request = |reply| WorkerRequest::Import {
+            name: name.clone(),
+            bytes: bytes.clone().into(),
+            is_from_source,
+            reply,
+        };
+        let (worker, imported) = engine.import(request, &bundle)?;
         let instructions = imported.summary.features.instructions();
         if instructions <= SMALL_MODULE {
             engine.release(worker);

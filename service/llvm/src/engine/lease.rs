@@ -2,13 +2,12 @@
 
 use bytes::Bytes;
 use optgym_proto::Result;
-use serde_bytes::ByteBuf;
 
 use super::input::Input;
 use super::remote::Worker;
 use super::{Engine, SMALL_MODULE, back_end};
 use crate::actions::{Action, CANONICAL_OPT_ARGS, How, OptRun, Runner};
-use crate::worker::protocol::{Request, Summary};
+use crate::worker::protocol::{Summary, WorkerRequest};
 
 /// Whether the verifier runs after an action that has changed the module.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,13 +30,15 @@ pub(super) struct WorkerLease {
 
 impl WorkerLease {
     pub fn load(&mut self, engine: &Engine, bitcode: Bytes) -> Result<Summary> {
-        let summary = self.worker.ask(&Request::Load(bitcode.to_vec().into()), engine.settings.timeout)?;
+        let summary = self
+            .worker
+            .ask(|reply| WorkerRequest::Load(bitcode.to_vec().into(), reply), engine.settings.timeout)?;
         self.loaded = Some(bitcode);
         Ok(summary)
     }
 
     pub fn bitcode(&mut self, engine: &Engine) -> Result<Bytes> {
-        let mut write = || self.worker.ask::<ByteBuf>(&Request::Snapshot, engine.settings.timeout);
+        let mut write = || self.worker.ask(WorkerRequest::Snapshot, engine.settings.timeout);
         self.loaded.clone().map_or_else(|| Ok(write()?.into_vec().into()), Ok)
     }
 
@@ -66,8 +67,8 @@ impl WorkerLease {
             How::Passes(runs, Runner::Worker) => {
                 self.loaded = None;
                 let verify = check == Check::Always || check == Check::IfInDoubt && !action.keeps_ir_valid;
-                let request = Request::Run { runs: runs.into(), verify };
-                self.worker.ask(&request, engine.settings.timeout)?
+                let request = |reply| WorkerRequest::Run { runs: runs.into(), verify, reply };
+                self.worker.ask(request, engine.settings.timeout)?
             }
             How::Passes(_, Runner::Opt) | How::Opt(_) => {
                 let bitcode = self.bitcode(engine)?;
@@ -89,7 +90,7 @@ impl WorkerLease {
         action: &Action,
         module: impl FnOnce(&[u8]) -> Result<Bytes>,
     ) -> Result<Summary> {
-        let print = |lease: &mut Self| lease.worker.ask::<ByteBuf>(&Request::Ir, engine.settings.timeout);
+        let print = |lease: &mut Self| lease.worker.ask(WorkerRequest::Ir, engine.settings.timeout);
         let before = print(self)?;
         let mut module = module(&before)?;
         let (scratch, opt) =

@@ -26,7 +26,7 @@ use self::input::Input;
 use self::remote::Worker;
 use crate::actions::{Catalog, Pipeline};
 use crate::toolchain::{Need, Toolchain, major_of};
-use crate::worker::protocol::{Hello, Imported, Request, Summary};
+use crate::worker::protocol::{Hello, Imported, Question, Summary, WorkerRequest};
 
 /// Up to this many instructions, reading bitcode into a warm worker beats `fork(2)` and its page faults.
 const SMALL_MODULE: usize = 2500;
@@ -160,17 +160,21 @@ impl Engine {
         let timeout = self.settings.timeout.max(Duration::from_secs(20));
         kills::retry(|| {
             let mut worker = self.worker()?;
-            let result = worker.ask(&Request::Parses(Pipeline::parse(pipeline)), timeout);
+            let result = worker.ask(|reply| WorkerRequest::Parses(Pipeline::parse(pipeline), reply), timeout);
             self.release(worker);
             result
         })
     }
 
-    /// A worker that has answered a [`Request::Import`] of the bundle's module.
-    fn import(&self, request: &Request<'_>, bundle: &Bundle) -> Result<(Worker, Imported)> {
+    /// A worker that has answered a [`WorkerRequest::Import`] of the bundle's module.
+    fn import(
+        &self,
+        request: impl Question<'static, Imported>,
+        bundle: &Bundle,
+    ) -> Result<(Worker, Imported)> {
         let imported = kills::retry(|| {
             let mut worker = self.worker()?;
-            worker.ask(request, self.settings.timeout).map(|imported| (worker, imported))
+            worker.ask(&request, self.settings.timeout).map(|imported| (worker, imported))
         });
         imported.map_err(|error| match kills::was_killed(&error) {
             true => error,

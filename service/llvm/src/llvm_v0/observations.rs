@@ -12,7 +12,7 @@ use crate::codegen::programs::Programs;
 use crate::codegen::{self, contract, size};
 use crate::engine::cursor::{Cursor, JSON};
 use crate::representations::{self, BitcodeFiles};
-use crate::worker::protocol::Request;
+use crate::worker::protocol::WorkerRequest;
 
 type Compute = Box<dyn Fn(&mut Session) -> Result<Value> + Send + Sync>;
 
@@ -135,11 +135,11 @@ impl Observations {
     fn add_functions(&mut self) {
         let space = |name| ObservationSpace::new(name, Space::Opaque(JSON.into()), Opaque::new(JSON, "{}"));
         for (name, request) in [
-            ("FunctionInstructionCounts", Request::InstructionCounts),
-            ("InliningGrowth", Request::InliningGrowth),
+            ("FunctionInstructionCounts", WorkerRequest::InstructionCounts as fn(_) -> _),
+            ("InliningGrowth", WorkerRequest::InliningGrowth),
         ] {
             self.add(space(name), move |session| {
-                session.cursor.by_function(name, |cursor| cursor.ask(&request))
+                session.cursor.by_function(name, |cursor| cursor.ask(request))
             });
         }
         let quick = ObservationSpace::new(size::QUICK, Space::COUNT, 0).platform_dependent();

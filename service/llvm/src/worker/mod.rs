@@ -28,13 +28,11 @@ use std::path::PathBuf;
 use optgym_proto::{Error, ErrorKind, Result};
 use optgym_runtime::process::channel::Channel;
 use rustix::fs::{MemfdFlags, memfd_create};
-use serde::Serialize;
-use serde_bytes::{ByteBuf, Bytes};
+use serde_bytes::ByteBuf;
 
 use self::module::{Module, Targets};
-use self::pins::Pins;
 use self::promises::Promises;
-use self::protocol::{Hello, Imported, Reply, Request, Summary};
+use self::protocol::{Hello, Imported, Reply, Summary, WorkerRequest};
 use self::walk::{Survey, Walker};
 use crate::actions::{LIST_ON_INPUT, Passes};
 use crate::ir::features::Features;
@@ -46,7 +44,7 @@ pub(super) fn main() -> Result<()> {
     let hello =
         api::load(&library).map(|()| Hello { version: api::version(), triple: module::host_triple() });
     let loaded = hello.is_ok();
-    send(&mut channel, hello).map_err(failed)?;
+    Reply::send(&mut channel, hello).map_err(failed)?;
 
     let mut worker = Worker::default();
     while loaded && let Ok(request) = channel.receive() {
@@ -54,10 +52,6 @@ pub(super) fn main() -> Result<()> {
         worker.answer(request, &mut channel).map_err(failed)?;
     }
     process::exit_quietly()
-}
-
-fn send<T: Serialize>(channel: &mut Channel, result: Result<T>) -> std::io::Result<()> {
-    channel.send(&result.map_or_else(Reply::Refused, Reply::Done), &[])
 }
 
 #[derive(Default)]
@@ -68,46 +62,45 @@ struct Worker {
 }
 
 impl Worker {
-    fn answer(&mut self, request: Request, channel: &mut Channel) -> std::io::Result<()> {
+    fn answer(&mut self, request: WorkerRequest, channel: &mut Channel) -> std::io::Result<()> {
+        use WorkerRequest::*;
         match request {
-            Request::Fork => match process::fork(channel) {
-                Ok(None) => Ok(()),
-                Ok(Some(pid)) => send(channel, Ok(pid)),
-                Err(error) => send::<i32>(channel, Err(Error::io("cannot fork an LLVM worker", error))),
+            Fork(reply) => match process::fork(channel).transpose() {
+                None => Ok(()),
+                Some(pid) => {
+                    reply.send(channel, pid.map_err(|error| Error::io("cannot fork an LLVM worker", error)))
+                }
             },
-            Request::Parses(pipeline) => send(channel, Module::empty().run(&pipeline, &mut self.targets)),
-            Request::Import { name, bytes, is_from_source } => {
-                send(channel, self.import(&name, &bytes, is_from_source))
+            Parses(pipeline, reply) => reply.send(channel, Module::empty().run(&pipeline, &mut self.targets)),
+            Import { name, bytes, is_from_source, reply } => {
+                reply.send(channel, self.import(&name, &bytes, is_from_source))
             }
-            Request::Load(bitcode) => send(channel, self.load(&bitcode)),
-            Request::Run { runs, verify } => send(channel, self.run(&runs, verify)),
-            Request::InstructionCounts => send(channel, self.module().map(functions::instruction_counts)),
-            Request::InliningGrowth => send(channel, self.module().map(functions::inlining_growth)),
-            Request::FramePointerCandidates { is_optimised_build } => {
+            Load(bitcode, reply) => reply.send(channel, self.load(&bitcode)),
+            Run { runs, verify, reply } => reply.send(channel, self.run(&runs, verify)),
+            InstructionCounts(reply) => reply.send(channel, self.module().map(functions::instruction_counts)),
+            InliningGrowth(reply) => reply.send(channel, self.module().map(functions::inlining_growth)),
+            FramePointerCandidates { is_optimised_build, reply } => {
                 let candidates = |module| functions::frame_pointer_candidates(module, is_optimised_build);
-                send(channel, self.module().map(candidates))
+                reply.send(channel, self.module().map(candidates))
             }
-            Request::Pins { hazard, is_optimised_build } => {
-                let pinned = |module| Pins::of(module, is_optimised_build).against(hazard);
-                send(channel, self.module().map(pinned).map(functions::names))
+            Pins { hazard, is_optimised_build, reply } => {
+                let pinned = |module| pins::Pins::of(module, is_optimised_build).against(hazard);
+                reply.send(channel, self.module().map(pinned).map(functions::names))
             }
-            Request::Outline { runs } => send(channel, self.outline(&runs)),
-            Request::UsedDeclarations => send(channel, self.module().map(symbols::used_declarations)),
-            Request::PlanForTraps => send(channel, self.module().map(Module::plan_for_traps)),
-            Request::Ir => send(channel, self.verified().map(|module| ByteBuf::from(module.print()))),
-            Request::UnverifiedIr => send(channel, self.module().map(|module| ByteBuf::from(module.print()))),
-            Request::Abridge(plan) => {
+            Outline { runs, reply } => reply.send(channel, self.outline(&runs)),
+            UsedDeclarations(reply) => reply.send(channel, self.module().map(symbols::used_declarations)),
+            PlanForTraps(reply) => reply.send(channel, self.module().map(Module::plan_for_traps)),
+            Ir(reply) => reply.send_bytes(channel, self.verified().map(Module::print)),
+            UnverifiedIr(reply) => reply.send_bytes(channel, self.module().map(Module::print)),
+            Abridge(plan, reply) => {
                 let abridged =
                     self.held.take().map(|(module, ..)| module.abridge(&plan)).ok_or_else(no_module);
-                send(channel, abridged.map(|module| ByteBuf::from(&*module.bitcode())))
+                reply.send_bytes(channel, abridged.map(Module::bitcode))
             }
-            Request::Bitcode => match self.verified().map(Module::bitcode) {
-                Ok(bitcode) => send(channel, Ok(Bytes::new(&bitcode))),
-                Err(error) => send::<()>(channel, Err(error)),
-            },
-            Request::Graph => send(channel, self.module().map(programl::graph)),
-            Request::GraphWithListing => send(channel, self.verified().map(programl::graph_with_listing)),
-            Request::Snapshot => send(channel, self.module().map(|module| ByteBuf::from(&*module.bitcode()))),
+            Bitcode(reply) => reply.send_bytes(channel, self.verified().map(Module::bitcode)),
+            Snapshot(reply) => reply.send_bytes(channel, self.module().map(Module::bitcode)),
+            Graph(reply) => reply.send(channel, self.module().map(programl::graph)),
+            GraphWithListing(reply) => reply.send(channel, self.verified().map(programl::graph_with_listing)),
         }
     }
 

@@ -3,56 +3,120 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::io;
+use std::marker::PhantomData;
+use std::ops::Deref;
 
-use optgym_proto::{Error, Exit};
+use optgym_proto::{Error, Exit, Result};
+use optgym_runtime::process::channel::Channel;
 use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
+use serde_bytes::{ByteBuf, Bytes};
 
 use crate::actions::{Hazard, Passes, Pipeline};
 use crate::ir::features::Features;
+use crate::ir::graph::{Graph, Listing};
 
-/// Each comment gives the type of the reply.
+/// The type of a request's reply, which takes no bytes. A request can be made only with the one that
+/// [`WorkerRequest::new`] lends, and answered only through it, so both sides are held to one type.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Request<'a> {
-    /// `i32`, the copy's pid. Its socket and standard error come with the request.
-    Fork,
-    /// `()` if this is a pipeline.
-    Parses(Pipeline),
-    /// [`Imported`]. Reads a user's bitcode or textual IR, and holds it.
-    Import { name: String, bytes: ByteBuf, is_from_source: bool },
-    /// [`Summary`]. Holds this bitcode, which LLVM wrote.
-    Load(ByteBuf),
-    /// [`Summary`]. The module is verified only if the passes have changed it.
-    Run { runs: Cow<'a, [Passes]>, verify: bool },
-    /// `Vec<(String, i64)>`, for each function.
-    InstructionCounts,
-    /// `Vec<(String, i64)>`, for each function that can be inlined.
-    InliningGrowth,
-    /// `Vec<String>`, the functions that may be given a frame pointer.
-    FramePointerCandidates { is_optimised_build: bool },
-    /// `Vec<String>`, the functions that need a mark to be kept from the hazard.
-    Pins { hazard: Hazard, is_optimised_build: bool },
-    /// `Result<Summary, Vec<String>>`. As `Run`, for the outliner. If that breaks the promises of any functions,
-    /// the reply names them, and the module is as it was.
-    Outline { runs: Cow<'a, [Passes]> },
-    /// `Vec<String>`, the symbols that the module uses and does not define.
-    UsedDeclarations,
-    /// `Vec<Keep>`, with which [`Abridge`](Self::Abridge) gives the control of a validation.
-    PlanForTraps,
-    /// `ByteBuf`, the verified module as text.
-    Ir,
-    /// `ByteBuf`, the same without verifying it.
-    UnverifiedIr,
-    /// `ByteBuf`, bitcode with this much of each function that has code. The worker is left with no module.
-    Abridge(Vec<Keep>),
-    /// `ByteBuf`, the verified module as bitcode.
-    Bitcode,
-    /// `ByteBuf`, the module as bitcode, unverified.
-    Snapshot,
-    /// [`Graph`](crate::ir::graph::Graph).
-    Graph,
-    /// The graph of the verified module, and its [`Listing`](crate::ir::graph::Listing).
-    GraphWithListing,
+#[serde(bound = "")]
+pub(crate) struct ReplyTo<T>(PhantomData<fn(T) -> T>);
+
+impl<T> Clone for ReplyTo<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for ReplyTo<T> {}
+
+impl<T: Serialize> ReplyTo<T> {
+    pub fn send(self, channel: &mut Channel, result: Result<T>) -> io::Result<()> {
+        Reply::send(channel, result)
+    }
+}
+
+impl ReplyTo<ByteBuf> {
+    /// Spares a copy of bytes that LLVM owns.
+    pub fn send_bytes(
+        self,
+        channel: &mut Channel,
+        result: Result<impl Deref<Target = [u8]>>,
+    ) -> io::Result<()> {
+        Reply::send(channel, result.as_deref().map(Bytes::new).map_err(Error::clone))
+    }
+}
+
+/// Makes a request whose reply is a `T`. A variant of [`WorkerRequest`] with no other field is one.
+pub(crate) trait Question<'a, T>: Fn(ReplyTo<T>) -> WorkerRequest<'a> {}
+
+impl<'a, T, F: Fn(ReplyTo<T>) -> WorkerRequest<'a>> Question<'a, T> for F {}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum WorkerRequest<'a> {
+    /// The reply is the copy's pid. Its socket and standard error come with the request.
+    Fork(ReplyTo<i32>),
+    /// Refused unless LLVM knows this pipeline.
+    Parses(Pipeline, ReplyTo<()>),
+    /// Reads a user's bitcode or textual IR, and holds it.
+    Import {
+        name: String,
+        bytes: ByteBuf,
+        is_from_source: bool,
+        reply: ReplyTo<Imported>,
+    },
+    /// Holds this bitcode, which LLVM wrote.
+    Load(ByteBuf, ReplyTo<Summary>),
+    /// The module is verified only if the passes have changed it.
+    Run {
+        runs: Cow<'a, [Passes]>,
+        verify: bool,
+        reply: ReplyTo<Summary>,
+    },
+    /// For each function.
+    InstructionCounts(ReplyTo<Vec<(String, i64)>>),
+    /// For each function that can be inlined.
+    InliningGrowth(ReplyTo<Vec<(String, i64)>>),
+    /// The functions that may be given a frame pointer.
+    FramePointerCandidates {
+        is_optimised_build: bool,
+        reply: ReplyTo<Vec<String>>,
+    },
+    /// The functions that need a mark to be kept from the hazard.
+    Pins {
+        hazard: Hazard,
+        is_optimised_build: bool,
+        reply: ReplyTo<Vec<String>>,
+    },
+    /// As `Run`, for the outliner. If that breaks the promises of any functions, the reply names them, and the
+    /// module is as it was.
+    Outline {
+        runs: Cow<'a, [Passes]>,
+        reply: ReplyTo<Result<Summary, Vec<String>>>,
+    },
+    /// The symbols that the module uses and does not define.
+    UsedDeclarations(ReplyTo<Vec<String>>),
+    /// The plan with which [`Abridge`](Self::Abridge) gives the control of a validation.
+    PlanForTraps(ReplyTo<Vec<Keep>>),
+    /// The verified module as text.
+    Ir(ReplyTo<ByteBuf>),
+    /// The same without verifying it.
+    UnverifiedIr(ReplyTo<ByteBuf>),
+    /// Bitcode with this much of each function that has code. The worker is left with no module.
+    Abridge(Vec<Keep>, ReplyTo<ByteBuf>),
+    /// The verified module as bitcode.
+    Bitcode(ReplyTo<ByteBuf>),
+    /// The module as bitcode, unverified.
+    Snapshot(ReplyTo<ByteBuf>),
+    Graph(ReplyTo<Graph>),
+    /// The graph of the verified module, and the text that goes with it.
+    GraphWithListing(ReplyTo<(Graph, Listing)>),
+}
+
+impl<'a> WorkerRequest<'a> {
+    pub fn new<T>(question: impl Question<'a, T>) -> Self {
+        question(ReplyTo(PhantomData))
+    }
 }
 
 /// How much of a function an abridged module keeps.
@@ -102,6 +166,12 @@ pub(crate) enum Reply<T> {
     Done(T),
     Refused(Error),
     Died(Exit),
+}
+
+impl<T: Serialize> Reply<T> {
+    pub(super) fn send(channel: &mut Channel, result: Result<T>) -> io::Result<()> {
+        channel.send(&result.map_or_else(Self::Refused, Self::Done), &[])
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

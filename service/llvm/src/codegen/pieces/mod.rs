@@ -8,12 +8,11 @@ mod keys;
 
 use optgym_proto::{Digest, ErrorKind, Result};
 use optgym_runtime::process::Scratch;
-use serde_bytes::ByteBuf;
 
 use self::keys::Outline;
 use crate::engine::Engine;
 use crate::engine::cursor::Cursor;
-use crate::worker::protocol::{Keep, Request};
+use crate::worker::protocol::{Keep, WorkerRequest};
 
 /// Under this many instructions, starting the assembler costs what leaving out functions saves.
 const WORTH_CUTTING: usize = 1500;
@@ -55,7 +54,7 @@ fn applies(cursor: &Cursor) -> bool {
 
 /// `None` for a module that cannot be cut up.
 fn from_pieces(cursor: &mut Cursor) -> Result<Option<Vec<u8>>> {
-    let (engine, ir) = (cursor.engine.clone(), cursor.ask::<ByteBuf>(&Request::UnverifiedIr)?);
+    let (engine, ir) = (cursor.engine.clone(), cursor.ask(WorkerRequest::UnverifiedIr)?);
     // Many lists of actions lead to one module.
     let module = Digest::of([b"object from pieces", &ir[..]]);
     if let Some(known) = engine.values.get(&module) {
@@ -66,7 +65,7 @@ fn from_pieces(cursor: &mut Cursor) -> Result<Option<Vec<u8>>> {
     let pieces: Vec<_> = outline.functions.iter().map(|function| cached(&function.key)).collect();
     let plan = outline.plan(|at| pieces[at].is_none());
 
-    let bitcode = cursor.ask_a_copy::<ByteBuf>(&Request::Abridge(plan.clone()))?;
+    let bitcode = cursor.ask_a_copy(|reply| WorkerRequest::Abridge(plan.clone(), reply))?;
     let listing = String::from_utf8_lossy(&super::llc(&engine, &bitcode, "-filetype=asm")?).into_owned();
     let (fresh, data) = assembly::cut(&listing);
     if fresh.len() != plan.iter().filter(|&&keep| keep != Keep::Name).count() {

@@ -22,7 +22,7 @@ use serde::de::DeserializeOwned;
 
 use self::stock::Stock;
 use crate::toolchain::Toolchain;
-use crate::worker::protocol::{Hello, Reply, Request};
+use crate::worker::protocol::{Hello, Question, Reply, WorkerRequest};
 
 /// Starting and forking do no work on a module, so a short limit on steps does not apply to them.
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(20);
@@ -59,8 +59,12 @@ impl Worker {
         }
     }
 
-    /// `T` must be the type that [`Request`] gives for the reply.
-    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request<'_>, timeout: Duration) -> Result<T> {
+    pub fn ask<'a, T: DeserializeOwned>(
+        &mut self,
+        question: impl Question<'a, T>,
+        timeout: Duration,
+    ) -> Result<T> {
+        let request = &WorkerRequest::new(question);
         match self {
             Self::Process(process) => {
                 let reply = process.exchange(request, &[], timeout);
@@ -144,8 +148,9 @@ impl Process {
     fn fork(&mut self) -> Result<Self> {
         let (ours, theirs, stderr) =
             descriptors_for_worker().map_err(|error| Error::io("cannot fork an LLVM worker", error))?;
-        let reply = self.exchange(&Request::Fork, &[theirs.as_fd(), stderr.as_fd()], STARTUP_TIMEOUT);
-        let pid = self.interpret(reply, || describe(&Request::Fork))?;
+        let request = WorkerRequest::new(WorkerRequest::Fork);
+        let reply = self.exchange(&request, &[theirs.as_fd(), stderr.as_fd()], STARTUP_TIMEOUT);
+        let pid = self.interpret(reply, || describe(&request))?;
         let mut fork = Self::new(ours, stderr, Pid::from_raw(pid), self.tree.clone());
         fork.placement = self.placement;
         Ok(fork)
@@ -237,12 +242,12 @@ fn is_hang_up(error: &io::Error) -> bool {
 }
 
 /// What a worker does for a request, in words and as arguments of `opt`.
-fn describe(request: &Request<'_>) -> (String, Vec<String>) {
+fn describe(request: &WorkerRequest<'_>) -> (String, Vec<String>) {
     match request {
-        Request::Run { runs, .. } | Request::Outline { runs } => {
+        WorkerRequest::Run { runs, .. } | WorkerRequest::Outline { runs, .. } => {
             (format!("running {}", runs[0].pipeline), runs[0].opt_run().to_words())
         }
-        Request::Import { name, .. } => (format!("reading {name}"), Vec::new()),
+        WorkerRequest::Import { name, .. } => (format!("reading {name}"), Vec::new()),
         _ => ("handling the module".to_owned(), Vec::new()),
     }
 }

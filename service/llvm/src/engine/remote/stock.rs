@@ -15,7 +15,7 @@ use super::printed::Printed;
 use crate::actions::{CANONICAL_OPT_ARGS, OptRun, Passes};
 use crate::ir::features::Features;
 use crate::toolchain::Toolchain;
-use crate::worker::protocol::{Hello, Imported, Request, Summary};
+use crate::worker::protocol::{Hello, Imported, ReplyTo, Summary, WorkerRequest};
 
 #[derive(Clone)]
 pub(crate) struct Stock {
@@ -40,31 +40,35 @@ impl Stock {
         Ok((Self { toolchain, memory_limit, timeout: Duration::ZERO, held: None }, hello))
     }
 
-    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request<'_>, timeout: Duration) -> Result<T> {
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &WorkerRequest<'_>, timeout: Duration) -> Result<T> {
         self.timeout = timeout;
         match request {
-            Request::Parses(pipeline) => {
+            WorkerRequest::Parses(pipeline, reply) => {
                 let parsed = self.opt(&OptRun::new([format!("-passes={pipeline}")]), b"");
-                reply(parsed.map(drop).map_err(refused_as(ErrorKind::InvalidArgument))?)
+                answer(reply, parsed.map(drop).map_err(refused_as(ErrorKind::InvalidArgument))?)
             }
-            Request::Import { name, bytes, is_from_source } => {
+            WorkerRequest::Import { name, bytes, is_from_source, reply } => {
                 let imported =
                     self.import(bytes, *is_from_source).map_err(refused_as(ErrorKind::InvalidBenchmark));
-                reply(imported.map_err(|error| error.context(name))?)
+                answer(reply, imported.map_err(|error| error.context(name))?)
             }
-            Request::Load(bitcode) => reply(self.load(bitcode.to_vec().into())?),
-            Request::Run { runs, .. } => {
+            WorkerRequest::Load(bitcode, reply) => answer(reply, self.load(bitcode.to_vec().into())?),
+            WorkerRequest::Run { runs, reply, .. } => {
                 let (mut bitcode, before) = self.held()?.clone();
                 for mut run in Passes::opt_runs(runs) {
                     run.args.splice(..0, CANONICAL_OPT_ARGS.map(String::from));
                     bitcode = self.opt(&run, &bitcode)?;
                 }
                 let summary = self.load(bitcode)?;
-                reply(Summary { had_effect: self.held()?.1.0 != before.0, ..summary })
+                answer(reply, Summary { had_effect: self.held()?.1.0 != before.0, ..summary })
             }
-            Request::InstructionCounts => reply(self.held()?.1.instruction_counts()),
-            Request::Ir | Request::UnverifiedIr => reply(serde_bytes::Bytes::new(&self.held()?.1.0)),
-            Request::Bitcode | Request::Snapshot => reply(serde_bytes::Bytes::new(&self.held()?.0)),
+            WorkerRequest::InstructionCounts(reply) => answer(reply, self.held()?.1.instruction_counts()),
+            WorkerRequest::Ir(reply) | WorkerRequest::UnverifiedIr(reply) => {
+                answer(reply, ByteBuf::from(&*self.held()?.1.0))
+            }
+            WorkerRequest::Bitcode(reply) | WorkerRequest::Snapshot(reply) => {
+                answer(reply, ByteBuf::from(&*self.held()?.0))
+            }
             _ => Err(self.toolchain.needs_library()),
         }
     }
@@ -131,8 +135,8 @@ fn refused_as(kind: ErrorKind) -> impl Fn(Error) -> Error {
     move |error| if error.kind() == ErrorKind::CommandFailed { error.with_kind(kind) } else { error }
 }
 
-/// The value as the type that its request gives for the reply.
-fn reply<T: DeserializeOwned>(value: impl Serialize) -> Result<T> {
+/// Hands a reply to the caller. `R` and `T` are one type, which the compiler cannot see through the request.
+fn answer<R: Serialize, T: DeserializeOwned>(_: &ReplyTo<R>, value: R) -> Result<T> {
     let converted = postcard::to_stdvec(&value).and_then(|bytes| postcard::from_bytes(&bytes));
     converted.map_err(|error| Error::new(ErrorKind::Internal, format!("a reply has the wrong type: {error}")))
 }

@@ -9,8 +9,8 @@ use optgym_proto::{ObservationSpace, Opaque, Range, Result, Sequence, Space, Val
 
 use self::vocabulary::Vocabulary;
 use super::Cursor;
-use crate::ir::graph::{Edge, Graph, Listing, Node};
-use crate::worker::protocol::Request;
+use crate::ir::graph::{Edge, Graph, Node};
+use crate::worker::protocol::WorkerRequest;
 
 const GRAPH_FORMAT: &str = "json://networkx/MultiDiGraph";
 const JSON_FORMAT: &str = "json://";
@@ -49,7 +49,7 @@ fn node_link(cursor: &mut Cursor, format: &str) -> Result<Value> {
 }
 
 fn written(cursor: &mut Cursor) -> Result<Vec<u8>> {
-    let (graph, listing): (Graph, Listing) = cursor.ask(&Request::GraphWithListing)?;
+    let (graph, listing) = cursor.ask(WorkerRequest::GraphWithListing)?;
     node_link::write(&graph, &listing)
 }
 
@@ -70,7 +70,7 @@ pub(crate) fn tensors_space() -> ObservationSpace {
 }
 
 pub(crate) fn tensors(cursor: &mut Cursor) -> Result<Value> {
-    Ok(tensors_of(&cursor.ask(&Request::Graph)?))
+    Ok(tensors_of(&cursor.ask(WorkerRequest::Graph)?))
 }
 
 fn tensors_of(Graph { nodes, edges, types }: &Graph) -> Value {
