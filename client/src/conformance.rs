@@ -109,7 +109,11 @@ fn description_is_consistent(subject: &mut Subject) -> Result<()> {
 
     let roles = &description.roles;
     let mut named: Vec<&String> = roles.outputs.values().collect();
-    named.extend([&roles.validation, &roles.reproduction, &roles.notices].into_iter().flatten());
+    named.extend(
+        [&roles.validation, &roles.reproduction, &roles.notices, &roles.mask, &roles.over]
+            .into_iter()
+            .flatten(),
+    );
     for reward in &description.rewards {
         named.extend([&reward.cost].into_iter().chain(&reward.initial));
         if let Formula::GainRatio(name) | Formula::SizeRatio(name) | Formula::Saving(name) = &reward.formula {

@@ -5,8 +5,8 @@
 //! after a loss, the environment replays its log in a new session.
 
 mod batch;
+mod batcher;
 mod dial;
-mod gathering;
 mod pool;
 mod recovery;
 #[cfg(test)]
@@ -16,8 +16,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+pub(crate) use batcher::{Batcher, Member};
 pub(crate) use dial::Dial;
-pub(crate) use gathering::{Gathering, Member};
 use optgym_proto::wire::compiler_gym::compiler_gym_service_client::CompilerGymServiceClient;
 use optgym_proto::wire::optgym::episode_service_client::EpisodeServiceClient;
 use optgym_proto::wire::optgym::optgym_service_client::OptgymServiceClient;

@@ -12,7 +12,7 @@ use super::{AsyncEnv, Env};
 use crate::grpc::Dial;
 use crate::{Benchmark, IntoBenchmark};
 
-/// The environment with this id, such as `llvm-v0`, running in this process. No server is needed.
+/// The environment with this id, running in this process. No server is needed.
 pub fn make(env: impl Into<String>) -> EnvBuilder {
     EnvBuilder::new(Source::Embedded(env.into()))
 }

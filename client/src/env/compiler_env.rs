@@ -1,8 +1,6 @@
 //! The environment under all wrappers: one session of a service, and the rewards computed from it.
 
-mod checkpoint;
-mod parameters;
-
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -11,10 +9,9 @@ use optgym_proto::{
     Value,
 };
 
-pub use self::checkpoint::Checkpoint;
-use self::parameters::newly_logged;
 use super::link::Link;
-use super::reward::{Score, baseline_of, cost_of};
+use super::parameters::{self, newly_logged};
+use super::reward::{Score, baseline_of, cost_of, initial_of};
 use super::{Env, Query, Step};
 use crate::Benchmark;
 
@@ -39,36 +36,37 @@ pub(super) struct Setup {
 }
 
 #[derive(Clone)]
-struct Episode {
+pub(super) struct Episode {
     /// `None` when it has to be rebuilt from the log.
-    session: Option<SessionId>,
+    pub session: Option<SessionId>,
     /// The parameters that the reset sent.
-    parameters: Vec<(String, String)>,
-    log: Vec<LogEntry>,
+    pub parameters: Vec<(String, String)>,
+    pub log: Vec<LogEntry>,
     /// Whether the state may differ from the one that the reset gave.
-    has_moved: bool,
+    pub has_moved: bool,
+    pub is_over: bool,
     /// Initial and baseline costs, which do not change within an episode, by observation.
-    references: HashMap<usize, f64>,
+    pub references: HashMap<usize, f64>,
     /// Initial costs that no observation gives later on, by the cost's observation.
-    measured_at_start: HashMap<usize, f64>,
+    pub measured_at_start: HashMap<usize, f64>,
     /// How much of each reward's score has been reported.
-    reported: HashMap<usize, f64>,
+    pub reported: HashMap<usize, f64>,
 }
 
 /// A compiler environment. [`make`](crate::make) and [`connect`](crate::connect) build one, and most of what
 /// it can do is in the [`Env`] trait.
 pub struct CompilerEnv {
-    setup: Arc<Setup>,
-    action_space: Arc<ActionSpace>,
-    first_action_space: Arc<ActionSpace>,
-    benchmark: Option<Benchmark>,
+    pub(super) setup: Arc<Setup>,
+    pub(super) action_space: Arc<ActionSpace>,
+    pub(super) first_action_space: Arc<ActionSpace>,
+    pub(super) benchmark: Option<Benchmark>,
     /// Sent at every reset.
-    parameters: Vec<(String, String)>,
-    episode: Option<Episode>,
+    pub(super) parameters: Vec<(String, String)>,
+    pub(super) episode: Option<Episode>,
 }
 
 /// What one call to the service gave.
-struct Exchange {
+pub(super) struct Exchange {
     reply: Stepped,
     scores: Vec<Score>,
 }
@@ -90,6 +88,14 @@ impl CompilerEnv {
     /// What has been done since the reset.
     pub fn log(&self) -> &[LogEntry] {
         self.episode.as_ref().map_or(&[], |episode| &episode.log)
+    }
+
+    /// Whether the episode has reached an end of its own, and so takes no more actions.
+    ///
+    /// One that leaves nothing to decide is over at its reset. A step with no actions then gives its reward, and
+    /// is [`terminated`](Step::terminated).
+    pub fn is_over(&self) -> bool {
+        self.episode.as_ref().is_some_and(|episode| episode.is_over)
     }
 
     /// The session parameters that are sent at every reset.
@@ -147,7 +153,7 @@ impl CompilerEnv {
         &self.setup.description
     }
 
-    fn episode(&mut self) -> Result<&mut Episode> {
+    pub(super) fn episode(&mut self) -> Result<&mut Episode> {
         self.episode
             .as_mut()
             .ok_or_else(|| Error::invalid("there is no episode; reset the environment first"))
@@ -179,7 +185,7 @@ impl CompilerEnv {
     }
 
     /// Starts a session and sends it the parameters. The program's bytes go only if the service lacks them.
-    fn open_session(
+    pub(super) fn open_session(
         &self,
         benchmark: &Benchmark,
         parameters: &[(String, String)],
@@ -245,50 +251,73 @@ impl CompilerEnv {
 
     /// Applies actions, observes, and scores rewards, in one call to the service once the rewards' initial and
     /// baseline costs are known. Those are fetched beforehand, so that a failure there moves nothing.
-    fn exchange(&mut self, actions: &[Value], observations: &[usize], rewards: &[usize]) -> Result<Exchange> {
+    pub(super) fn exchange(
+        &mut self,
+        actions: &[Value],
+        observations: &[usize],
+        rewards: &[usize],
+    ) -> Result<Exchange> {
         let setup = self.setup.clone();
         let Description { rewards: reward_spaces, observations: spaces, .. } = &*setup.description;
-        let mut asked = observations.to_vec();
+        let was_over = self.is_over();
+        // A final reward's cost is asked for only once the episode is known to be over.
+        let (mut asked, mut at_end) = (observations.to_vec(), Vec::new());
         let mut inputs = Vec::new();
         for reward in rewards.iter().map(|&index| &reward_spaces[index]) {
             let cost = setup.description.observation_index(&reward.cost)?;
-            let initial = match &reward.initial {
+            let initial = match initial_of(reward) {
                 Some(name) => self.reference(name)?,
                 None => {
                     self.measure_at_start(cost).and_then(|()| Ok(self.episode()?.measured_at_start[&cost]))?
                 }
             };
             let baseline = baseline_of(reward).map(|name| self.reference(name)).transpose()?;
-            let position = asked.iter().position(|&index| index == cost).unwrap_or_else(|| {
-                asked.push(cost);
-                asked.len() - 1
-            });
-            inputs.push((reward, initial, baseline, position));
+            let batch = if reward.is_final && !was_over { &mut at_end } else { &mut asked };
+            if !batch.contains(&cost) {
+                batch.push(cost);
+            }
+            inputs.push((reward, initial, baseline, cost));
         }
 
-        let (mut reply, applied) = self.in_session(|service, session| {
-            let reply = service.step(session, actions, &asked)?;
+        let is_half_done = Cell::new(false);
+        let stepped = self.in_session(|service, session| {
+            let mut reply = service.step(session, actions, &asked)?;
             // Actions after the one that ends the episode are not applied.
             let may_have_skipped = reply.end_of_session && actions.len() > 1;
-            Ok((
-                reply,
-                if may_have_skipped { newly_logged(service, session, actions.len())? } else { actions.len() },
-            ))
-        })?;
+            let applied =
+                if may_have_skipped { newly_logged(service, session, actions.len())? } else { actions.len() };
+            if reply.end_of_session && !at_end.is_empty() {
+                is_half_done.set(true);
+                reply.observations.extend(service.step(session, &[], &at_end)?.observations);
+            }
+            Ok((reply, applied))
+        });
+        // The service cannot take back a step that it has answered, so the session is rebuilt from the log.
+        if stepped.is_err()
+            && is_half_done.get()
+            && let Some(session) = self.episode()?.session.take()
+        {
+            let _ = self.setup.service.end_session(session);
+        }
+        let (mut reply, applied) = stepped?;
+        if reply.end_of_session {
+            asked.extend(at_end);
+        }
         let episode = self.episode()?;
         episode.log.extend(actions[..applied].iter().cloned().map(LogEntry::Action));
         episode.has_moved |= !actions.is_empty();
+        episode.is_over |= reply.end_of_session;
+        let is_over = episode.is_over;
         if let Some(space) = reply.new_action_space.take() {
             self.action_space = Arc::new(space);
         }
         self.check_count(&asked, &reply.observations)?;
-        let scores = inputs.into_iter().map(|(reward, initial, baseline, at)| {
-            Ok(Score::new(
-                reward,
-                initial,
-                baseline,
-                cost_of(&spaces[asked[at]].name, &reply.observations[at])?,
-            ))
+        let scores = inputs.into_iter().map(|(reward, initial, baseline, cost)| {
+            if reward.is_final && !is_over {
+                return Ok(Score { value: 0.0, ..Score::new(reward, initial, baseline, initial) });
+            }
+            let at = asked.iter().position(|&index| index == cost).expect("its cost was asked for above");
+            Ok(Score::new(reward, initial, baseline, cost_of(&spaces[cost].name, &reply.observations[at])?))
         });
         let scores = scores.collect::<Result<_>>()?;
         reply.observations.truncate(observations.len());
@@ -339,6 +368,7 @@ impl Env for CompilerEnv {
             parameters: self.parameters.clone(),
             log: Vec::new(),
             has_moved: false,
+            is_over: started.end_of_session,
             references: HashMap::new(),
             measured_at_start: HashMap::new(),
             reported: HashMap::new(),
@@ -355,13 +385,14 @@ impl Env for CompilerEnv {
         let Exchange { reply, scores } = self.exchange(actions, &observations, &rewards)?;
 
         // One reward can be asked for twice, so all are worked out before any is marked as reported.
-        let reported = &mut self.episode()?.reported;
+        let Episode { reported, log, is_over, .. } = self.episode()?;
         let scored = || rewards.iter().copied().zip(scores.iter().map(|score| score.value));
         let earned = scored().map(|(index, score)| score - reported.get(&index).unwrap_or(&0.0)).collect();
         reported.extend(scored());
 
+        let was_over_at_reset = *is_over && !log.iter().any(|entry| matches!(entry, LogEntry::Action(_)));
         let mut step = Step {
-            terminated: reply.end_of_session,
+            terminated: reply.end_of_session || was_over_at_reset,
             had_effect: reply.had_effect,
             observations: reply.observations,
             rewards: earned,

@@ -32,6 +32,11 @@ impl Link {
     pub fn open(source: Source, options: Options) -> Result<Arc<Self>> {
         let mut remote = None;
         let service: Arc<dyn Service> = match &source {
+            Source::Embedded(id) if envs::all().is_empty() => {
+                return Err(Error::unsupported(format!(
+                    "{id}: this program was built with no environments; turn on optgym's default features"
+                )));
+            }
             Source::Embedded(id) => Arc::new(envs::find(id)?.open(&options, Permissions::ALL)?),
             Source::Remote(dial) => remote.insert(Arc::new(Grpc::dial(dial)?)).clone(),
             Source::Given(service) => service.clone(),

@@ -4,6 +4,9 @@ use optgym_proto::{Error, Formula, Goal, Result, RewardSpace, Subject, Value};
 use optgym_service::execution::median;
 
 /// An episode's figure for one reward, which its step rewards sum to.
+///
+/// For a reward that comes [only at the end](RewardSpace::is_final), the figure is 0 and the current cost is the
+/// initial one until the episode is over.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Score {
@@ -25,6 +28,13 @@ pub(super) fn baseline_of(reward: &RewardSpace) -> Option<&str> {
         Formula::GainRatio(name) | Formula::SizeRatio(name) | Formula::Saving(name) => Some(name),
         _ => None,
     }
+}
+
+/// The observation that gives the reward's initial cost, if that need not be measured at the start. A final cost
+/// may have no value there, so a formula that does not use it takes the baseline in its place.
+pub(super) fn initial_of(reward: &RewardSpace) -> Option<&str> {
+    let is_unused = matches!(reward.formula, Formula::SizeRatio(_) | Formula::Saving(_));
+    reward.initial.as_deref().or_else(|| baseline_of(reward).filter(|_| reward.is_final && is_unused))
 }
 
 impl Score {

@@ -1,4 +1,4 @@
-//! The calls on sessions, which go in a batch when their thread is in a [`Gathering`].
+//! The calls on sessions, which go in a batch when their thread is in a [`Batcher`].
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -10,7 +10,7 @@ use optgym_proto::wire::{MAX_MESSAGE_BYTES, compiler_gym as pb};
 use optgym_proto::{Error, ErrorKind, Result};
 
 use super::Grpc;
-use super::gathering::{Answer, Answers, Gathering};
+use super::batcher::{Answer, Answers, Batcher};
 
 /// A request that can be part of a batch.
 pub(super) trait SessionRequest {
@@ -57,10 +57,8 @@ fn mismatched() -> Error {
 
 impl Grpc {
     pub(super) fn session_call<R: SessionRequest>(&self, request: R) -> Result<R::Reply> {
-        let answer = match Gathering::current().filter(|_| !self.lacks_batches.load(Relaxed)) {
-            Some(gathering) => {
-                gathering.call(self.pool.address(), request.wrap(), |all| self.send_batch(all))
-            }
+        let answer = match Batcher::current().filter(|_| !self.lacks_batches.load(Relaxed)) {
+            Some(batcher) => batcher.call(self.pool.address(), request.wrap(), |all| self.send_batch(all)),
             None => Answer::Unsent(request.wrap()),
         };
         let reply = match answer {

@@ -403,10 +403,10 @@ async fn a_foreign_server_gets_derived_rewards_and_each_step_once() {
     assert_eq!(foreign.ends.load(SeqCst), 1);
 }
 
-/// Runs `work` on a thread for each member of one gathering.
+/// Runs `work` on a thread for each member of one batcher.
 fn gathered<T: Send>(members: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let (gathering, work) = (Arc::new(Gathering::default()), &work);
-    let members: Vec<_> = (0..members).map(|_| gathering.join()).collect();
+    let (batcher, work) = (Arc::new(Batcher::default()), &work);
+    let members: Vec<_> = (0..members).map(|_| batcher.join()).collect();
     thread::scope(|scope| {
         let run = |(at, member): (usize, Member)| scope.spawn(move || member.during(|| work(at)));
         let threads: Vec<_> = members.into_iter().enumerate().map(run).collect();

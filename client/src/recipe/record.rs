@@ -245,8 +245,7 @@ impl Recorder {
 /// The stock `opt` arguments of each of the result's actions. The environment is left in the result's state.
 fn passes(env: &mut dyn Env, benchmark: &Benchmark, result: &SearchResult) -> Result<Vec<Vec<String>>> {
     result.reach(env, benchmark)?;
-    let reply = env.send_parameter(building::OPT_ARGUMENTS, "")?;
-    serde_json::from_str(&reply).map_err(|error| Error::invalid(format!("the actions' arguments: {error}")))
+    env.recipe_runs()?.ok_or_else(|| Error::invalid("this environment gives no passes for a recipe"))
 }
 
 fn build(

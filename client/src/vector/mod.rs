@@ -31,7 +31,7 @@ pub use slot::{Autoreset, Order, Outcome};
 
 use self::slot::Slot;
 use self::threads::{Job, Threads};
-use crate::grpc::Gathering;
+use crate::grpc::Batcher;
 use crate::{Env, Error, Result, Value};
 
 /// Environments in numbered slots.
@@ -41,6 +41,9 @@ use crate::{Env, Error, Result, Value};
 ///
 /// A call returns an error only if it is misused, and then nothing has moved. What fails in a slot is in that
 /// slot's [`Outcome`], and spares the others.
+///
+/// A reset cannot report an end. So if an episode is [over](crate::CompilerEnv::is_over) at its reset, the slot's
+/// first step ignores its action, earns the episode's reward, and is terminated.
 pub struct VecEnv {
     /// A slot is away from when it is sent an order until its outcome is received.
     slots: Vec<Option<Box<Slot>>>,
@@ -73,6 +76,11 @@ impl VecEnv {
     /// The environment of a slot that has no order pending, to observe or fork it.
     pub fn env(&mut self, slot: usize) -> Result<&mut Box<dyn Env>> {
         Ok(&mut self.idle(slot)?.env)
+    }
+
+    /// The [action mask](Env::action_mask) of each slot. None may have an order pending.
+    pub fn action_masks(&mut self) -> Result<Vec<Option<Vec<bool>>>> {
+        (0..self.slots()).map(|slot| self.env(slot)?.action_mask()).collect()
     }
 
     /// Starts the [cycle](VecEnvBuilder::cycle) over, with each round in a random order that `seed` determines.
@@ -116,10 +124,10 @@ impl VecEnv {
     /// turns on the cores, and those on one server share its calls.
     pub fn send_batch(&mut self, orders: impl IntoIterator<Item = (usize, Order)>) -> Result<()> {
         let mut jobs = self.jobs(orders)?;
-        let (mut gatherings, mut local) = (HashMap::<String, Arc<Gathering>>::new(), 0);
+        let (mut batchers, mut local) = (HashMap::<String, Arc<Batcher>>::new(), 0);
         for job in &mut jobs {
             match job.slot.env.base().address() {
-                Some(address) => job.member = Some(gatherings.entry(address.to_owned()).or_default().join()),
+                Some(address) => job.member = Some(batchers.entry(address.to_owned()).or_default().join()),
                 None => local += 1,
             }
         }

@@ -68,6 +68,7 @@ pub(super) struct Slot {
     cycle: Option<Cycle>,
     rules: Arc<Rules>,
     needs_reset: bool,
+    was_over_at_reset: bool,
     /// The observations that were last given out: the environment's own, and the query's.
     seen: (Value, Vec<Value>),
 }
@@ -75,7 +76,7 @@ pub(super) struct Slot {
 impl Slot {
     pub(super) fn new(index: usize, env: Box<dyn Env>, cycle: Option<Cycle>, rules: Arc<Rules>) -> Self {
         let seen = (Value::None, vec![Value::None; rules.query.observations.len()]);
-        Self { env, index, cycle, rules, needs_reset: false, seen }
+        Self { env, index, cycle, rules, needs_reset: false, was_over_at_reset: false, seen }
     }
 
     pub(super) fn shuffle(&mut self, seed: u64) {
@@ -101,7 +102,8 @@ impl Slot {
     }
 
     fn step(&mut self, action: Value, outcome: &mut Outcome) -> Result<()> {
-        let stepped = self.env.step_with([action], &self.rules.query).map(|mut step| {
+        let action = (!self.was_over_at_reset || !self.env.base().is_over()).then_some(action);
+        let stepped = self.env.step_with(action, &self.rules.query).map(|mut step| {
             self.seen = (std::mem::take(&mut step.observation), std::mem::take(&mut step.observations));
             outcome.step = step;
         });
@@ -120,7 +122,7 @@ impl Slot {
         self.needs_reset |= benchmark.is_none();
         let benchmark = benchmark.map(Ok).or_else(|| self.cycle.as_mut().map(Cycle::advance)).transpose()?;
         let observation = self.env.start(benchmark)?;
-        self.needs_reset = true;
+        (self.needs_reset, self.was_over_at_reset) = (true, self.env.base().is_over());
         let asked = self.rules.query.observations.iter().map(|name| self.env.observe(name));
         self.seen = (observation, asked.collect::<Result<_>>()?);
         self.needs_reset = false;

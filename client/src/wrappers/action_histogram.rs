@@ -60,7 +60,7 @@ impl<E: Env> ActionHistogram<E> {
 }
 
 impl<E: Env> Env for ActionHistogram<E> {
-    pass_on!(base, action_space, close);
+    pass_on!(base, action_space);
 
     fn start(&mut self, benchmark: Option<Benchmark>) -> Result<Value> {
         let observation = self.env.start(benchmark)?;

@@ -91,7 +91,7 @@ impl<E: Env> ActionSubset<E> {
 }
 
 impl<E: Env> Env for ActionSubset<E> {
-    pass_on!(base, close);
+    pass_on!(base);
 
     fn action_space(&self) -> &ActionSpace {
         &self.view.part

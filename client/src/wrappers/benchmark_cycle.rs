@@ -108,7 +108,7 @@ impl<E: Env> BenchmarkCycle<E> {
 }
 
 impl<E: Env> Env for BenchmarkCycle<E> {
-    pass_on!(base, action_space, close);
+    pass_on!(base, action_space);
 
     fn start(&mut self, benchmark: Option<Benchmark>) -> Result<Value> {
         let benchmark = benchmark.map_or_else(|| self.cycle.advance(), Ok)?;

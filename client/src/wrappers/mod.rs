@@ -42,6 +42,14 @@ macro_rules! pass_on {
         fn base_mut(&mut self) -> &mut crate::CompilerEnv {
             self.env.base_mut()
         }
+
+        fn wrapped(&self) -> Option<&dyn crate::Env> {
+            Some(&self.env)
+        }
+
+        fn wrapped_mut(&mut self) -> Option<&mut dyn crate::Env> {
+            Some(&mut self.env)
+        }
     };
     (@action_space) => {
         fn action_space(&self) -> &crate::ActionSpace {
@@ -51,11 +59,6 @@ macro_rules! pass_on {
     (@start) => {
         fn start(&mut self, benchmark: Option<crate::Benchmark>) -> crate::Result<crate::Value> {
             self.env.start(benchmark)
-        }
-    };
-    (@close) => {
-        fn close(&mut self) -> crate::Result<()> {
-            self.env.close()
         }
     };
     ($($method:ident),*) => { $(pass_on!(@$method);)* };

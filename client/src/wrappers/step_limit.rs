@@ -25,7 +25,7 @@ impl<E: Env> StepLimit<E> {
 }
 
 impl<E: Env> Env for StepLimit<E> {
-    pass_on!(base, action_space, start, close);
+    pass_on!(base, action_space, start);
 
     fn apply(&mut self, actions: &[Value], query: &Query) -> Result<Step> {
         let mut step = self.env.apply(actions, query)?;

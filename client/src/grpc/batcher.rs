@@ -1,6 +1,6 @@
 //! Lets threads share calls to a server.
 //!
-//! Each member of a gathering runs ordinary blocking code, so rewards and wrappers know nothing of batches. When
+//! Each member of a batcher runs ordinary blocking code, so rewards and wrappers know nothing of batches. When
 //! a member makes a call it waits until the others have made theirs or have finished, and the first to have
 //! called then sends them all.
 
@@ -20,12 +20,12 @@ use optgym_service::lock;
 const PATIENCE: Duration = Duration::from_millis(10);
 
 thread_local! {
-    static CURRENT: RefCell<Option<Arc<Gathering>>> = const { RefCell::new(None) };
+    static CURRENT: RefCell<Option<Arc<Batcher>>> = const { RefCell::new(None) };
 }
 
 /// Threads that are about to call one server.
 #[derive(Default)]
-pub(crate) struct Gathering {
+pub(crate) struct Batcher {
     state: Mutex<State>,
     complete: Condvar,
 }
@@ -44,8 +44,8 @@ struct State {
 /// A caller's answer, and those that it must pass on. Waking a hundred threads would take one alone too long.
 struct Delivery(Answer, Vec<(SyncSender<Delivery>, Answer)>);
 
-/// A place in a gathering. The others wait for it until it is dropped.
-pub(crate) struct Member(Arc<Gathering>);
+/// A place in a batcher. The others wait for it until it is dropped.
+pub(crate) struct Member(Arc<Batcher>);
 
 /// What becomes of a request, or of several.
 pub(super) enum Answer<Done = Result<Reply>, Unsent = Request> {
@@ -57,13 +57,13 @@ pub(super) enum Answer<Done = Result<Reply>, Unsent = Request> {
 /// One result for each request, or the requests back.
 pub(super) type Answers = Answer<Vec<Result<Reply>>, Vec<Request>>;
 
-impl Gathering {
+impl Batcher {
     pub(crate) fn join(self: &Arc<Self>) -> Member {
         self.lock().awaited += 1;
         Member(self.clone())
     }
 
-    /// The gathering that this thread is a member of.
+    /// The batcher that this thread is a member of.
     pub(super) fn current() -> Option<Arc<Self>> {
         // An environment may be dropped, and end its session, while its thread's locals are.
         CURRENT.try_with(|current| current.borrow().clone()).ok().flatten()

@@ -4,10 +4,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use optgym_proto::{ActionSpace, ErrorKind, Result, Service, SessionId, Value};
+use optgym_proto::{ErrorKind, Result, Service, SessionId, Started, Value};
 use optgym_service::process::interrupt;
 
-use super::{CompilerEnv, Episode, LogEntry, Setup};
+use super::compiler_env::{CompilerEnv, Episode, LogEntry, Setup};
 use crate::Benchmark;
 
 /// All that an episode holds beyond its benchmark. It means the same to any environment with the same compiler,
@@ -69,12 +69,21 @@ impl CompilerEnv {
         }
         let reported = reported.iter().map(|(name, &score)| Ok((spaces.reward_index(name)?, score)));
         let reported = reported.collect::<Result<_>>()?;
-        let session = Some(self.recovering(|env| env.replay(&benchmark, &parameters, &log))?);
+        let replayed = self.recovering(|env| env.replay(&benchmark, &parameters, &log))?;
         let _ = self.end_episode();
         self.benchmark = Some(benchmark);
-        let has_moved = !log.is_empty();
-        self.episode =
-            Some(Episode { session, parameters, log, has_moved, references, measured_at_start, reported });
+        let (session, has_moved, is_over) =
+            (Some(replayed.session), !log.is_empty(), replayed.end_of_session);
+        self.episode = Some(Episode {
+            session,
+            parameters,
+            log,
+            has_moved,
+            is_over,
+            references,
+            measured_at_start,
+            reported,
+        });
         Ok(())
     }
 
@@ -133,7 +142,7 @@ impl CompilerEnv {
         }
         let Episode { parameters, log, .. } = self.episode()?.clone();
         let benchmark = self.benchmark.clone().expect("an episode has a benchmark");
-        let session = self.replay(&benchmark, &parameters, &log)?;
+        let session = self.replay(&benchmark, &parameters, &log)?.session;
         self.episode()?.session = Some(session);
         Ok(session)
     }
@@ -155,9 +164,9 @@ impl CompilerEnv {
         benchmark: &Benchmark,
         parameters: &[(String, String)],
         log: &[LogEntry],
-    ) -> Result<SessionId> {
-        let started = self.open_session(benchmark, parameters, &[])?;
-        let (service, session, mut space) = (&self.setup.service, started.session, started.new_action_space);
+    ) -> Result<Started> {
+        let mut started = self.open_session(benchmark, parameters, &[])?;
+        let (service, session) = (&self.setup.service, started.session);
         let mut actions = Vec::new();
         // The step after the last entry also reports an action space that a parameter has changed.
         let replayed = log.iter().map(Some).chain([None]).try_for_each(|entry| {
@@ -165,7 +174,7 @@ impl CompilerEnv {
                 actions.push(action.clone());
                 return Ok(());
             }
-            space = take_all(&***service, session, &std::mem::take(&mut actions))?.or(space.take());
+            take_all(&***service, &mut started, &std::mem::take(&mut actions))?;
             match entry {
                 Some(LogEntry::Parameter(key, value)) => {
                     service.send_parameters(session, &[(key.clone(), value.clone())]).map(drop)
@@ -174,25 +183,28 @@ impl CompilerEnv {
             }
         });
         replayed.inspect_err(|_| drop(service.end_session(session)))?;
-        self.action_space = space.map_or_else(|| self.first_action_space.clone(), Arc::new);
-        Ok(session)
+        self.action_space =
+            started.new_action_space.take().map_or_else(|| self.first_action_space.clone(), Arc::new);
+        Ok(started)
     }
 }
 
-/// Applies the actions in as many steps as the service's limit takes, and returns the last new action space.
-fn take_all(service: &dyn Service, session: SessionId, mut actions: &[Value]) -> Result<Option<ActionSpace>> {
-    let (mut at_once, mut space) = (REPLAYED_AT_ONCE, None);
+/// Applies the actions in as many steps as the service's limit takes, and brings `started` up to date.
+fn take_all(service: &dyn Service, started: &mut Started, mut actions: &[Value]) -> Result<()> {
+    let mut at_once = REPLAYED_AT_ONCE;
     loop {
         let (now, later) = actions.split_at(at_once.min(actions.len()));
-        match service.step(session, now, &[]) {
+        match service.step(started.session, now, &[]) {
             Err(error) if error.kind() == ErrorKind::LimitExceeded && now.len() > 1 => {
                 at_once = now.len() / 2
             }
             stepped => {
                 let stepped = stepped?;
-                (space, actions) = (stepped.new_action_space.or(space), later);
+                started.new_action_space = stepped.new_action_space.or(started.new_action_space.take());
+                started.end_of_session |= stepped.end_of_session;
+                actions = later;
                 if actions.is_empty() || stepped.end_of_session {
-                    return Ok(space);
+                    return Ok(());
                 }
             }
         }
