@@ -291,7 +291,7 @@ fn the_way_a_manifest_was_written_makes_no_difference() {
         run = { args = ['data\\in.txt', 'two words'] }";
     for (name, contents) in [
         ("crlf.toml", format!("\u{feff}{}", MANIFEST.replace('\n', "\r\n")).into_bytes()),
-        ("latin1.TOML", [b"# caf\xe9\n", MANIFEST.as_bytes()].concat()),
+        ("accents.TOML", format!("# café\n{MANIFEST}").into_bytes()),
         ("wide #1.toml", utf16),
         ("windows.toml", windows.into()),
         ("wildcards.toml", MANIFEST.replace(r#""a.c", "b.c""#, r#""*.c", "a.c""#).into()),
@@ -299,6 +299,22 @@ fn the_way_a_manifest_was_written_makes_no_difference() {
         folder.write(name, contents);
         assert_eq!(load(&folder, name).map(|benchmark| benchmark.digest()), Ok(expected), "{name}");
     }
+}
+
+#[test]
+fn text_that_is_not_valid_is_refused_with_its_file_and_line() {
+    let folder = project();
+    for (name, contents, cause) in [
+        ("latin1.toml", [b"\n# caf\xe9\n", MANIFEST.as_bytes()].concat(), "line 2 is not valid UTF-8"),
+        ("half.toml", b"\xff\xfe\n\0\n\0\0\xd8\n\0".into(), "line 3 is not valid UTF-16"),
+    ] {
+        folder.write(name, contents);
+        let error = load(&folder, name).unwrap_err().to_string();
+        assert!(error.contains(name) && error.contains(cause), "{error}");
+    }
+    // A folder still lists the manifest, so that its fault is reported and not passed over.
+    let members = Benchmark::expand(folder.path(), &Default::default()).unwrap();
+    assert!(members.iter().any(|member| member.ends_with("latin1.toml")), "{members:?}");
 }
 
 #[test]

@@ -277,7 +277,7 @@ mod archives {
         let file = "llvm_bitcodes-10.0.0-blas-v0.tar.bz2";
         for (mirror, cause) in [
             (Mirror::new("404 Not Found", 0, b""), "404"),
-            (Mirror::new("200 OK", whole, half), "curl: (18)"),
+            (Mirror::new("200 OK", whole, half), "cannot download"),
             (Mirror::new("200 OK", half.len(), half), "SHA-256"),
         ] {
             refused(&mut mirror.install(&folder, &["--sha256", &sha256]), &[file, cause]);

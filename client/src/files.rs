@@ -17,6 +17,12 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The error of a walk through a folder, with the path where it failed.
+pub(crate) fn unwalkable(error: walkdir::Error) -> Error {
+    let path = error.path().map_or("a folder".into(), |path| path.display().to_string());
+    Error::io(path, error.into_io_error().unwrap_or_else(|| std::io::Error::other("its links form a loop")))
+}
+
 /// Refuses stored data whose format is newer than `known`. `what` is such as `the recipe`.
 pub(crate) fn check_version(what: &str, found: Option<i64>, known: u32) -> Result<()> {
     match found {

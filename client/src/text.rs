@@ -4,18 +4,15 @@ use std::borrow::Cow;
 
 use optgym_proto::{Error, Result};
 
-/// UTF-8 with or without a byte order mark, UTF-16 with one, or else Latin-1.
+/// UTF-8 with or without a byte order mark, or UTF-16 with one. The caller adds the file's name to an error.
 pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units).map(Cow::Owned).map_err(|_| Error::invalid("the file is damaged UTF-16"))
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => Ok(str::from_utf8(rest)
-            .map_or_else(|_| rest.iter().copied().map(char::from).collect(), Cow::Borrowed)),
+    let (text, encoding, has_errors) = encoding_rs::UTF_8.decode(bytes);
+    if !has_errors {
+        return Ok(text);
     }
+    let line =
+        1 + text.chars().take_while(|&c| c != char::REPLACEMENT_CHARACTER).filter(|&c| c == '\n').count();
+    Err(Error::invalid(format!("line {line} is not valid {}; save the file as UTF-8", encoding.name())))
 }
 
 /// Splits a line into words as a POSIX shell does, except that a backslash which escapes nothing special is

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use optgym_proto::{ErrorKind, Exit, Result};
-use optgym_service::envs::building;
 use optgym_service::lock;
 use optgym_service::process::{Command, Output};
 
@@ -29,7 +28,7 @@ static ANSWERS: Mutex<BTreeMap<Question, Option<Arc<Output>>>> = Mutex::new(BTre
 /// A compiler that may be installed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Compiler {
-    /// The clang of the LLVM that optgym uses.
+    /// The clang of the LLVM that optgym uses, or without that feature the one on the path.
     Clang,
     /// A program, by its path or its name.
     At(PathBuf),
@@ -55,7 +54,10 @@ impl Compiler {
 
     fn program(&self) -> Option<PathBuf> {
         match self {
-            Self::Clang => building::find_clang(None, "clang").ok(),
+            #[cfg(feature = "llvm")]
+            Self::Clang => optgym_service::envs::building::find_clang(None, "clang").ok(),
+            #[cfg(not(feature = "llvm"))]
+            Self::Clang => Some("clang".into()),
             Self::At(program) => Some(program.clone()),
             Self::Unknown => None,
         }

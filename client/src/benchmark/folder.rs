@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use optgym_proto::{Error, ErrorKind, Result};
+use walkdir::{DirEntry, WalkDir};
 
 use super::{inputs, manifest, paths};
 
@@ -46,19 +47,15 @@ pub(crate) fn list(folder: &Path) -> Result<Vec<String>> {
 /// The files under `folder`, sorted, but for hidden ones. Links to folders are not followed, as they can
 /// loop.
 pub(super) fn files(folder: &Path, enters: impl Fn(&std::ffi::OsStr) -> bool) -> Result<Vec<PathBuf>> {
-    let (mut files, mut pending) = (Vec::new(), vec![folder.to_owned()]);
-    while let Some(here) = pending.pop() {
-        let unreadable = |error| Error::io(here.display(), error);
-        for entry in here.read_dir().map_err(unreadable)? {
-            let entry = entry.map_err(unreadable)?;
-            let (name, kind) = (entry.file_name(), entry.file_type().map_err(unreadable)?);
-            if name.as_encoded_bytes().starts_with(b".") {
-                continue;
-            } else if kind.is_dir() && enters(&name) {
-                pending.push(entry.path());
-            } else if kind.is_file() || kind.is_symlink() && entry.path().is_file() {
-                files.push(entry.path());
-            }
+    let is_wanted = |entry: &DirEntry| {
+        let name = entry.file_name();
+        !name.as_encoded_bytes().starts_with(b".") && (!entry.file_type().is_dir() || enters(name))
+    };
+    let mut files = Vec::new();
+    for entry in WalkDir::new(folder).min_depth(1).into_iter().filter_entry(is_wanted) {
+        let entry = entry.map_err(crate::files::unwalkable)?;
+        if entry.file_type().is_file() || entry.path_is_symlink() && entry.path().is_file() {
+            files.push(entry.into_path());
         }
         if files.len() > MAX_FILES {
             let message = format!("{}: the folder holds over {MAX_FILES} files", folder.display());

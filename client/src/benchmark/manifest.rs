@@ -47,8 +47,9 @@ pub(super) fn read(path: &Path) -> Result<(LoadOptions, Option<Spec>)> {
 
 /// Whether a TOML file is meant as a manifest, even a faulty one, and does not belong to some other tool.
 pub(super) fn is_manifest(path: &Path) -> bool {
-    text_of(path).is_ok_and(|text| {
-        let mut top = text.lines().map(str::trim_start).take_while(|line| !line.starts_with('['));
+    paths::read(path, MAX_BYTES).is_ok_and(|bytes| {
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let mut top = text.split(['\n', '\r']).map(str::trim_start).take_while(|line| !line.starts_with('['));
         top.any(|line| {
             line.split('=').next().is_some_and(|key| key.trim().trim_matches(['"', '\'']) == "sources")
         })

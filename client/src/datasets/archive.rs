@@ -3,12 +3,12 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
 
-use optgym_proto::{Error, ErrorKind, Result};
-use optgym_service::process::Command;
+use optgym_proto::{Error, Result};
 use optgym_service::{install_once, limits};
 use sha2::{Digest, Sha256};
+
+use super::download::download;
 
 const MIRROR: &str = "OPTGYM_MIRROR";
 
@@ -37,7 +37,11 @@ impl Archive {
                 return self.check_and_unpack(file, sha256, folder).map_err(|e| e.context(file.display()));
             }
             let (url, file) = (self.address(), folder.join(".download"));
-            download(&url, &file)?;
+            download(&url, &file).map_err(|error| {
+                error.context(format!(
+                    "cannot download {url} (use --archive for a local copy, or set {MIRROR})"
+                ))
+            })?;
             self.check_and_unpack(&file, sha256, folder).map_err(|error| error.context(&url))?;
             fs::remove_file(&file).map_err(|error| Error::io(file.display(), error))
         };
@@ -75,24 +79,6 @@ impl Archive {
     }
 }
 
-fn download(url: &str, file: &Path) -> Result<()> {
-    tracing::info!("downloading {url}");
-    let curl = Command::new("curl")
-        .args(["--fail", "--silent", "--show-error", "--location", "--globoff"])
-        .args(["--proto", "=http,https,file", "--proto-redir", "=http,https"])
-        .args(["--connect-timeout", "30", "--speed-limit", "1", "--speed-time", "60"])
-        .args(["--max-filesize", &limits::get().child_file_size.to_string(), "--url", url, "--output"]);
-    curl.arg(file).timeout(Duration::from_secs(6 * 3600)).run().map(drop).map_err(|error| {
-        match error.kind() {
-            ErrorKind::ToolMissing => {
-                error.context("downloads take curl (Debian: `sudo apt-get install curl`)")
-            }
-            _ => error
-                .context(format!("cannot download {url} (use --archive for a local copy, or set {MIRROR})")),
-        }
-    })
-}
-
 /// The SHA-256 in hexadecimal, and the length.
 fn checksum(mut reader: impl BufRead) -> io::Result<(String, u64)> {
     let (mut hasher, mut size) = (Sha256::new(), 0);
@@ -102,7 +88,7 @@ fn checksum(mut reader: impl BufRead) -> io::Result<(String, u64)> {
         reader.consume(len);
         size += len as u64;
     }
-    Ok((hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect(), size))
+    Ok((hex::encode(hasher.finalize()), size))
 }
 
 fn decompress(mut reader: BufReader<File>) -> io::Result<Box<dyn Read>> {

@@ -1,9 +1,11 @@
 //! Datasets: named sets of benchmarks to list, sample and split.
+//!
+//! Their members are bundles here. `benchmark/dataset.rs` makes benchmarks of them.
 
 mod archive;
 mod cargo;
 mod cbench;
-mod export;
+mod download;
 mod libs;
 mod published;
 
@@ -16,7 +18,7 @@ use optgym_proto::{Digest, Error, ErrorKind, Result, position_by_name};
 use optgym_service::datasets as service;
 
 use self::published::Published;
-use crate::{Benchmark, LoadOptions};
+use crate::LoadOptions;
 
 /// The most names that can be drawn from a generator at once.
 const MAX_DRAWS: usize = 1 << 20;
@@ -96,23 +98,15 @@ impl Dataset {
         embedded.into_iter().chain([libraries]).chain(generators).chain(published).collect()
     }
 
-    /// A dataset such as `libs-v0`, a part of one such as `libs-v0/zlib`, or a folder.
-    pub fn open(name: impl AsRef<Path>) -> Result<Self> {
-        let text = name.as_ref().to_string_lossy();
-        let uri = text.strip_prefix("benchmark://").or(text.strip_prefix("generator://")).unwrap_or(&text);
-        match Self::named(uri) {
-            Some(dataset) => Ok(dataset),
-            None if name.as_ref().exists() => Self::from_folder(name, &LoadOptions::default()),
-            None => Err(unknown("dataset or folder", uri, Self::all().iter().map(Self::name))),
-        }
+    /// The dataset, or the part of one, that `uri` names.
+    pub(crate) fn find(uri: &str) -> Result<Self> {
+        Self::named(uri).ok_or_else(|| unknown("dataset or folder", uri, Self::all().iter().map(Self::name)))
     }
 
-    /// The source files under a folder, or the entries of a `compile_commands.json`. Each is loaded with
-    /// `options` when it is asked for.
-    pub fn from_folder(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
-        let names = Benchmark::expand(&path, options)?.into();
-        let source = Source::Folder { names, options: Arc::new(options.clone()) };
-        Ok(Self::new(&path.as_ref().to_string_lossy(), source))
+    /// The benchmarks `names` of the folder at `path`, which are loaded with `options`.
+    pub(crate) fn of_files(path: &Path, names: Vec<String>, options: &LoadOptions) -> Self {
+        let source = Source::Folder { names: names.into(), options: Arc::new(options.clone()) };
+        Self::new(&path.to_string_lossy(), source)
     }
 
     fn new(name: &str, source: Source) -> Self {
@@ -244,12 +238,9 @@ impl Dataset {
         Ok(names.filter(|name| self.is_on_this_side(name)).take(count).collect())
     }
 
-    /// The benchmark with one of its names.
-    pub fn benchmark(&self, name: &str) -> Result<Benchmark> {
-        match &self.source {
-            Source::Folder { options, .. } => Benchmark::load_with(name, options),
-            _ => Benchmark::load(name),
-        }
+    /// The options that its benchmarks are loaded with, if it has any.
+    pub(crate) fn load_options(&self) -> Option<&LoadOptions> {
+        if let Source::Folder { options, .. } = &self.source { Some(options) } else { None }
     }
 
     /// A benchmark's name within the dataset, which for a folder does not depend on where that is.
@@ -323,17 +314,11 @@ fn files_under(root: &Path, extensions: &[&str]) -> Result<Vec<String>> {
 }
 
 fn all_files_under(root: &Path) -> Result<Vec<String>> {
-    let (mut files, mut pending) = (Vec::new(), vec![root.to_owned()]);
-    while let Some(folder) = pending.pop() {
-        let unreadable = |error| Error::io(format!("cannot read {}", folder.display()), error);
-        for entry in folder.read_dir().map_err(unreadable)? {
-            let entry = entry.map_err(unreadable)?;
-            let path = entry.path();
-            if entry.file_type().map_err(unreadable)?.is_dir() {
-                pending.push(path);
-            } else {
-                files.extend(path.strip_prefix(root).ok().and_then(Path::to_str).map(str::to_owned));
-            }
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(root).min_depth(1) {
+        let entry = entry.map_err(crate::files::unwalkable)?;
+        if !entry.file_type().is_dir() {
+            files.extend(entry.path().strip_prefix(root).ok().and_then(Path::to_str).map(str::to_owned));
         }
     }
     files.sort();

@@ -154,7 +154,12 @@ impl Published {
             }
             Layout::Jotai => bundle.run.insert(Run::default()).args.push("0".into()),
             Layout::Poj => {
-                let source = with_int_main(&crate::text::decode(&bundle.files[file])?);
+                // Some have text in unknown encodings, for which any characters will do.
+                let bytes = &bundle.files[file];
+                let bare = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+                let text =
+                    crate::text::decode(bytes).unwrap_or_else(|_| encoding_rs::mem::decode_latin1(bare));
+                let source = with_int_main(&text);
                 unit = Unit::new("source.cpp");
                 unit.flags = vec!["-w".into(), "-std=c++11".into()];
                 bundle.files = [(unit.source.clone(), format!("{POJ_PRELUDE}{source}").into())].into();

@@ -30,7 +30,8 @@ pub(super) fn add(
     let mut entries: Vec<Value> = if bytes.is_empty() {
         Vec::new()
     } else {
-        serde_json::from_str(&text::decode(&bytes)?).map_err(invalid)?
+        let text = text::decode(&bytes).map_err(|error| error.context(database.display()))?;
+        serde_json::from_str(&text).map_err(invalid)?
     };
 
     let key =

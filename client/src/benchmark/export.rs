@@ -6,7 +6,7 @@ use std::path::Path;
 use optgym_proto::bundle::Bundle;
 use optgym_proto::{Error, Result};
 
-use crate::Benchmark;
+use super::Benchmark;
 
 impl Benchmark {
     /// Writes its sources, headers and inputs to a new or empty folder, and returns their paths there.
