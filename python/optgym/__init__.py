@@ -7,10 +7,12 @@ Importing this package registers each environment with Gymnasium, as `optgym/llv
     observation, reward, terminated, truncated, info = env.step("-sroa")
 """
 
-from optgym import errors, spaces
+import sys
+
+from optgym import _compat, errors, spaces
 from optgym._benchmarks import Benchmark, Dataset, datasets
+from optgym._compat import CompilerEnv, State
 from optgym._env import Score, Verdict
-from optgym._habits import CompilerEnv, State
 from optgym._native import __version__
 from optgym._registry import ENVIRONMENTS, PRESETS, make, make_vec, register_all
 from optgym._search import Progress, SearchResult, load_results, replay, search
@@ -40,5 +42,8 @@ __all__ = [
     "search",
     "spaces",
 ]
+
+# Pickles from version 0.1.0 name the module so.
+sys.modules["optgym._habits"] = _compat
 
 register_all()

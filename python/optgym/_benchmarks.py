@@ -335,6 +335,6 @@ class Schedule:
         return {**self.__dict__, "_cycle": None}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Schedule:
-        twin = object.__new__(Schedule)
-        twin.__dict__.update(self.__getstate__())
-        return twin
+        clone = object.__new__(Schedule)
+        clone.__dict__.update(self.__getstate__())
+        return clone

@@ -281,17 +281,17 @@ class GymEnv(gymnasium.Env[Any, Any]):
         """An independent copy in the same state. `copy.deepcopy` does this under Gymnasium's wrappers too."""
         return copy.deepcopy(self)
 
-    def _twin(self, base: _native.Env | None, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = object.__new__(type(self))
+    def _clone(self, base: _native.Env | None, memo: dict[int, Any]) -> Self:
+        clone = memo[id(self)] = object.__new__(type(self))
         shared = {key: vars(self)[key] for key in (*_DERIVED, "_settings", "_spec")}
         own = {key: value for key, value in vars(self).items() if key not in shared}
-        vars(twin).update(copy.deepcopy(own, memo), **shared)
-        twin._handle, twin._shape = base, copy.copy(self._shape)
-        twin._shape.space = copy.deepcopy(self._shape.space, memo)
-        return twin
+        vars(clone).update(copy.deepcopy(own, memo), **shared)
+        clone._handle, clone._shape = base, copy.copy(self._shape)
+        clone._shape.space = copy.deepcopy(self._shape.space, memo)
+        return clone
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self._twin(self._handle and self._handle.fork(), memo)
+        return self._clone(self._handle and self._handle.fork(), memo)
 
     __copy__ = fork
 

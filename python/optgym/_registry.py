@@ -13,7 +13,7 @@ from typing_extensions import Unpack
 
 from optgym import _native
 from optgym._benchmarks import reusable
-from optgym._habits import CompilerEnv
+from optgym._compat import CompilerEnv
 from optgym._settings import Arguments, canonical
 from optgym._vector import VectorEnv
 from optgym.spaces import _unknown

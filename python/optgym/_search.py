@@ -12,7 +12,7 @@ from typing_extensions import Unpack
 
 from optgym import _native
 from optgym._benchmarks import Benchmark, Member, Path, encode, to_native
-from optgym._habits import CompilerEnv
+from optgym._compat import CompilerEnv
 from optgym._registry import make
 from optgym._settings import as_text
 from optgym.errors import InvalidArgumentError

@@ -16,7 +16,7 @@ from typing_extensions import Unpack
 
 from optgym import _native
 from optgym._benchmarks import Benchmark, to_native
-from optgym._habits import CompilerEnv
+from optgym._compat import CompilerEnv
 from optgym._settings import Arguments
 from optgym.errors import InvalidArgumentError
 from optgym.spaces import _unknown

@@ -16,8 +16,8 @@ from typing_extensions import Unpack
 
 from optgym import errors
 from optgym._benchmarks import Benchmarks
-from optgym._habits import CompilerEnv as _Modern
-from optgym._habits import State as CompilerEnvState
+from optgym._compat import CompilerEnv as _Modern
+from optgym._compat import State as CompilerEnvState
 from optgym._registry import ENVIRONMENTS, PRESETS, make_as
 from optgym._settings import Arguments, canonical
 from optgym._views import ObservationSpec, RewardSpec
@@ -132,7 +132,7 @@ def make(id: str, **arguments: Unpack[Arguments]) -> CompilerEnv:
     """An environment with CompilerGym's defaults: no observation, no reward, and `PassesAll` for LLVM."""
     name = id.removeprefix("optgym/")
     defaults: dict[str, Any] = {"observation": None, "reward": None}
-    if name == "llvm-v0":
-        defaults["action_space"] = "PassesAll"
+    if preset := next((each for each in PRESETS.values() if each["env"] == name), None):
+        defaults["action_space"] = preset["action_space"]
     unset = {key: value for key, value in defaults.items() if key not in PRESETS.get(name, {})}
     return make_as(CompilerEnv, id, unset | canonical(arguments))

@@ -24,7 +24,7 @@ except ImportError as error:
 
 from optgym import _journal, _native, _search
 from optgym._benchmarks import Benchmark, Benchmarks, Member, Path, load, members
-from optgym._habits import CompilerEnv
+from optgym._compat import CompilerEnv
 from optgym._registry import make
 from optgym._search import SearchArguments, SearchResult, encode_search
 from optgym._settings import Arguments, Settings, canonical
@@ -211,15 +211,15 @@ class _Job(NamedTuple):
     seeds: list[int]
 
 
-class _Parcel:
+class _Opaque:
     """Keeps Dask from looking inside for tasks and keys."""
 
     def __init__(self, job: _Job) -> None:
         self.job = job
 
 
-def _work(parcel: _Parcel, benchmark: Benchmark, seed: int) -> dict[str, Any]:
-    return parcel.job.work(parcel.job.shared, benchmark, seed)
+def _work(opaque: _Opaque, benchmark: Benchmark, seed: int) -> dict[str, Any]:
+    return opaque.job.work(opaque.job.shared, benchmark, seed)
 
 
 def _run(
@@ -236,7 +236,7 @@ def _run(
     running: dict[Any, tuple[str, str, int]] = {}
     run_id = uuid.uuid4().hex
     # A task, and not scattered data, so that the scheduler can make it again when its worker is lost.
-    parcel = client.submit(lambda sent: sent, _Parcel(job), key=f"optgym_settings-{run_id}")
+    opaque = client.submit(lambda sent: sent, _Opaque(job), key=f"optgym_settings-{run_id}")
 
     def submit_missing(journal: _journal.Journal) -> Iterator[Any]:
         for member in benchmarks:
@@ -250,7 +250,7 @@ def _run(
                 defining = json.dumps([job.identity, benchmark.name, benchmark.digest, seed], sort_keys=True)
                 task = hashlib.sha256(defining.encode()).hexdigest()[:32]
                 if task not in tasks and not tasks.setdefault(task, task in journal.done):
-                    future = client.submit(_work, parcel, benchmark, seed, key=f"optgym-{task}{run_id}")
+                    future = client.submit(_work, opaque, benchmark, seed, key=f"optgym-{task}{run_id}")
                     running[future] = task, benchmark.name, seed
                     yield future
 
