@@ -13,11 +13,15 @@
 //! # }
 //! ```
 //!
+//! Each toolchain's environments are behind a feature that is on by default: `llvm`, `gcc`, `gpu` and `example`.
+//! A program that only [`connect`]s to servers needs just `grpc`.
+//!
 //! Invariants:
 //! - Nothing here knows an environment by name. It works from the service's [`Description`].
 //! - Rewards are computed here, from observations. They never cross the wire.
 //! - Files are read here, and reach the service as bytes.
 
+#[cfg_attr(not(feature = "llvm"), allow(dead_code, reason = "only recipes use some of it"))]
 mod benchmark;
 pub mod conformance;
 mod datasets;
