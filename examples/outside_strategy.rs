@@ -1,6 +1,6 @@
 //! A search strategy from outside optgym: simulated annealing, with optgym's own command line around it.
 //!
-//! Try `cargo run --example outside_strategy -- search example-v0/foo --strategy annealing --steps 500`.
+//! Try `cargo run --example outside_strategy -- search example-v0/foo --env example-v0 --strategy annealing`.
 
 use std::process::ExitCode;
 

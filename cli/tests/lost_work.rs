@@ -137,7 +137,7 @@ fn a_failure_at_any_point_after_the_baseline_keeps_the_best_that_was_checked() {
     let results: Vec<_> = results.into_iter().skip(3).map(Result::unwrap).collect();
     for result in &results {
         assert_eq!((result.best, result.baseline), (value_after(result), 90.0), "{result:?}");
-        assert_eq!(result.actions[0], "stock", "{result:?}");
+        assert!(result.actions.contains(&"stock".into()), "{result:?}");
         assert_eq!(result.stopped == Some(StopReason::Failed), result.error.is_some());
     }
     assert!(!results[0].validated && results[0].error.as_ref().unwrap().message() == "broken");

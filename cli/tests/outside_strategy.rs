@@ -14,6 +14,7 @@ use support::{Folder, stderr, stdout};
 const FOO: &str = "example-v0/foo";
 
 fn main() -> ExitCode {
+    optgym::run_helper_if_asked();
     if std::env::args().nth(1).is_some_and(|word| word == "search")
         && std::env::args().any(|word| word == FOO)
     {
@@ -22,7 +23,7 @@ fn main() -> ExitCode {
     let folder = Folder::new();
     let command = |args: &[&str]| {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["search", FOO, "--steps=500", "--save=r.json"]).args(args);
+        command.args(["search", FOO, "--env=example-v0", "--steps=500", "--save=r.json"]).args(args);
         command.current_dir(folder.path()).env("OPTGYM_CACHE", folder.join("cache"));
         command
     };

@@ -73,16 +73,18 @@ fn the_mask_follows_a_subset_that_renumbers_the_actions() {
 
 #[test]
 fn an_objective_that_comes_at_the_end_gives_a_whole_episode_that_replays() {
+    // Only every other call gains by being inlined, from the second on.
+    let cost = |taken: &[&str]| 100 - taken.chunks(2).map(|pair| count(&pair[1..], "inline")).sum::<i64>();
+    let fake = Fake { cost, ..inliner(Some(7)) };
     for strategy in STRATEGIES {
-        let [one, three] = [1, 3].map(|jobs| {
-            run(&Search { jobs: Some(jobs), ..settings(strategy, 200) }, strict(inliner(Some(7))))
-        });
+        let [one, three] = [1, 3]
+            .map(|jobs| run(&Search { jobs: Some(jobs), ..settings(strategy, 200) }, strict(fake.clone())));
         assert_eq!((&one.actions, one.actions.len()), (&three.actions, 7), "{strategy}");
-        let replay = one.replay(&mut inliner(Some(7)).env(), &benchmark()).unwrap();
+        let replay = one.replay(&mut fake.clone().env(), &benchmark()).unwrap();
         assert_eq!((replay.best, replay.initial), (one.best, one.initial), "{strategy}");
         // The other two only add to an episode.
         if !matches!(strategy, "greedy" | "suffix") {
-            assert!(one.best == 96.0 && one.initial > 96.0, "{one:?}");
+            assert!(one.best == 97.0 && one.initial > 97.0, "{one:?}");
         }
     }
 }

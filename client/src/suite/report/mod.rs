@@ -126,7 +126,10 @@ fn actions(results: &[&SearchResult]) -> Markup {
     let (full, left_out) =
         (full_bar(ranked.iter().map(|(_, t)| t.2)), ranked.len().saturating_sub(MAX_ACTIONS_RANKED));
     let rows = ranked.iter().take(MAX_ACTIONS_RANKED).map(|(name, (users, uses, sum))| {
-        html! { td { code { (name) } } td { (users.len()) } td { (uses) } td { (precise(*sum)) } td { (bar(*sum, full)) } }
+        html! {
+            td { code { (name) } } td { (users.len()) } td { (uses) }
+            td { (precise(*sum)) } td { (bar(*sum, full)) }
+        }
     });
     let unweighed =
         results.iter().flat_map(|result| contributions(result)).filter(|(_, s)| s.is_none()).count();
@@ -140,7 +143,10 @@ fn actions(results: &[&SearchResult]) -> Markup {
         (grid("bars", &["action", "benchmarks", "uses", "worse without", ""], rows))
         @if left_out > 0 { p { (left_out) " more contributed less." } }
         @if unweighed > 0 {
-            p { (count(unweighed, "use")) " could not be weighed, for lack of time or for noise, and count as nothing." }
+            p {
+                (count(unweighed, "use"))
+                " could not be weighed, for lack of time or for noise, and count as nothing."
+            }
         }
     }
 }
