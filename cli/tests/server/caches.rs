@@ -77,14 +77,12 @@ fn growth(resets: usize, programs: usize, mebibytes: usize) -> usize {
     memory(&server).saturating_sub(early)
 }
 
-/// Case 28, in small.
 #[test]
 fn memory_levels_off_at_the_limit_of_the_caches() {
     let (limited, unlimited) = (growth(300, 300, 4), growth(300, 300, 1024));
     assert!(limited <= 12 && unlimited >= 36, "{limited} MiB and {unlimited} MiB");
 }
 
-/// Case 28.
 #[test]
 #[ignore = "long"]
 fn memory_levels_off_over_ten_thousand_resets() {

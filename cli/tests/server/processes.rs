@@ -16,7 +16,7 @@ fn is_alive(pid: u32) -> bool {
     std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
-/// Case 24. GCC has no worker that outlasts a step, so the signal comes from a script around it.
+/// GCC has no worker that outlasts a step, so the signal comes from a script around it.
 #[test]
 fn a_killed_gcc_is_run_again_and_a_frozen_one_times_out() {
     let folder = Folder::new();
@@ -38,7 +38,7 @@ fn a_killed_gcc_is_run_again_and_a_frozen_one_times_out() {
     assert_eq!(env.observe("choices").unwrap(), undisturbed.observe("choices").unwrap());
 }
 
-/// Case 24, in the environments that keep a worker, and in the sandbox.
+/// This covers the environments that keep a worker, also in the sandbox.
 #[test]
 fn a_killed_worker_is_replaced_and_a_frozen_one_times_out() {
     let cases = [
@@ -63,7 +63,7 @@ fn last_worker(server: &Served) -> Option<u32> {
         .map(|(pid, _)| *pid)
 }
 
-/// Case 24, for the process in which a driver runs a kernel. It is signalled as soon as there is one.
+/// The process in which a driver runs a kernel is signalled as soon as there is one.
 #[test]
 fn a_kernel_is_not_blamed_when_its_worker_is_killed() {
     let check = |id: &str, benchmark: &str| {
@@ -115,7 +115,6 @@ fn check_recovery(id: &str, benchmark: &str, observation: &str) {
     assert_eq!(env.step(2).unwrap(), undisturbed.step(2).unwrap(), "{id}");
 }
 
-/// Case 25.
 #[test]
 fn all_descendants_follow_a_process_that_is_killed_in_mid_step() {
     let folder = Folder::new();
@@ -141,7 +140,6 @@ fn all_descendants_follow_a_process_that_is_killed_in_mid_step() {
     assert_eq!(call.join().unwrap().unwrap_err().kind(), ErrorKind::Transport);
 }
 
-/// Case 26.
 #[test]
 fn a_program_that_forks_and_spins_is_stopped_whole_at_its_limit() {
     let folder = Folder::new();
@@ -163,7 +161,6 @@ fn a_program_that_forks_and_spins_is_stopped_whole_at_its_limit() {
     }
 }
 
-/// Case 27.
 #[test]
 fn a_hundred_environments_leave_no_files_even_if_some_are_never_closed() {
     if let Some(ending) = role() {
@@ -189,7 +186,6 @@ fn a_hundred_environments_leave_no_files_even_if_some_are_never_closed() {
     eventually("the workers have gone", || processes_of(&folder).is_empty());
 }
 
-/// Case 29.
 #[test]
 fn sixteen_processes_start_eight_environments_each_on_a_cold_cache() {
     if let Some(process) = role() {

@@ -8,13 +8,13 @@ use tokio::sync::oneshot;
 use super::{Env, Step};
 use crate::IntoBenchmark;
 
-type Job = Box<dyn FnOnce(&mut Box<dyn Env>) + Send>;
+type EnvCall = Box<dyn FnOnce(&mut Box<dyn Env>) + Send>;
 
 /// An [`Env`] on a thread of its own, so that a slow compiler never blocks an executor. It works with any.
 ///
 /// Calls run in the order in which they are first polled, and one whose future is dropped still completes.
 pub struct AsyncEnv {
-    jobs: mpsc::Sender<Job>,
+    jobs: mpsc::Sender<EnvCall>,
 }
 
 fn gone<E>(_: E) -> Error {
@@ -30,7 +30,7 @@ impl AsyncEnv {
     pub(super) async fn building(
         build: impl FnOnce() -> Result<Box<dyn Env>> + Send + 'static,
     ) -> Result<Self> {
-        let ((jobs, queue), (built, outcome)) = (mpsc::channel::<Job>(), oneshot::channel());
+        let ((jobs, queue), (built, outcome)) = (mpsc::channel::<EnvCall>(), oneshot::channel());
         let serve = move || match build() {
             Ok(mut env) => {
                 let _ = built.send(Ok(()));

@@ -237,7 +237,7 @@ pub trait Env: Send {
 
     /// The body of a shell script that reaches this state with stock tools, if the environment has one for it.
     #[doc(hidden)]
-    fn reproducer_script(&mut self, request: &reduction::Request) -> Result<Option<String>> {
+    fn reproducer_script(&mut self, request: &reduction::ReproducerRequest) -> Result<Option<String>> {
         parameters::ask(self, reduction::REPRODUCER, &serde_json::json!(request).to_string())
     }
 
@@ -290,7 +290,7 @@ impl<E: Env + ?Sized> Env for Box<E> {
         fn send_parameter(self: &mut Self, key: &str, value: &str) -> Result<String>;
         fn set_parameter(self: &mut Self, key: &str, value: &str) -> Result<()>;
         fn search_hints(self: &mut Self, objective: &str) -> Result<Option<Hints>>;
-        fn reproducer_script(self: &mut Self, request: &reduction::Request) -> Result<Option<String>>;
+        fn reproducer_script(self: &mut Self, request: &reduction::ReproducerRequest) -> Result<Option<String>>;
         fn recipe_runs(self: &mut Self) -> Result<Option<Vec<Vec<String>>>>;
         fn description(self: &Self) -> &Description;
         fn close(self: &mut Self) -> Result<()>;

@@ -54,7 +54,7 @@ pub struct Finished {
 }
 
 /// A call that compiles a source which a recipe has.
-struct Job<'a> {
+struct TunedCall<'a> {
     call: &'a Call,
     here: &'a Path,
     plan: &'a Plan,
@@ -112,7 +112,7 @@ impl Call {
             return Ok(finished);
         }
         let (job, mut objects) =
-            (Job { call: self, here: &here, plan: &plan, arguments: &arguments }, Vec::new());
+            (TunedCall { call: self, here: &here, plan: &plan, arguments: &arguments }, Vec::new());
         for (index, entries) in found {
             let tuned = entries.and_then(|entries| match is_gccs {
                 true => Err(other_compiler(&entries[0], &self.compiler, "GCC")),
@@ -155,7 +155,7 @@ impl Call {
     }
 }
 
-impl Job<'_> {
+impl TunedCall<'_> {
     /// The tuned object of the plan's source at `index`, unless clang's own is smaller. An error says why none of
     /// `entries` applies.
     fn tuned(

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use optgym_proto::{Error, Exit, Options, Result};
 use optgym_service::process::{Command, Scratch, shell_line};
-use optgym_service::reduction::{Job, Reducer};
+use optgym_service::reduction::{Reducer, ReducerRun};
 use rustix::fs::{CWD, Mode, mkfifoat};
 
 pub(super) struct Run<'a> {
@@ -62,8 +62,12 @@ impl Run<'_> {
         };
         let (requests, stop) = prepare().map_err(failed)?;
 
-        let job =
-            Job { options: self.options, file: &file, test: &test.to_string_lossy(), is_run: self.is_run };
+        let job = ReducerRun {
+            options: self.options,
+            file: &file,
+            test: &test.to_string_lossy(),
+            is_run: self.is_run,
+        };
         let shell = Command::new("sh").args(["-c", UNTIL_STOPPED, "sh"]).once();
         let command = shell.args((self.reducer.command)(&job)?).within(&scratch).timeout(self.time);
         std::thread::scope(|scope| {

@@ -2,7 +2,7 @@
 
 use optgym_proto::{Error, ErrorKind, Exit, Result, Subject, Value, Verdict};
 use optgym_service::process::{Command, Scratch, shell_line};
-use optgym_service::reduction::{Request, reducers};
+use optgym_service::reduction::{ReproducerRequest, reducers};
 
 use super::{Episode, Reduced, Reduction, Symptom};
 use crate::{Benchmark, CompilerEnv, Env};
@@ -188,7 +188,7 @@ impl Probe {
 
     /// Adds the commands that show the failure with stock tools.
     pub fn write_script(&mut self, Reduced { episode, script, notes, .. }: &mut Reduced) -> Result<()> {
-        let (mut request, mut actions) = (Request::default(), episode.actions.clone());
+        let (mut request, mut actions) = (ReproducerRequest::default(), episode.actions.clone());
         request.compare = episode.symptom == Some(Symptom::WrongOutput);
         if let Some(Signature { subject: Some(Subject::Action(_)), .. }) = self.wanted {
             request.failing_action = actions.pop();

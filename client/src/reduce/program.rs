@@ -9,7 +9,7 @@ use optgym_proto::bundle::{Bundle, Unit};
 use optgym_proto::{Digest, Error, ErrorKind, Options, Result, position_by_name};
 use optgym_service::kernel::STORED;
 use optgym_service::process::Scratch;
-use optgym_service::reduction::{self, Job, Reducer};
+use optgym_service::reduction::{self, Reducer, ReducerRun};
 
 use super::bridge::Run;
 use super::probe::{Probe, file_of};
@@ -91,7 +91,7 @@ pub(super) fn shrink(
     let mut usable = Vec::new();
     for &reducer in reducers {
         if output_for(probe, reducer).is_some() || !own_files(&bundle, reducer).is_empty() {
-            let job = Job { options: &reduced.episode.options, file: "", test: "", is_run: false };
+            let job = ReducerRun { options: &reduced.episode.options, file: "", test: "", is_run: false };
             match (reducer.command)(&job) {
                 Ok(_) => usable.push(reducer),
                 Err(error) if error.kind() == ErrorKind::ToolMissing => reduced.notes.push(error.to_string()),
@@ -218,8 +218,8 @@ impl<'a> Judge<'a> {
         Ok(Some(Self { reducer, probe, name, options, actions, is_run, witnesses, is_strict, detail }))
     }
 
-    fn doubts(&self, file: &Path) -> Result<usize> {
-        self.reducer.doubts.filter(|_| self.is_run).map_or(Ok(0), |count| count(&self.options, file))
+    fn undefined_signs(&self, file: &Path) -> Result<usize> {
+        self.reducer.undefined_signs.filter(|_| self.is_run).map_or(Ok(0), |count| count(&self.options, file))
     }
 
     /// The failure's detail, if the bundle fails in the same way and is sound.
@@ -248,7 +248,7 @@ impl<'a> Judge<'a> {
         let (original, extension, options) =
             (bundle.files[path].clone(), extension(path), self.options.clone());
         let scratch = Scratch::new()?;
-        let mut doubts = self.doubts(&scratch.write(format!("input.{extension}"), &original)?)?;
+        let mut signs = self.undefined_signs(&scratch.write(format!("input.{extension}"), &original)?)?;
         let mut known = HashMap::from([(Digest::of([&original]), true)]);
         let (reducer, is_run) = (self.reducer, self.is_run);
         let run =
@@ -264,12 +264,12 @@ impl<'a> Judge<'a> {
                 return Ok(Some(answer));
             }
             stage.tests += 1;
-            let (mut candidate, its_doubts) = (bundle.clone(), self.doubts(file)?);
+            let (mut candidate, its_signs) = (bundle.clone(), self.undefined_signs(file)?);
             candidate.files.insert(path.to_owned(), contents.clone());
-            let detail = if its_doubts <= doubts { self.accepts(&candidate)? } else { None };
+            let detail = if its_signs <= signs { self.accepts(&candidate)? } else { None };
             known.insert(digest, detail.is_some());
             let Some(detail) = detail else { return Ok(Some(false)) };
-            doubts = its_doubts;
+            signs = its_signs;
             if let Some(gain) = bundle.files[path].len().checked_sub(contents.len()) {
                 (*bundle, self.detail, stage.after) = (candidate, detail, stage.after - gain);
                 progress(stage);

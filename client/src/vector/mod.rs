@@ -30,7 +30,7 @@ pub use builder::VecEnvBuilder;
 pub use slot::{Autoreset, Order, Outcome};
 
 use self::slot::Slot;
-use self::threads::{Job, Threads};
+use self::threads::{SlotOrder, Threads};
 use crate::grpc::Batcher;
 use crate::{Env, Error, Result, Value};
 
@@ -160,7 +160,7 @@ impl VecEnv {
     }
 
     /// Takes the slots that the orders are for: all of them, or on an error none.
-    fn jobs(&mut self, orders: impl IntoIterator<Item = (usize, Order)>) -> Result<Vec<Job>> {
+    fn jobs(&mut self, orders: impl IntoIterator<Item = (usize, Order)>) -> Result<Vec<SlotOrder>> {
         self.check_process()?;
         let orders: Vec<_> = orders.into_iter().collect();
         let mut named = vec![false; self.slots()];
@@ -171,8 +171,9 @@ impl VecEnv {
             }
         }
         self.threads.start()?;
-        let job =
-            |(slot, order): (usize, Order)| Some(Job { slot: self.slots[slot].take()?, order, member: None });
+        let job = |(slot, order): (usize, Order)| {
+            Some(SlotOrder { slot: self.slots[slot].take()?, order, member: None })
+        };
         Ok(orders.into_iter().filter_map(job).collect())
     }
 

@@ -14,14 +14,14 @@ use super::slot::{Order, Outcome, Slot};
 use crate::grpc::Member;
 use crate::{Error, Result, Value};
 
-pub(super) struct Job {
+pub(super) struct SlotOrder {
     pub slot: Box<Slot>,
     pub order: Order,
     /// Its place among the jobs that share calls to a server.
     pub member: Option<Member>,
 }
 
-impl Job {
+impl SlotOrder {
     fn turn(&self) -> Option<Turn> {
         match &self.order {
             Order::Step(Value::Int(action)) => Some(Turn::new(self.slot.index, *action as usize)),
@@ -47,7 +47,7 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    queue: VecDeque<Job>,
+    queue: VecDeque<SlotOrder>,
     finished: VecDeque<(Box<Slot>, Outcome)>,
     /// How many more threads should turn to the queue.
     calls: usize,
@@ -77,8 +77,8 @@ impl Threads {
     }
 
     /// Queues jobs, the slowest first, and sets `width` more threads to work.
-    pub(super) fn submit(&self, mut jobs: Vec<Job>, width: usize) {
-        self.shared.forecast.sort(&mut jobs, Job::turn);
+    pub(super) fn submit(&self, mut jobs: Vec<SlotOrder>, width: usize) {
+        self.shared.forecast.sort(&mut jobs, SlotOrder::turn);
         let mut state = self.shared.lock();
         state.queue.extend(jobs);
         state.calls += width;
@@ -128,7 +128,7 @@ impl Shared {
             let mut core = None;
             while let Some(job) = state.queue.pop_front() {
                 drop(state);
-                let (turn, Job { mut slot, order, member }) = (job.turn(), job);
+                let (turn, SlotOrder { mut slot, order, member }) = (job.turn(), job);
                 let outcome = match member {
                     Some(member) => member.during(|| slot.carry_out(order)),
                     None => {

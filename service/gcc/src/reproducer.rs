@@ -3,18 +3,18 @@
 use optgym_proto::Result;
 use optgym_proto::bundle::Profile;
 use optgym_runtime::process::shell_line;
-use optgym_runtime::reduction::{Request, comparison};
+use optgym_runtime::reduction::{ReproducerRequest, comparison};
 use optgym_runtime::sources::{self, Language};
 
 use super::session::Session;
 use super::space::Flags;
 
-/// Answers [`REPRODUCER`](optgym_runtime::reduction::REPRODUCER). A choice never fails: only the compilation after it does.
+/// The script that reaches the state. A choice never fails: only the compilation after it does.
 pub(super) fn script(
     Session { gcc, input, choices, timeout, .. }: &Session,
-    request: &str,
+    request: &ReproducerRequest,
 ) -> Result<String> {
-    let (request, flags, gcc) = (Request::parse(request)?, gcc.space.flags(choices), &gcc.toolchain);
+    let (flags, gcc) = (gcc.space.flags(choices), &gcc.toolchain);
     let build = shell_line(["sh", "-c", &input.command_line(gcc, &flags)]);
     let mut lines = vec![format!("timeout --verbose {} {build}", timeout.as_secs_f64())];
     if !request.compare {

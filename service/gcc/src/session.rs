@@ -6,6 +6,7 @@ use std::time::Duration;
 use optgym_proto::{Error, Result, Value};
 use optgym_runtime::execution::Timing;
 use optgym_runtime::options::parse_duration;
+use optgym_runtime::reduction::ReproducerRequest;
 use optgym_runtime::{Answer, CompilationSession, Effect};
 use serde_json::json;
 
@@ -66,6 +67,10 @@ impl CompilationSession for Session {
         true
     }
 
+    fn reproducer_script(&mut self, request: &ReproducerRequest) -> Result<Option<String>> {
+        super::reproducer::script(self, request).map(Some)
+    }
+
     fn parameter(&mut self, key: &str, value: &str) -> Result<Answer> {
         match key {
             "choices" => self.choices = self.gcc.space.parse_choices(value)?,
@@ -74,9 +79,6 @@ impl CompilationSession for Session {
                 let wrong = || Error::invalid(format!("timeout takes a number of seconds, not {value:?}"));
                 self.timeout =
                     optgym_runtime::limits::requested_time(parse_duration(value.trim()).ok_or_else(wrong)?)?;
-            }
-            optgym_runtime::reduction::REPRODUCER => {
-                return super::reproducer::script(self, value).map(Answer::read);
             }
             "gcc_spec" => {
                 let Gcc { toolchain, space, .. } = &*self.gcc;

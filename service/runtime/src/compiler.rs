@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use optgym_proto::{ActionSpace, Description, Error, Hints, Program, Result, Value};
 
-use crate::reduction::Request;
+use crate::reduction::ReproducerRequest;
 
 /// A compiler as action and observation spaces.
 pub trait Compiler: Send + Sync {
@@ -68,7 +68,7 @@ pub trait CompilationSession: Send {
     /// The body of a shell script that reaches this state. It runs among the benchmark's files under `set -e`, uses
     /// only stock tools, and leaves `tuned.EXT` for each output.
     #[doc(hidden)]
-    fn reproducer_script(&mut self, request: &Request) -> Result<Option<String>> {
+    fn reproducer_script(&mut self, request: &ReproducerRequest) -> Result<Option<String>> {
         let _ = request;
         Ok(None)
     }

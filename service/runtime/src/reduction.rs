@@ -15,21 +15,21 @@ use crate::process::shell_line;
 /// The seconds that a reproducer lets a program run, unless its benchmark says.
 const RUN_SECONDS: f64 = 60.0;
 
-/// The session parameter that takes a [`Request`] as JSON, and is answered with the session's reproducer.
+/// The session parameter that takes a [`ReproducerRequest`] as JSON, and is answered with the session's reproducer.
 pub const REPRODUCER: &str = "get_reproducer";
 
 /// What a reproducer should do after reaching the session's state.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
-pub struct Request {
+pub struct ReproducerRequest {
     /// The name of one more action to take, which the session could not.
     pub failing_action: Option<String>,
     /// Whether to run the program, and fail if it differs from the unoptimised one.
     pub compare: bool,
 }
 
-impl Request {
+impl ReproducerRequest {
     /// Reads the value of the parameter.
     pub fn parse(json: &str) -> Result<Self> {
         serde_json::from_str(json)
@@ -71,15 +71,15 @@ pub struct Reducer {
     /// The files that it takes.
     pub extensions: &'static [&'static str],
     /// Its command line, or an error that says how to install it.
-    pub command: fn(&Job<'_>) -> Result<Vec<String>>,
+    pub command: fn(&ReducerRun<'_>) -> Result<Vec<String>>,
     /// Compiler flags under which a program with undefined behaviour is likely not to build, or not to run.
     pub strict_flags: &'static [&'static str],
     /// Counts a file's signs of undefined behaviour. A smaller file that has more of them is refused.
-    pub doubts: Option<fn(&Options, &Path) -> Result<usize>>,
+    pub undefined_signs: Option<fn(&Options, &Path) -> Result<usize>>,
 }
 
 /// One run of a reducer, in a folder of its own.
-pub struct Job<'a> {
+pub struct ReducerRun<'a> {
     /// The environment's options, which may say where its tools are.
     pub options: &'a Options,
     /// The file to shrink, in that folder.
@@ -113,7 +113,7 @@ pub const CVISE: Reducer = Reducer {
         "-fsanitize=undefined",
         "-fsanitize-undefined-trap-on-error",
     ],
-    doubts: None,
+    undefined_signs: None,
 };
 
 /// A program whose Debian package has its name.

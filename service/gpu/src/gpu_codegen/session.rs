@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use optgym_llvm::library::{Action, Cursor, Runner};
 use optgym_proto::{Hints, Result, Value};
-use optgym_runtime::{Answer, CompilationSession, Effect};
+use optgym_runtime::{CompilationSession, Effect};
 
 use super::back::Built;
 use super::input::{Input, check_kernels};
@@ -67,10 +67,7 @@ impl CompilationSession for Session {
         true
     }
 
-    fn parameter(&mut self, key: &str, _: &str) -> Result<Answer> {
-        match key {
-            Hints::PARAMETER => Ok(Answer::read(serde_json::json!(passes::hints()))),
-            _ => Err(Answer::unknown(key)),
-        }
+    fn search_hints(&mut self, _: &str) -> Result<Option<Hints>> {
+        Ok(Some(passes::hints()))
     }
 }

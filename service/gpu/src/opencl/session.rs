@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use optgym_proto::{ActionSpace, Hints, Result, Value};
-use optgym_runtime::{Answer, CompilationSession, Effect};
+use optgym_runtime::{CompilationSession, Effect};
 
 use super::OpenCl;
 use super::choices::{Action, ActionTable, Choices};
@@ -103,10 +103,7 @@ impl CompilationSession for Session {
         Some(Box::new(self.clone()))
     }
 
-    fn parameter(&mut self, key: &str, _: &str) -> Result<Answer> {
-        match key {
-            Hints::PARAMETER => Ok(Answer::read(serde_json::json!(self.hints()?))),
-            _ => Err(Answer::unknown(key)),
-        }
+    fn search_hints(&mut self, _: &str) -> Result<Option<Hints>> {
+        self.hints().map(Some)
     }
 }

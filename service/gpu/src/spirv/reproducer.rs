@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use optgym_proto::{Error, Options, Result, position_by_name};
 use optgym_runtime::process::shell_line;
-use optgym_runtime::reduction::{Reducer, Request};
+use optgym_runtime::reduction::{Reducer, ReproducerRequest};
 use spirv::Op;
 
 use super::binary::Shader;
@@ -24,7 +24,7 @@ pub(super) const SPIRV_REDUCE: Reducer = Reducer {
         Ok([program].into_iter().chain(rest.map(String::from)).collect())
     },
     strict_flags: &[],
-    doubts: Some(undefined_uses),
+    undefined_signs: Some(undefined_uses),
 };
 
 fn tools(options: &Options) -> Tools {
@@ -67,7 +67,7 @@ const OWN_MEMORY: [u32; 3] = {
 };
 
 /// Leaves `tuned.spv` or `tuned.tcm` in the benchmark's folder.
-pub(super) fn script(session: &Session, request: &Request) -> Result<String> {
+pub(super) fn script(session: &Session, request: &ReproducerRequest) -> Result<String> {
     let Session { spirv, input, .. } = session;
     let (unit, mut log) = (input.unit(), session.log.clone());
     if let Some(action) = &request.failing_action {

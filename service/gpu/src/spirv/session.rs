@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use optgym_proto::{Error, Hints, Result, Value, position_by_name};
 use optgym_runtime::execution::Timing;
-use optgym_runtime::reduction::{REPRODUCER, Request};
+use optgym_runtime::reduction::ReproducerRequest;
 use optgym_runtime::{Answer, CompilationSession, Effect};
 
 use super::binary::Shader;
@@ -99,15 +99,17 @@ impl CompilationSession for Session {
         actions == 0
     }
 
+    fn search_hints(&mut self, objective: &str) -> Result<Option<Hints>> {
+        let mut hints = passes::hints(objective, self.actions(), self.shaders.len());
+        hints.obstacles = (!self.is_guarded()).then(|| "breaches".into());
+        Ok(Some(hints))
+    }
+
+    fn reproducer_script(&mut self, request: &ReproducerRequest) -> Result<Option<String>> {
+        reproducer::script(self, request).map(Some)
+    }
+
     fn parameter(&mut self, key: &str, value: &str) -> Result<Answer> {
-        match key {
-            Hints::PARAMETER => {
-                let mut hints = passes::hints(value, self.actions(), self.shaders.len());
-                hints.obstacles = (!self.is_guarded()).then(|| "breaches".into());
-                Ok(Answer::read(serde_json::json!(hints)))
-            }
-            REPRODUCER => reproducer::script(self, &Request::parse(value)?).map(Answer::read),
-            _ => self.timing.parameter("spirv", key, value).unwrap_or_else(|| Err(Answer::unknown(key))),
-        }
+        self.timing.parameter("spirv", key, value).unwrap_or_else(|| Err(Answer::unknown(key)))
     }
 }

@@ -3,18 +3,23 @@
 use std::path::Path;
 
 use optgym_proto::{Options, Result};
-use optgym_runtime::reduction::{Job, Reducer};
+use optgym_runtime::reduction::{Reducer, ReducerRun};
 
 use crate::toolchain::Toolchain;
 
-pub(crate) const LLVM_REDUCE: Reducer =
-    Reducer { name: "llvm-reduce", extensions: &["ll"], command, strict_flags: &[], doubts: Some(doubts) };
+pub(crate) const LLVM_REDUCE: Reducer = Reducer {
+    name: "llvm-reduce",
+    extensions: &["ll"],
+    command,
+    strict_flags: &[],
+    undefined_signs: Some(undefined_signs),
+};
 
 fn toolchain(options: &Options) -> Result<Toolchain> {
     Toolchain::find(options.get("llvm").cloned())
 }
 
-fn command(job: &Job<'_>) -> Result<Vec<String>> {
+fn command(job: &ReducerRun<'_>) -> Result<Vec<String>> {
     let program = toolchain(job.options)?.tool("llvm-reduce")?.to_string_lossy().into_owned();
     let mut words = vec![program, format!("--test={}", job.test), job.file.to_owned()];
     if job.is_run {
@@ -26,7 +31,7 @@ fn command(job: &Job<'_>) -> Result<Vec<String>> {
 
 /// The complaints of LLVM's `lint`, and the undefined values. Once variables are in registers, a read of one
 /// that was never written is such a value too.
-fn doubts(options: &Options, file: &Path) -> Result<usize> {
+fn undefined_signs(options: &Options, file: &Path) -> Result<usize> {
     let opt = toolchain(options)?.command("opt")?.args(["-passes=function(sroa,lint)", "-S", "-o", "-"]);
     let output = opt.arg(file).output()?;
     let (module, complaints) =

@@ -1,7 +1,7 @@
 //! A script that shows a failure with stock tools.
 
 use optgym_runtime::process::shell_line;
-use optgym_runtime::reduction::{self, Request};
+use optgym_runtime::reduction::{self, ReproducerRequest};
 
 use super::script;
 use crate::actions::Action;
@@ -9,8 +9,8 @@ use crate::codegen::{self, programs};
 use crate::engine::cursor::Cursor;
 use crate::engine::front_end::clang_input_args;
 
-/// Answers [`REPRODUCER`](optgym_runtime::reduction::REPRODUCER). `last` is the action that failed, if one did.
-pub(super) fn script(cursor: &Cursor, request: &Request, last: Option<&Action>) -> String {
+/// The script that reaches the state. `last` is the action that failed, if one did.
+pub(super) fn script(cursor: &Cursor, request: &ReproducerRequest, last: Option<&Action>) -> String {
     let tool = |name| shell_line([cursor.engine.toolchain().shown(name)]);
     let generator = codegen::command_line(cursor);
     let mut lines = script::loading(cursor);

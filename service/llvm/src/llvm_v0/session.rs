@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use optgym_proto::{ActionSpace, Error, Hints, Result, Space, Value};
 use optgym_runtime::execution::Timing;
+use optgym_runtime::reduction::ReproducerRequest;
 use optgym_runtime::{Answer, CompilationSession, Effect};
 
 use super::Llvm;
@@ -131,6 +132,22 @@ impl CompilationSession for Session {
         true
     }
 
+    fn search_hints(&mut self, objective: &str) -> Result<Option<Hints>> {
+        let actions = self.list.as_ref().map_or(&[][..], |list| &list.entries);
+        Ok(Some(super::hints::hints(objective, &self.cursor.input, self.llvm.engine.catalog()?, actions)))
+    }
+
+    fn recipe_runs(&mut self) -> Result<Option<Vec<Vec<String>>>> {
+        self.cursor.with_code(|cursor| {
+            Ok(Some(cursor.actions().flat_map(Action::opt_runs).map(|run| run.to_words()).collect()))
+        })
+    }
+
+    fn reproducer_script(&mut self, request: &ReproducerRequest) -> Result<Option<String>> {
+        let last = request.failing_action.as_deref().map(|name| self.action_named(name)).transpose()?;
+        Ok(Some(super::reproducer::script(&self.cursor, request, last.as_deref())))
+    }
+
     fn parameter(&mut self, key: &str, value: &str) -> Result<Answer> {
         match key {
             "llvm.apply_baseline_optimizations" => {
@@ -148,24 +165,6 @@ impl CompilationSession for Session {
                 let list = Arc::make_mut(self.list.as_mut().ok_or_else(unnamed)?);
                 list.push(name, action)?;
                 Ok(Answer::changed(list.entries.len() - 1).with_action_space(list.action_space()))
-            }
-            Hints::PARAMETER => {
-                let actions = self.list.as_ref().map_or(&[][..], |list| &list.entries);
-                let hints =
-                    super::hints::hints(value, &self.cursor.input, self.llvm.engine.catalog()?, actions);
-                Ok(Answer::read(serde_json::json!(hints)))
-            }
-            crate::stock::OPT_ARGUMENTS => {
-                let runs = |cursor: &mut Cursor| {
-                    Ok(Vec::from_iter(cursor.actions().flat_map(Action::opt_runs).map(|run| run.to_words())))
-                };
-                Ok(Answer::read(serde_json::json!(self.cursor.with_code(runs)?)))
-            }
-            optgym_runtime::reduction::REPRODUCER => {
-                let request = optgym_runtime::reduction::Request::parse(value)?;
-                let last =
-                    request.failing_action.as_deref().map(|name| self.action_named(name)).transpose()?;
-                Ok(Answer::read(super::reproducer::script(&self.cursor, &request, last.as_deref())))
             }
             "llvm.get_worker_pid" => Ok(Answer::read(self.cursor.worker_pid()?.unwrap_or_default())),
             _ => self.timing.parameter("llvm", key, value).unwrap_or_else(|| Err(Answer::unknown(key))),

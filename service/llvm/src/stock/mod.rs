@@ -31,8 +31,6 @@ pub const ENV: &str = crate::ID;
 pub const OPTION: (&str, &str) = ("codegen", "build");
 /// The objective that is the size of that object.
 pub const SIZE_OBJECTIVE: &str = "ObjectTextSizeBytes";
-/// The session parameter whose reply is the arguments of each run of `opt` so far, as JSON.
-pub const OPT_ARGUMENTS: &str = "llvm.get_opt_arguments";
 
 /// A build sets no limits on its compiler, so this is only against a pass that never ends.
 const STEP_LIMIT: Duration = Duration::from_secs(600);

@@ -3,8 +3,7 @@
 use optgym_proto::{Options, Program, Result};
 use optgym_runtime::options::OptionReader;
 
-use crate::actions::tiers;
-use crate::actions::{Action, OptRun, Passes, Runner, UNVERIFIED};
+use crate::actions::{Action, OptRun, Passes, Runner, UNVERIFIED, tiers};
 use crate::engine::cursor::Cursor;
 use crate::engine::guard::take;
 use crate::engine::input::{Input, Overrides};

@@ -83,7 +83,7 @@ impl Daemon {
         self.ask(request, timeout)
     }
 
-    pub fn ask<T: DeserializeOwned>(
+    fn ask<T: DeserializeOwned>(
         &mut self,
         message: &impl Serialize,
         timeout: Duration,

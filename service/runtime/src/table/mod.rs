@@ -26,7 +26,7 @@ use crate::{Catalogue, CompilationSession, Compiler, Effect, Environment, Permis
 
 /// How many times a session is found unused before it expires.
 const IDLE_SWEEPS: u32 = 8;
-/// The session parameter that asks for [`CompilationSession::recipe_runs`]. Released clients know it by this name.
+/// Released clients know it by this name.
 const RECIPE: &str = "llvm.get_opt_arguments";
 
 /// The sessions of one compiler. Call it directly, or put it behind a server.
@@ -290,7 +290,7 @@ fn dispatch(session: &mut dyn CompilationSession, action: &Value) -> Result<Effe
 fn typed_parameter(session: &mut dyn CompilationSession, key: &str, value: &str) -> Result<Option<String>> {
     Ok(match key {
         Hints::PARAMETER => session.search_hints(value)?.map(|hints| serde_json::json!(hints).to_string()),
-        REPRODUCER => session.reproducer_script(&reduction::Request::parse(value)?)?,
+        REPRODUCER => session.reproducer_script(&reduction::ReproducerRequest::parse(value)?)?,
         RECIPE => session.recipe_runs()?.map(|runs| serde_json::json!(runs).to_string()),
         _ => None,
     })
