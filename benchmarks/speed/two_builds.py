@@ -2,8 +2,9 @@
 
     python benchmarks/speed/two_builds.py PATH-TO-OLD-optgym PATH-TO-NEW-optgym BENCHMARK...
 
-Each build serves `llvm-v0` on the same core, and they take turns at the same seeded episodes. An episode is one
-call, so the transport hardly counts. Every action but `-attributor` comes equally often, and no episode repeats.
+Each build serves `llvm-v0` on the same core, and they take turns at the same seeded episodes. An episode
+is one call, so the transport hardly counts. Every action but `-attributor` comes equally often, and no
+episode repeats.
 """
 
 from __future__ import annotations
@@ -24,7 +25,9 @@ SECONDS, LENGTH = 15, 45
 
 @contextmanager
 def served(program: str) -> Iterator[str]:
-    with subprocess.Popen([program, "serve", "--listen=0", "--no-sandbox"], stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        [program, "serve", "--listen=0", "--no-sandbox"], stdout=subprocess.PIPE, text=True
+    ) as server:
         assert server.stdout
         try:
             yield server.stdout.readline().strip()
@@ -59,7 +62,9 @@ def compare(addresses: list[str], benchmark: str, action_space: str) -> None:
             totals[at] += play(envs[at], actions)
         steps += LENGTH
     old, new = (1000 * total / steps for total in totals)
-    print(f"| {benchmark} | `{action_space}` | {steps} | {old:.3f} | {new:.3f} | {new / old:.3f} |", flush=True)
+    print(
+        f"| {benchmark} | `{action_space}` | {steps} | {old:.3f} | {new:.3f} | {new / old:.3f} |", flush=True
+    )
 
 
 def main() -> None:

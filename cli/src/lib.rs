@@ -10,6 +10,8 @@ macro_rules! eprintln {
 
 mod args;
 mod commands;
+#[cfg(test)]
+mod flags_test;
 mod output;
 mod signals;
 

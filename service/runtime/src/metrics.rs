@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// A number that threads add to without waiting. It has a cache line to itself.
+#[derive(Default)]
 #[repr(align(64))]
 pub struct Counter(AtomicU64);
 
