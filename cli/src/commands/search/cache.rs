@@ -7,11 +7,16 @@ use optgym::search::SearchResult;
 use optgym::{Error, Result};
 
 /// The name comes from the contents, so that a later search does not replace the file.
-pub fn path_in_cache(result: &SearchResult, contents: &str, extension: &str) -> Result<PathBuf> {
+pub fn path_in_cache(
+    result: &SearchResult,
+    contents: &str,
+    folder: &str,
+    extension: &str,
+) -> Result<PathBuf> {
     let stem = Path::new(&result.benchmark).file_stem().unwrap_or_default().to_string_lossy();
     let stem = stem.replace(char::is_control, "_");
     let name = format!("{stem:.50}-{:.8}.{extension}", Digest::of([contents]));
-    Ok(optgym_service::cache_folder("results")?.join(name))
+    Ok(optgym_service::cache_folder(folder)?.join(name))
 }
 
 pub fn notice_unsaved(error: &Error) {
@@ -20,5 +25,8 @@ pub fn notice_unsaved(error: &Error) {
 
 pub fn save_in_cache(result: &SearchResult) -> Option<PathBuf> {
     let save = |path: PathBuf| SearchResult::save_all(std::slice::from_ref(result), &path).map(|()| path);
-    path_in_cache(result, &result.to_json(), "json").and_then(save).inspect_err(notice_unsaved).ok()
+    path_in_cache(result, &result.to_json(), "results", "json")
+        .and_then(save)
+        .inspect_err(notice_unsaved)
+        .ok()
 }

@@ -80,7 +80,7 @@ pub fn reproduction(env: &mut impl Env, result: &SearchResult) -> Result<()> {
     let mut lines = Vec::from_iter(root.map(|root| format!("cd {}", quoted(root))));
     lines.extend(commands(&env.observe_as::<String>(&name)?));
     let script = format!("#!/bin/sh\nset -e\n{}\n", lines.join("\n"));
-    let saved = path_in_cache(result, &script, "sh");
+    let saved = path_in_cache(result, &script, "commands", "sh");
     match saved.and_then(|path| optgym_service::replace_file(&path, &script).map(|()| path)) {
         Ok(path) => lines = vec![format!("sh {}", quoted(&path))],
         Err(error) => eprintln!("notice: the commands were not saved, so they are printed: {error}"),
