@@ -191,7 +191,7 @@ fn metrics_count_sessions_steps_restarts_cache_use_and_latency() {
         ("optgym_steps_total", 4.0),
         ("optgym_worker_restarts_total", 1.0),
         (r#"optgym_call_errors_total{call="Step"}"#, 1.0),
-        (r#"optgym_call_seconds_bucket{call="Step",le="+Inf"}"#, calls),
+        (r#"optgym_call_seconds_bucket{le="+Inf",call="Step"}"#, calls),
     ];
     expected.iter().for_each(|&(name, value)| assert_eq!(server.metric(name), value, "{name}"));
     for name in ["optgym_cache_bytes", "optgym_cache_misses_total", r#"optgym_call_seconds_sum{call="Step"}"#]
