@@ -1,5 +1,7 @@
 //! Finding the kernels in a module's printed IR.
 
+use optgym_llvm::library::text::{self, Header, Line};
+
 use crate::kernel::Kind;
 use crate::kernel::generated::Parameter;
 
@@ -9,13 +11,12 @@ pub(super) struct Kernel<'a> {
     pub name: &'a str,
     /// Its `define` line from the bracket that opens its parameters.
     header: &'a str,
-    body: &'a str,
+    instructions: Vec<&'a str>,
 }
 
 impl<'a> Listing<'a> {
     pub fn triple(&self) -> &'a str {
-        let line = self.0.lines().find_map(|line| line.strip_prefix("target triple = "));
-        line.unwrap_or_default().trim_matches('"')
+        text::triple(self.0)
     }
 
     /// The processors that its functions were compiled for.
@@ -25,30 +26,39 @@ impl<'a> Listing<'a> {
 
     /// Whether it calls something that it does not define, and that is no intrinsic.
     pub fn has_undefined(&self) -> bool {
-        self.0.lines().any(|line| line.starts_with("declare ") && !line.contains("@llvm."))
+        text::lines(self.0).any(|line| matches!(line, Line::Declare(it) if !it.name.starts_with("@llvm.")))
     }
 
     pub fn kernels(&self) -> Vec<Kernel<'a>> {
-        let kernel = |definition: &'a str| {
-            let (line, rest) = definition.split_once('\n')?;
-            let (before, named) = line.split_once('@')?;
-            let (name, header) = named.split_at(named.find('(')?);
-            let is_kernel =
-                before.split(' ').any(|word| matches!(word, "amdgpu_kernel" | "spir_kernel" | "ptx_kernel"))
-                    || self.0.contains(&format!("@{name}, !\"kernel\", i32 1"));
-            is_kernel.then_some(Kernel {
-                name: name.trim_matches('"'),
-                header,
-                body: rest.split("\n}").next()?,
-            })
-        };
-        self.0.split("\ndefine ").skip(1).filter_map(kernel).collect()
+        let (mut kernels, mut is_kernel) = (Vec::new(), false);
+        for line in text::lines(self.0) {
+            match line {
+                Line::Define(Header { before, name, after }) => {
+                    let marks_one = |word| matches!(word, "amdgpu_kernel" | "spir_kernel" | "ptx_kernel");
+                    is_kernel = before.split(' ').any(marks_one)
+                        || self.0.contains(&format!("{name}, !\"kernel\", i32 1"));
+                    kernels.extend(is_kernel.then(|| Kernel {
+                        name: text::bare(name),
+                        header: after,
+                        instructions: Vec::new(),
+                    }));
+                }
+                Line::Instruction(it) if is_kernel => {
+                    kernels.last_mut().expect("it was just added").instructions.push(it)
+                }
+                _ => {}
+            }
+        }
+        kernels
     }
 
     /// The items of the metadata that is attached to a kernel under `key`.
     fn attached(&self, kernel: &Kernel<'_>, key: &str) -> Option<Vec<&'a str>> {
         let number = kernel.header.split_once(&format!(" !{key} "))?.1.split(' ').next()?;
-        let list = self.0.split_once(&format!("\n{number} = !{{"))?.1.lines().next()?.strip_suffix('}')?;
+        let list = text::lines(self.0).find_map(|line| match line {
+            Line::Named(name, node) if name == number => text::tuple(node),
+            _ => None,
+        })?;
         Some(list.split(", ").map(|item| item.trim_start_matches("i32 ").trim_matches(['!', '"'])).collect())
     }
 
@@ -98,8 +108,7 @@ impl Kernel<'_> {
     /// Whether nothing in it can write to memory.
     pub fn is_empty(&self) -> bool {
         let has_effect = |line: &str| {
-            let instruction =
-                line.split_once(" = ").map_or(line, |(_, instruction)| instruction).trim_start();
+            let instruction = line.split_once(" = ").map_or(line, |(_, instruction)| instruction);
             let words: Vec<_> = instruction.splitn(3, ' ').take(2).collect();
             if words.contains(&"call") {
                 let intrinsic = instruction.split_once("@llvm.").and_then(|(_, rest)| rest.split('(').next());
@@ -109,13 +118,13 @@ impl Kernel<'_> {
             matches!(words[..], ["store" | "atomicrmw" | "cmpxchg", _])
                 && !instruction.contains(", ptr poison")
         };
-        !self.body.lines().any(has_effect)
+        !self.instructions.iter().copied().any(has_effect)
     }
 
     /// How many dimensions of the grid it looks at, once it has been optimised.
     pub fn dimensions(&self) -> usize {
-        let reads =
-            |axis| ["id", "ctaid", "tid"].iter().any(|name| self.body.contains(&format!(".{name}.{axis}(")));
+        let calls = |name: String| self.instructions.iter().any(|it| it.contains(&name));
+        let reads = |axis| ["id", "ctaid", "tid"].iter().any(|name| calls(format!(".{name}.{axis}(")));
         if reads('z') { 3 } else { 1 + usize::from(reads('y')) }
     }
 }

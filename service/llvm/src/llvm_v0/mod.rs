@@ -70,7 +70,7 @@ impl Environment for LlvmV0 {
         let engine = Engine::shared(Settings::read_for(need, options)?)?;
         let codegen = options.choice("codegen", &Codegen::CHOICES)?;
         let overrides = Overrides { target: options.text("target"), codegen, ..Overrides::default() };
-        let observations = Observations::all();
+        let observations = observations::all();
         let programs = Programs::new(&engine, Policy::read(options)?, permissions);
         let mut llvm =
             Llvm { engine, runner, overrides, permissions, action_lists: Vec::new(), observations, programs };
@@ -143,8 +143,8 @@ impl Llvm {
 
 impl SharedCompiler for Llvm {
     fn describe(&self) -> Description {
-        let mut description = self.observations.describe();
-        description.action_spaces.extend(self.action_lists.iter().map(|list| list.action_space()));
+        let lists = self.action_lists.iter().map(|list| list.action_space());
+        let mut description = self.observations.describe(lists.collect());
         description.action_spaces.push(ActionSpace::new("Pipeline", Space::String(Range::new(1, 1 << 16))));
         description.roles.default_action_space = Some("Optimize".into());
         description

@@ -55,17 +55,15 @@ pub(super) fn register(all: &mut Observations) {
         [("IsBuildable", Programs::executable as fn(&_, &mut _) -> _), ("IsRunnable", Programs::runnable)]
     {
         all.add(answer(name), move |session| match session.with_code("O0", build) {
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(false.into()),
-            built => Ok(if_supported(built)?.is_some().into()),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(false),
+            built => Ok(if_supported(built)?.is_some()),
         });
     }
     all.add(Timing::samples_space("Buildtime"), |session| {
         let builds = (0..session.timing.builds).map(|_| session.with_code("", Programs::time_build));
         Ok(if_supported(builds.collect::<Result<Vec<_>>>())?.map_or(Value::None, Value::from))
     });
-    all.add(Verdict::observation_space("Validation"), |session| {
-        session.with_code("", Programs::validate).map(Value::from)
-    });
+    all.add(Verdict::observation_space("Validation"), |session| session.with_code("", Programs::validate));
 
     for level in ["", "O0", "O3"] {
         all.add(Timing::samples_space(&format!("Runtime{level}")), move |session| {

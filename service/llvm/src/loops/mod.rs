@@ -2,19 +2,19 @@
 
 mod force;
 mod listing;
+mod observations;
 mod session;
 
 use std::sync::Arc;
 
 use optgym_proto::bundle::Profile;
-use optgym_proto::{
-    ActionSpace, Bounds, Description, Formula, Goal, Objective, ObservationSpace, Program, Range, Result,
-    RewardSpace, Space, Value, Verdict,
-};
+use optgym_proto::{ActionSpace, Description, Program, Result, Space};
 use optgym_runtime::execution::Policy;
 use optgym_runtime::options::OptionReader;
 use optgym_runtime::reduction::{CVISE, Reducer};
-use optgym_runtime::{Check, CompilationSession, Compiler, Environment, Permissions, SharedCompiler};
+use optgym_runtime::{
+    Check, CompilationSession, Compiler, Environment, Observations, Permissions, SharedCompiler,
+};
 
 use self::force::Transform;
 use self::session::Session;
@@ -23,7 +23,6 @@ use crate::codegen::programs::Programs;
 use crate::engine::cursor::Cursor;
 use crate::engine::input::{Input, Overrides};
 use crate::engine::{Engine, Settings};
-use crate::representations::{counts, inst2vec, programl};
 
 /// Puts loops in the form that the two passes need, and leaves their trip counts as they are.
 const PREPARE: &str = "function(sroa,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm,indvars),loop-simplify,lcssa)";
@@ -101,7 +100,7 @@ enum Choice {
 }
 
 struct Loops {
-    flavour: Flavour,
+    observations: Observations<Session>,
     engine: Arc<Engine>,
     programs: Programs,
     uses_flags: bool,
@@ -141,52 +140,8 @@ impl Loops {
         });
         let moves = [("next".to_owned(), Choice::Move(1)), ("previous".to_owned(), Choice::Move(-1))];
         let action_spaces = [(name, all.collect()), ("per-loop", moves.into_iter().chain(one).collect())];
-        Ok(Box::new(Arc::new(Self { flavour, engine, programs, uses_flags, action_spaces })))
-    }
-
-    fn observations(&self) -> Vec<ObservationSpace> {
-        let mut spaces = vec![ObservationSpace::new("ir", Space::TEXT, "")];
-        if self.flavour == Flavour::LoopOpt {
-            let mut indices = inst2vec::indices_space();
-            indices.name = "Inst2vec".into();
-            spaces.extend([
-                indices,
-                counts::autophase_space(),
-                counts::autophase_dict_space(),
-                programl::graph_space(),
-            ]);
-        } else {
-            spaces.push(ObservationSpace::new(
-                "features",
-                Space::IntBox(Bounds::uniform(&[3], 0, i64::MAX)),
-                vec![0_i64; 3],
-            ));
-        }
-        let number =
-            |name| ObservationSpace::new(name, Space::Double(Range::at_least(0.0)), 0.0).platform_dependent();
-        let file = |name| ObservationSpace::new(name, Space::BYTES, Vec::<u8>::new());
-        let fields = [
-            ("function", Space::TEXT),
-            ("depth", Space::COUNT),
-            ("trip_count", Space::Int(Range::at_least(-1))),
-            ("body_size", Space::COUNT),
-            ("selected", Space::Bool(Range::ANY)),
-            ("refused", Space::TEXT),
-        ];
-        let item = Box::new(Space::Dict(fields.map(|(key, space)| (key.to_owned(), space)).into()));
-        spaces.extend([
-            number("runtime").nondeterministic(),
-            number("size"),
-            ObservationSpace::new(
-                "loops",
-                Space::SpaceSequence { length: Range::at_least(0), item },
-                Value::List(Vec::new()),
-            ),
-            Verdict::observation_space("validation"),
-            file("bitcode"),
-            file("object").platform_dependent(),
-        ]);
-        spaces
+        let observations = observations::all(flavour);
+        Ok(Box::new(Arc::new(Self { observations, engine, programs, uses_flags, action_spaces })))
     }
 }
 
@@ -198,16 +153,7 @@ impl SharedCompiler for Loops {
                 Space::NamedDiscrete(actions.iter().map(|(name, _)| name.clone()).collect()),
             )
         };
-        let mut description =
-            Description::new(self.action_spaces.iter().map(space).collect(), self.observations());
-        for cost in ["runtime", "size"] {
-            description.rewards.push(RewardSpace::new(cost, cost, Formula::Gain));
-            description.objectives.push(Objective::new(cost, Goal::Minimize));
-        }
-        description.roles.validation = Some("validation".into());
-        let outputs = [("ll", "ir"), ("bc", "bitcode"), ("o", "object")];
-        description.roles.outputs = outputs.map(|(extension, name)| (extension.into(), name.into())).into();
-        description
+        self.observations.describe(self.action_spaces.iter().map(space).collect())
     }
 
     fn version(&self) -> String {

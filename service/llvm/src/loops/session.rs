@@ -3,16 +3,13 @@
 use std::sync::Arc;
 
 use optgym_proto::{Result, Value};
-use optgym_runtime::execution::Timing;
 use optgym_runtime::{CompilationSession, Effect};
 
 use super::force::{self, Target, Transform};
 use super::listing::Listing;
 use super::{Choice, Loops};
 use crate::actions::{Action, OptRun};
-use crate::codegen;
 use crate::engine::cursor::Cursor;
-use crate::representations::{counts, inst2vec, programl};
 
 pub(super) struct Session {
     pub env: Arc<Loops>,
@@ -30,36 +27,6 @@ impl Session {
             Ok(listing.loops.iter().filter(|found| !force::is_remainder(&listing, found)).count().into())
         });
         Ok(i64::try_from(count?)? as usize)
-    }
-
-    fn loops(&mut self) -> Result<Value> {
-        let ir = self.cursor.ir()?;
-        let listing = Listing::new(&self.cursor.engine, &ir)?;
-        let own = listing.loops.iter().filter(|found| !force::is_remainder(&listing, found));
-        let describe = |(position, found)| {
-            let refused = force::refusal(&self.cursor.engine, &listing, found, position)?;
-            Ok(Value::dict([
-                ("function", found.function.into()),
-                ("depth", found.depth.into()),
-                ("trip_count", found.trip_count.unwrap_or(-1).into()),
-                ("body_size", listing.body(found).count().into()),
-                ("selected", (position == self.selected).into()),
-                ("refused", refused.unwrap_or_default().into()),
-            ]))
-        };
-        own.enumerate().map(describe).collect::<Result<Vec<_>>>().map(Value::List)
-    }
-
-    /// The mean of the middle three of five runs.
-    fn runtime(&mut self) -> Result<Value> {
-        let program = self.env.programs.runnable(&mut self.cursor)?;
-        let mut seconds = Timing { samples: 5, ..Timing::default() }.sample(&program)?;
-        seconds.sort_by(f64::total_cmp);
-        Ok((seconds[1..4].iter().sum::<f64>() / 3.0).into())
-    }
-
-    fn executable(&mut self) -> Result<Vec<u8>> {
-        self.env.programs.executable(&mut self.cursor)?.bytes()
     }
 }
 
@@ -99,22 +66,7 @@ impl CompilationSession for Session {
     }
 
     fn observe(&mut self, name: &str) -> Result<Value> {
-        let cursor = &mut self.cursor;
-        match name {
-            "ir" => cursor.ir().map(Value::from),
-            "Inst2vec" => inst2vec::indices(cursor),
-            "Autophase" => counts::autophase(cursor),
-            "AutophaseDict" => counts::autophase_dict(cursor),
-            "Programl" => programl::graph(cursor),
-            "features" => Ok(cursor.summary().features.by_class().map(i64::from).to_vec().into()),
-            "bitcode" => cursor.bitcode().map(Value::from),
-            "object" => codegen::object(cursor).map(Value::from),
-            "validation" => self.env.programs.validate(cursor).map(Value::from),
-            "loops" => self.loops(),
-            "runtime" => self.runtime(),
-            "size" => Ok((self.executable()?.len() as f64).into()),
-            _ => unreachable!("{name} is not one of the observations described"),
-        }
+        self.env.clone().observations.compute(name, self)
     }
 
     fn fork(&mut self) -> Option<Box<dyn CompilationSession>> {

@@ -20,7 +20,7 @@ const MAX_VALUES: usize = 4096;
 /// Enough for a sum of floats that is fused or reordered.
 const TOLERANCE: f64 = 1e-4;
 
-/// How to launch a kernel. docs/kernels.md describes each key.
+/// How to launch a kernel. docs/reference/kernels.md describes each key.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Spec {

@@ -98,7 +98,7 @@ fn install(folder: &Path) -> Result<()> {
     let mut wheel = Vec::new();
     let read = std::fs::File::open(&path).and_then(|file| file.take(MAX_WHEEL_BYTES).read_to_end(&mut wheel));
     read.map_err(|error| Error::io(format!("cannot read {}", path.display()), error))?;
-    let sha256: String = Sha256::digest(&wheel).iter().map(|byte| format!("{byte:02x}")).collect();
+    let sha256 = hex::encode(Sha256::digest(&wheel));
     if sha256 != WHEEL_SHA256 {
         let message =
             format!("{} is not {WHEEL}: its SHA-256 is {sha256}, not {WHEEL_SHA256}", path.display());
