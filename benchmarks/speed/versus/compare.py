@@ -20,19 +20,19 @@ EPISODES = {"small": 120, "medium": 22, "large": 11}
 SAMPLES = {"small": 21, "medium": 5, "large": 3}
 SEARCH_SECONDS = 60
 
-STEP = Row("Random step", (2, 1, 1))
-BARE = Row("The same, as a multiple of a bare loop", (None, 1.25, 1.25), is_overhead=True)
-ATTRIBUTOR = Row("Random step, with `-attributor`")
-SEEN = Row("An episode that was seen before", (20, 20, 20))
-FIRST_RESET = Row("Make and first reset", (10, 10, 10))
-FIRST_REWARD = Row("The same, and the first reward")
-RESET = Row("Later reset, ready to step", (3, 3, 3))
-FORK = Row("Fork, ready to step", (4, 4, 4))
-JSON = Row("ProGraML as JSON", (None, 20, 20))
-PARSED = Row("The same, parsed into dicts")
-TENSORS = Row("ProGraML as tensors", (None, 100, 100))
-INST2VEC = Row("Inst2vec", (None, 10, 10))
-SEARCH = Row("Search to the same saving", (30, 30, 30))
+STEP = Row("Random step")
+BARE = Row("The same, as a multiple of a bare loop", is_charted=False, is_overhead=True)
+ATTRIBUTOR = Row("Random step, with `-attributor`", is_charted=False)
+SEEN = Row("An episode that was seen before")
+FIRST_RESET = Row("Make and first reset")
+FIRST_REWARD = Row("The same, and the first reward", is_charted=False)
+RESET = Row("Later reset, ready to step")
+FORK = Row("Fork, ready to step")
+JSON = Row("ProGraML as JSON")
+PARSED = Row("The same, parsed into dicts", is_charted=False)
+TENSORS = Row("ProGraML as tensors")
+INST2VEC = Row("Inst2vec")
+SEARCH = Row("Search to the same saving")
 ROWS = [
     STEP,
     BARE,
@@ -148,13 +148,21 @@ def observing(sides: Sides, size: str) -> None:
             json.append((theirs("json_text"), ours("json_text")))
             parsed.append((theirs("observe", "ProgramlJson"), ours("observe", "ProgramlJson")))
             # CompilerGym has no tensors, and unparsed JSON is its quickest form.
-            tensors.append((json[-1][0], ours("observe", "ProgramlTensors")))
+            before = theirs("observe", "ProgramlTensors") if sides.other_build else json[-1][0]
+            tensors.append((before, ours("observe", "ProgramlTensors")))
             inst2vec.append((theirs("observe", "Inst2vec"), ours("observe", "Inst2vec")))
         for row, pairs in ((JSON, json), (PARSED, parsed), (TENSORS, tensors), (INST2VEC, inst2vec)):
             row.seconds[size] = medians(pairs)
 
 
 def searching(sides: Sides, size: str) -> None:
+    if sides.other_build:
+        with sides.theirs() as theirs, sides.ours() as ours:
+            SEARCH.seconds[size] = (
+                theirs("search", sides.module(size), 0),
+                ours("search", sides.module(size), 0),
+            )
+        return
     with sides.theirs() as theirs:
         saving = theirs("search", sides.module(size), SEARCH_SECONDS)
     print(f"  CompilerGym's random search saves {saving:.2%} of its -Oz in {SEARCH_SECONDS} s")
@@ -171,8 +179,9 @@ def main() -> None:
         parser.add_argument(name, type=lambda path: Path(path).resolve())
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    parser.add_argument("--against", type=Path, help="another build's python folder, in CompilerGym's place")
     args = parser.parse_args()
-    sides = Sides(args.compilergym, args.optgym, args.folder)
+    sides = Sides(args.compilergym, args.optgym, args.folder, args.against)
     sides.folder.mkdir(parents=True, exist_ok=True)
 
     instructions = {}
@@ -181,7 +190,7 @@ def main() -> None:
             ours("start", sides.module(size))
             instructions[size], version = ours("count"), ours("version")
     with sides.theirs() as theirs:
-        print(f"{theirs('version')}; {version}")
+        print(f"{args.against or theirs('version')}; {version}")
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     for size in args.sizes:
         for name in args.only:

@@ -11,25 +11,18 @@ from sides import SIZES
 
 @dataclass
 class Row:
-    """An operation, and how many times faster than the other side it should be for each size."""
+    """An operation, and how long each side takes over it."""
 
     name: str
-    goals: tuple[float | None, ...] = (None, None, None)
+    is_charted: bool = True
     # The other side's seconds and ours, by size. Ours are `None` where we did not get there.
     seconds: dict[str, tuple[float, float | None]] = field(default_factory=dict)
-    # Whether the figure is our time over theirs, and the goal the most that it may be.
+    # Whether the figure is our time over theirs.
     is_overhead: bool = False
 
     def ratio(self, size: str) -> float:
         theirs, ours = self.seconds[size]
         return 0 if ours is None else ours / theirs if self.is_overhead else theirs / ours
-
-    def misses(self) -> list[str]:
-        sign = -1 if self.is_overhead else 1
-        goals = {size: goal for size, goal in zip(SIZES, self.goals, strict=True) if goal}
-        return [
-            size for size in self.seconds if size in goals and sign * (self.ratio(size) - goals[size]) < 0
-        ]
 
     def cell(self, size: str) -> str:
         if size not in self.seconds:
@@ -39,11 +32,6 @@ class Row:
             return "not reached"
         return f"**{figure(self.ratio(size))}\u00d7** ({figure(theirs * 1e3)} / {figure(ours * 1e3)})"
 
-    def verdict(self) -> str:
-        goals = ", ".join(f"{goal:g}" for goal in dict.fromkeys(self.goals) if goal)
-        outcome = f"short on {' and '.join(self.misses())}" if self.misses() else "met"
-        return goals and f"{'at most ' * self.is_overhead}{goals}: {outcome}"
-
 
 def figure(number: float) -> str:
     """Three digits, or all before the point."""
@@ -52,15 +40,15 @@ def figure(number: float) -> str:
 
 def table(rows: list[Row], instructions: dict[str, int]) -> str:
     lines = [
-        ["Times faster (their ms / ours)", *(f"{n:,} instructions" for n in instructions.values()), "Goal"],
-        ["---"] * (len(instructions) + 2),
-        *([row.name, *map(row.cell, instructions), row.verdict()] for row in rows if row.seconds),
+        ["Times faster (their ms / ours)", *(f"{n:,} instructions" for n in instructions.values())],
+        ["---"] * (len(instructions) + 1),
+        *([row.name, *map(row.cell, instructions)] for row in rows if row.seconds),
     ]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def chart(rows: list[Row]) -> str:
-    """A bar for each size of each row that has a goal, on a logarithmic axis."""
+    """A bar for each size of each charted row, on a logarithmic axis."""
     left, decade, bar, top = 250, 110, 11, 34
     colours = dict(zip(SIZES, ("#9ecae1", "#4292c6", "#08519c"), strict=True))
 
@@ -68,7 +56,7 @@ def chart(rows: list[Row]) -> str:
         return round(left + decade * math.log10(max(ratio, 1)), 1)
 
     parts, y = [], top
-    for row in (row for row in rows if any(row.goals) and row.seconds and not row.is_overhead):
+    for row in (row for row in rows if row.is_charted and row.seconds):
         middle = y + len(row.seconds) * bar / 2 + 4
         parts.append(f'<text x="{left - 8}" y="{middle}" text-anchor="end">{escape(row.name)}</text>')
         for size in row.seconds:

@@ -59,8 +59,12 @@ class Sides:
     optgym: Path
     # Keeps the modules between runs.
     folder: Path
+    # Another build of the Python package, such as the last release's, to take CompilerGym's place.
+    other_build: Path | None = None
 
     def theirs(self) -> Player:
+        if self.other_build:
+            return Player("env", f"PYTHONPATH={self.other_build}", sys.executable, PLAYER, "optgym")
         return Player(self.compilergym / "run", "python", PLAYER, "compilergym")
 
     def ours(self) -> Player:
