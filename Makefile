@@ -32,7 +32,7 @@ lint:
 	$(TOOLS)/python/bin/ruff format --check
 	$(TOOLS)/python/bin/mypy --strict --ignore-missing-imports --cache-dir $(TOOLS)/mypy $(PYTHON_SOURCE)
 
-# The slow tests, then all that depends on LLVM again on the second one.
+# The slow tests, then all that depends on LLVM again on the second one, then the packages and the released API.
 test-long:
 	@LLVM=$(LLVM) OTHER_LLVM=$(OTHER_LLVM) TOOLS=$(TOOLS) scripts/setup test-long
 	OPTGYM_LLVM=$(LLVM) OPTGYM_TEST_NEW_GCC=$(abspath $(TOOLS))/gcc/gcc \
@@ -40,6 +40,8 @@ test-long:
 	OPTGYM_LLVM=$(OTHER_LLVM) cargo test --workspace --locked --no-fail-fast $(addprefix --test ,$(LLVM_TESTS)) \
 		-- --include-ignored --skip on_a_gpu $(addprefix --skip ,$(ONE_LLVM_ONLY))
 	OPTGYM_LLVM=$(LLVM) scripts/test-wheel
+	OPTGYM_LLVM=$(LLVM) scripts/test-crates
+	PATH=$(abspath $(TOOLS))/semver/bin:$$PATH scripts/test-semver
 
 BENCH_PYTHON := OPTGYM_LLVM=$(LLVM) PYTHONPATH=$(TARGET)/release/python $(TOOLS)/python/bin/python
 
