@@ -237,7 +237,7 @@ fn the_cost_of_a_large_program_is_told_before_its_baseline_is_measured() {
 }
 
 #[test]
-fn duels_and_final_measurements_are_no_more_than_the_time_has_room_for() {
+fn paired_tests_and_final_measurements_are_no_more_than_the_time_has_room_for() {
     let (count, each) = (Arc::new(AtomicUsize::new(0)), Duration::from_millis(40));
     let counted = count.clone();
     let compiler = Faulty::new(move |name, _| {
