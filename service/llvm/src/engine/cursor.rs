@@ -169,12 +169,17 @@ impl Cursor {
 
     /// A cursor in the same state. It gets a worker only when it needs one, from the snapshot left here.
     pub fn fork(&mut self) -> Self {
-        if let Err(error) = self.snapshot() {
-            tracing::debug!(%error, "no snapshot was taken; the fork will replay");
-        }
+        self.leave_snapshot();
         let mut fork = self.restarted();
         fork.log.clone_from(&self.log);
         fork
+    }
+
+    /// Keeps the worker's state for other cursors, if it can.
+    pub(crate) fn leave_snapshot(&mut self) {
+        if let Err(error) = self.snapshot() {
+            tracing::debug!(%error, "no snapshot was taken; the state will be replayed");
+        }
     }
 
     /// Asks the worker something about the current state.

@@ -100,6 +100,8 @@ impl Session {
         let mut other = self.cursor.restarted();
         if level != "O0" {
             other.apply(&Action::pipeline(&format!("default<{level}>"), self.llvm.runner))?;
+            // A search goes on from its baseline, and asks what symbols that needs.
+            other.leave_snapshot();
         }
         work(&self.llvm.programs, &mut other)
     }
