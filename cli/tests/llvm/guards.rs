@@ -167,6 +167,32 @@ fn the_sizes_of_functions_leave_out_those_that_the_code_generator_makes() {
 }
 
 #[test]
+fn a_well_tried_pass_that_breaks_delicate_code_fails_at_its_own_step() {
+    let asm_goto = r#"define <2 x i32> @f(<2 x i32> %x) {
+          %r = callbr <2 x i32> asm "", "=x,0,!i"(<2 x i32> %x) to label %next [label %other]
+        next:
+          %twice = add <2 x i32> %r, %r
+          ret <2 x i32> %twice
+        other:
+          ret <2 x i32> %x
+        }"#;
+    let must_tail = "define i32 @f(i1 %again) {
+          br i1 %again, label %call, label %done
+        call:
+          %r = musttail call i32 @f(i1 false)
+          ret i32 %r
+        done:
+          ret i32 0
+        }";
+    for (module, pass) in [(asm_goto, "scalarizer"), (must_tail, "mergereturn")] {
+        let mut env = started(llvm().action_space("Pipeline"), &Benchmark::from_bytes("a.ll", module));
+        let (before, error) = (ir(&mut env), env.step(format!("function({pass})").as_str()).unwrap_err());
+        assert!(error.to_string().contains(pass) && error.to_string().contains("not valid"), "{error}");
+        assert_eq!(ir(&mut env), before);
+    }
+}
+
+#[test]
 fn invalid_ir_earns_nothing_and_the_error_names_the_pass() {
     // The outliner makes a parameter of the argument that says whether a copy is volatile.
     let define = |(name, qualifier)| {

@@ -7,7 +7,7 @@ use super::input::Input;
 use super::remote::Worker;
 use super::{Engine, SMALL_MODULE, back_end};
 use crate::actions::{Action, CANONICAL_OPT_ARGS, How, OptRun, Runner};
-use crate::worker::protocol::{Summary, WorkerRequest};
+use crate::worker::protocol::{Summary, Verify, WorkerRequest};
 
 /// Whether the verifier runs after an action that has changed the module.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,7 +66,11 @@ impl WorkerLease {
             }
             How::Passes(runs, Runner::Worker) => {
                 self.loaded = None;
-                let verify = check == Check::Always || check == Check::IfInDoubt && !action.keeps_ir_valid;
+                let verify = match check {
+                    Check::Never => Verify::Nothing,
+                    Check::IfInDoubt if action.keeps_ir_valid => Verify::DelicateFunctions,
+                    Check::IfInDoubt | Check::Always => Verify::Everything,
+                };
                 let request = |reply| WorkerRequest::Run { runs: runs.into(), verify, reply };
                 self.worker.ask(request, engine.settings.timeout)?
             }

@@ -32,7 +32,7 @@ use serde_bytes::ByteBuf;
 
 use self::module::{Module, Targets};
 use self::promises::Promises;
-use self::protocol::{Hello, Imported, Reply, Summary, WorkerRequest};
+use self::protocol::{Hello, Imported, Reply, Summary, Verify, WorkerRequest};
 use self::walk::{Survey, Walker};
 use crate::actions::{LIST_ON_INPUT, Passes};
 use crate::ir::features::Features;
@@ -162,7 +162,7 @@ impl Worker {
         Ok(Ok(Summary { had_effect: true, ..self.load(&bitcode)? }))
     }
 
-    fn run(&mut self, runs: &[Passes], verify: bool) -> Result<Summary> {
+    fn run(&mut self, runs: &[Passes], verify: Verify) -> Result<Summary> {
         let (module, before, known) = self.held.as_mut().ok_or_else(no_module)?;
         if runs.iter().all(|run| idle::is_idle(run, module)) {
             return Ok(Summary { had_effect: false, features: known.clone() });
@@ -171,12 +171,18 @@ impl Worker {
         let (after, features) = self.walker.walk(module);
         let had_effect = after.fingerprint != before.fingerprint;
         let pipeline = &runs[0].pipeline;
-        if verify && had_effect {
+        if had_effect {
             let passes = pipeline.after_marking();
-            // A pass on functions can break only those that it has changed.
             let mut changed =
                 module.functions().filter(|&function| after.has_changed_since(before, function));
-            if !passes.is_local() || changed.any(|function| !function.is_valid()) {
+            let is_in_doubt = match verify {
+                Verify::Nothing => false,
+                Verify::DelicateFunctions => changed
+                    .any(|each| (before.is_delicate(each) || after.is_delicate(each)) && !each.is_valid()),
+                // A pass on functions can break only those that it has changed.
+                Verify::Everything => !passes.is_local() || changed.any(|function| !function.is_valid()),
+            };
+            if is_in_doubt {
                 module.verify().map_err(|error| error.context(format!("after {passes}")))?;
             }
         }

@@ -70,7 +70,7 @@ pub(crate) enum WorkerRequest<'a> {
     /// The module is verified only if the passes have changed it.
     Run {
         runs: Cow<'a, [Passes]>,
-        verify: bool,
+        verify: Verify,
         reply: ReplyTo<Summary>,
     },
     /// For each function.
@@ -152,13 +152,22 @@ pub(crate) struct Traits {
     /// Whether [`Hazard::Inlining`] can concern it.
     pub has_inlining_pins: bool,
     pub lowering: Option<Lowering>,
-    /// Whether it has control flow or attributes with rules of its own, which even a simple pass may break.
+    /// Whether it has calls or attributes with rules of their own, which even a simple pass may break from afar.
     pub is_delicate: bool,
     /// Whether its assembly reads other files.
     pub takes_in_files: bool,
     pub is_position_dependent: bool,
     /// Those that it defines.
     pub functions: BTreeSet<String>,
+}
+
+/// How much of what a run has changed goes through the verifier.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Verify {
+    Nothing,
+    /// The functions whose control flow has rules of its own, which even a simple pass may break.
+    DelicateFunctions,
+    Everything,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,7 +5,6 @@ use super::ir::{Function, Instruction};
 use super::module::Module;
 use super::pins::Pins;
 use super::protocol::{Lowering, Traits};
-use crate::ir::features::Opcode;
 
 /// The constraints of inline assembly that take only a constant, on any target.
 const IMMEDIATE_CONSTRAINTS: &[u8] = b"insEFIJKLMNOPSW^";
@@ -39,11 +38,6 @@ pub(super) fn traits(module: &Module, is_optimised_build: bool) -> Traits {
         (declares(b"llvm.objectsize"), Lowering::ObjectSizes),
         (pins.needs_forced_inlining(), Lowering::ForcedInlining),
     ];
-    let is_delicate = |instruction: Instruction<'_>| {
-        use Opcode::*;
-        matches!(instruction.opcode(), CallBr | IndirectBr | CatchPad | CleanupPad)
-            || instruction.is_must_tail_call()
-    };
     let inline_assembly = instructions(module).filter_map(|each| Some(each.callee()?.as_assembly()?.text));
     let takes_in_a_file = |text: &[u8]| {
         [&b".incbin"[..], b".include"].iter().any(|word| text.windows(word.len()).any(|w| w == *word))
@@ -53,7 +47,9 @@ pub(super) fn traits(module: &Module, is_optimised_build: bool) -> Traits {
         has_optnone,
         has_inlining_pins: pins.may_bar_inlining(),
         lowering: lowering.into_iter().find(|(is_needed, _)| *is_needed).map(|(_, lowering)| lowering),
-        is_delicate: has_optnone || declares(b"llvm.coro.") || instructions(module).any(is_delicate),
+        is_delicate: has_optnone
+            || declares(b"llvm.coro.")
+            || instructions(module).any(Instruction::is_must_tail_call),
         takes_in_files: inline_assembly.chain([module.assembly()]).any(takes_in_a_file),
         is_position_dependent: !module.has_flag("PIC Level"),
         functions: defined(module)

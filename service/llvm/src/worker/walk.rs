@@ -23,9 +23,15 @@ pub(super) struct Survey {
     globals: FxHashMap<u64, (usize, bool)>,
     /// The address and the fingerprint of each function that has a body, in order of address.
     bodies: Vec<(usize, u64)>,
+    /// The addresses of the functions with `asm goto`, computed `goto` or funclets, in order.
+    delicate: Vec<usize>,
 }
 
 impl Survey {
+    pub fn is_delicate(&self, function: Function<'_>) -> bool {
+        self.delicate.binary_search(&(function.value().raw() as usize)).is_ok()
+    }
+
     pub fn has_changed_since(&self, earlier: &Survey, function: Function<'_>) -> bool {
         let body = |survey: &Survey| {
             let at = survey
@@ -72,6 +78,8 @@ struct Walk<'a, 'm> {
     early_uses: Vec<(Use<'m>, Option<u32>)>,
     fingerprint: Fingerprint,
     tally: Tally,
+    /// Whether the current function is one for [`Survey::is_delicate`].
+    is_delicate: bool,
 }
 
 impl Walker {
@@ -81,13 +89,14 @@ impl Walker {
             early_uses: Vec::new(),
             fingerprint: Fingerprint::default(),
             tally: Tally::default(),
+            is_delicate: false,
         };
         for (name, len) in module.named_metadata() {
             walk.fingerprint.has_debug_info |= name == b"llvm.dbg.cu";
             walk.fingerprint.add_bytes(name);
             walk.fingerprint.add(len as usize);
         }
-        let (mut globals, mut bodies) = (FxHashMap::default(), Vec::new());
+        let (mut globals, mut bodies, mut delicate) = (FxHashMap::default(), Vec::new(), Vec::new());
         let mut note = |global: Value<'_>| {
             let name = global.name();
             let is_numbered = name.last().is_some_and(u8::is_ascii_digit);
@@ -105,11 +114,15 @@ impl Walker {
                 walk.function(function);
                 bodies.push((function.value().raw() as usize, walk.fingerprint.finish()));
                 walk.fingerprint.add(so_far as usize);
+                if std::mem::take(&mut walk.is_delicate) {
+                    delicate.push(function.value().raw() as usize);
+                }
                 note(function.value());
             }
         }
         bodies.sort_unstable();
-        (Survey { fingerprint: walk.fingerprint.finish(), globals, bodies }, walk.tally.finish())
+        delicate.sort_unstable();
+        (Survey { fingerprint: walk.fingerprint.finish(), globals, bodies, delicate }, walk.tally.finish())
     }
 }
 
@@ -187,6 +200,9 @@ impl<'m> Walk<'_, 'm> {
                 if instruction.value().has_integer_type() && instruction.direct_callee().is_some() =>
             {
                 self.tally.integer_call();
+            }
+            Opcode::CallBr | Opcode::IndirectBr | Opcode::CatchPad | Opcode::CleanupPad => {
+                self.is_delicate = true
             }
             _ => {}
         }
