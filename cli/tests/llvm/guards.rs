@@ -185,7 +185,7 @@ fn a_well_tried_pass_that_breaks_delicate_code_fails_at_its_own_step() {
           ret i32 0
         }";
     for (module, pass) in [(asm_goto, "scalarizer"), (must_tail, "mergereturn")] {
-        let mut env = started(llvm().action_space("Pipeline"), &Benchmark::from_bytes("a.ll", module));
+        let mut env = started(llvm().action_space("Pipeline"), Benchmark::from_bytes("a.ll", module));
         let (before, error) = (ir(&mut env), env.step(format!("function({pass})").as_str()).unwrap_err());
         assert!(error.to_string().contains(pass) && error.to_string().contains("not valid"), "{error}");
         assert_eq!(ir(&mut env), before);
