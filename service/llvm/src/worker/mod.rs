@@ -171,20 +171,21 @@ impl Worker {
         let (after, features) = self.walker.walk(module);
         let had_effect = after.fingerprint != before.fingerprint;
         let pipeline = &runs[0].pipeline;
-        if had_effect {
-            let passes = pipeline.after_marking();
-            let mut changed =
-                module.functions().filter(|&function| after.has_changed_since(before, function));
-            let is_in_doubt = match verify {
+        let is_broken = |function| after.has_changed_since(before, function) && !function.is_valid();
+        let is_in_doubt = had_effect
+            && match verify {
                 Verify::Nothing => false,
-                Verify::DelicateFunctions => changed
-                    .any(|each| (before.is_delicate(each) || after.is_delicate(each)) && !each.is_valid()),
+                Verify::DelicateFunctions => module
+                    .functions()
+                    .filter(|&function| before.is_delicate(function) || after.is_delicate(function))
+                    .any(is_broken),
                 // A pass on functions can break only those that it has changed.
-                Verify::Everything => !passes.is_local() || changed.any(|function| !function.is_valid()),
+                Verify::Everything => {
+                    !pipeline.after_marking().is_local() || module.functions().any(is_broken)
+                }
             };
-            if is_in_doubt {
-                module.verify().map_err(|error| error.context(format!("after {passes}")))?;
-            }
+        if is_in_doubt {
+            module.verify().map_err(|error| error.context(format!("after {}", pipeline.after_marking())))?;
         }
         // This pass numbers its names by itself.
         let may_have_renamed = !pipeline.is_only("name-anon-globals") && after.may_have_renamed_since(before);
