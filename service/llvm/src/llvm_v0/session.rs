@@ -9,6 +9,7 @@ use optgym_runtime::{Answer, CompilationSession, Effect};
 
 use super::Llvm;
 use crate::actions::Action;
+use crate::codegen::contract;
 use crate::codegen::programs::Programs;
 use crate::engine::cursor::Cursor;
 use crate::engine::guard;
@@ -97,12 +98,12 @@ impl Session {
         if level.is_empty() {
             return work(&self.llvm.programs, &mut self.cursor);
         }
-        let mut other = self.cursor.restarted();
-        if level != "O0" {
-            other.apply(&Action::pipeline(&format!("default<{level}>"), self.llvm.runner))?;
-            // A search goes on from its baseline, and asks what symbols that needs.
-            other.leave_snapshot();
+        if level == "O0" {
+            return work(&self.llvm.programs, &mut self.cursor.restarted());
         }
+        let mut other = contract::stock(&self.cursor, level)?;
+        // A search goes on from its baseline, and asks what symbols that needs.
+        other.leave_snapshot();
         work(&self.llvm.programs, &mut other)
     }
 }
