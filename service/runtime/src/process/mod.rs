@@ -17,6 +17,7 @@ pub mod interrupt;
 #[doc(hidden)]
 pub mod kills;
 mod per_process;
+mod permit;
 mod sandbox;
 mod scratch;
 mod supervisor;
@@ -30,7 +31,6 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use child::Child;
@@ -46,8 +46,9 @@ pub use scratch::Scratch;
 pub use worker::{Inbox, Request, Worker};
 
 use self::channel::Channel;
+use self::permit::Permit;
 use self::supervisor::{Order, Report};
-use crate::{limits, lock};
+use crate::limits;
 
 /// How a command ends when its supervisor is killed.
 const KILLED: Exit = Exit::Signal(libc::SIGKILL);
@@ -465,28 +466,6 @@ impl Owner {
 
     pub fn is_this_process(self) -> bool {
         self == Self::this_process()
-    }
-}
-
-/// The right to have one command running. There are a few for each core.
-struct Permit;
-
-static RUNNING: PerProcess<(Mutex<usize>, Condvar)> = PerProcess::new();
-
-impl Permit {
-    fn acquire() -> Self {
-        let (running, freed) = RUNNING.get();
-        let waited = freed.wait_while(lock(running), |running| *running >= 4 * crate::cores());
-        *waited.unwrap_or_else(PoisonError::into_inner) += 1;
-        Permit
-    }
-}
-
-impl Drop for Permit {
-    fn drop(&mut self) {
-        let (running, freed) = RUNNING.get();
-        *lock(running) -= 1;
-        freed.notify_one();
     }
 }
 
