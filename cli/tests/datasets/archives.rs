@@ -1,6 +1,7 @@
 //! Installing datasets from archives, and from a mirror on loopback.
 
 use super::*;
+use crate::support::scripts::script;
 
 /// A web server on a loopback port that gives one reply to everything.
 struct Mirror {
@@ -214,9 +215,9 @@ fn assert_old_c_validates(folder: &Folder, gcc: &str) {
 fn old_c_is_not_compiled_as_c23() {
     let folder = Folder::new();
     // GCC 12 has none of C23's keywords, so the stand-in looks at the last standard that it is given.
-    let script = "#!/bin/sh\nfor word; do case $word in -std=*) std=$word ;; esac; done\n\
-        case \"$*\" in *f.c* | *gsm.c*) [ \"$std\" = -std=gnu17 ] || exit 1 ;; esac\nexec gcc \"$@\"\n";
-    stdout(Command::new("chmod").arg("+x").arg(folder.write("new-gcc", script)));
+    let body = "for word; do case $word in -std=*) std=$word ;; esac; done\n\
+        case \"$*\" in *f.c* | *gsm.c*) [ \"$std\" = -std=gnu17 ] || exit 1 ;; esac\nexec gcc \"$@\"";
+    script(folder.path(), "new-gcc", body);
     assert_old_c_validates(&folder, "./new-gcc");
     passes(&folder, "jotaibench-v0/f");
 }

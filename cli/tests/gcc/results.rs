@@ -1,12 +1,11 @@
 //! Sizes and verdicts are those of the object that ships.
 
 use super::*;
+use crate::support::scripts::script;
 
 /// Writes a script that stands for GCC.
-fn script(folder: &Folder, name: &str, body: &str) -> EnvBuilder {
-    let path = folder.write(name, format!("#!/bin/sh\n{body}\n"));
-    stdout(Command::new("chmod").arg("+x").arg(&path));
-    gcc(path.to_str().unwrap())
+fn stand_in(folder: &Folder, name: &str, body: &str) -> EnvBuilder {
+    gcc(script(folder.path(), name, body).to_str().unwrap())
 }
 
 #[test]
@@ -36,14 +35,14 @@ fn a_size_is_that_of_real_code_however_lto_is_asked_for() {
     let mut bundle = optgym::proto::bundle::Bundle::of_file("a.c", TINY_PROGRAM);
     bundle.units[0].flags = vec!["-flto".into(), "-ffat-lto-objects".into()];
     check(&mut started(gcc("gcc"), Benchmark::from_bundle("a", &bundle)), &["-Os"]);
-    check(&mut started(script(&folder, "first", "exec gcc -flto \"$@\""), source.as_path()), &["-Os"]);
+    check(&mut started(stand_in(&folder, "first", "exec gcc -flto \"$@\""), source.as_path()), &["-Os"]);
 }
 
 #[test]
 #[ignore = "long"]
 fn a_compiler_that_insists_on_lto_gives_no_size() {
     let folder = Folder::new();
-    let mut env = started(script(&folder, "last", "exec gcc \"$@\" -flto"), tiny());
+    let mut env = started(stand_in(&folder, "last", "exec gcc \"$@\" -flto"), tiny());
     for name in ["text_size", "obj_size", "asm_size"] {
         let error = env.observe(name).unwrap_err();
         assert!(error.kind() == ErrorKind::Unsupported && error.message().contains("-flto"), "{error}");
@@ -80,11 +79,11 @@ fn validation_links_the_object_that_is_written_and_outlasts_a_killed_linker() {
     let folder = project();
     // The driver finds this linker first. It dies at every other call, and keeps what it is given otherwise.
     let linker = format!(
-        "#!/bin/sh\nhere={}\nrm $here/died 2>/dev/null || {{ touch $here/died; kill -KILL $$; }}\n\
-         for word; do case $word in */0.o) cp $word $here/linked.o ;; esac; done\nexec ld \"$@\"\n",
+        "here={}\nrm $here/died 2>/dev/null || {{ touch $here/died; kill -KILL $$; }}\n\
+         for word; do case $word in */0.o) cp $word $here/linked.o ;; esac; done\nexec ld \"$@\"",
         folder.path().display()
     );
-    stdout(Command::new("chmod").arg("+x").arg(folder.write("bin/ld", linker)));
+    script(folder.path(), "bin/ld", &linker);
     let mut run = folder.optgym(&["run", "all.toml", "--env=gcc-v0", "--action=-O2", "--observe=validation"]);
     let report = stdout(run.args(["--json", "--output=best.o"]).env("COMPILER_PATH", folder.join("bin")));
     assert_eq!(

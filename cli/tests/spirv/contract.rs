@@ -84,13 +84,10 @@ fn a_faulty_pass_that_changes_the_contract_fails_validation() {
     // This spirv-opt answers --ccp with the test's own module.
     let folder = Folder::new();
     let script = format!(
-        "#!/bin/sh\ncase \"$*\" in *--ccp*) exec cp {} out.spv ;; esac\nexec spirv-opt \"$@\"\n",
+        "case \"$*\" in *--ccp*) exec cp {} out.spv ;; esac\nexec spirv-opt \"$@\"",
         folder.join("changed.spv").display()
     );
-    for (name, text) in [("bin/spirv-opt", &*script), ("bin/spirv-val", "#!/bin/sh\nexec spirv-val \"$@\"\n")]
-    {
-        stdout(Command::new("chmod").arg("+x").arg(folder.write(name, text)));
-    }
+    fake_optimizer(&folder, &script);
     let builder = spirv().action_space("PassesAll").option("cache_size", "0");
     let mut env = started(builder.option("tools", folder.join("bin").to_str().unwrap()), fragment(&folder));
     let changes = [

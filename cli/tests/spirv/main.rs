@@ -30,6 +30,12 @@ fn fixture(name: &str) -> PathBuf {
     data("spirv").join(name)
 }
 
+/// Fills `bin` with a script that stands for `spirv-opt`, and the real validator.
+fn fake_optimizer(folder: &Folder, body: &str) {
+    scripts::script(folder.path(), "bin/spirv-opt", body);
+    scripts::script(folder.path(), "bin/spirv-val", "exec spirv-val \"$@\"");
+}
+
 #[track_caller]
 fn take(env: &mut CompilerEnv, name: &str) -> bool {
     env.step(env.action_space().action(name).unwrap()).unwrap().had_effect

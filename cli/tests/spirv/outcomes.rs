@@ -192,11 +192,9 @@ fn more_shared_memory_than_the_device_has_is_a_launch_failure() {
 fn a_pass_that_leaves_an_invalid_module_fails_unless_it_is_allowed_to() {
     // A pass of this fault is made by adding a second memory model to what the real tool writes.
     let folder = Folder::new();
-    let script = "#!/bin/sh\nspirv-opt \"$@\" || exit\n\
-        case \"$*\" in *--ccp*) printf '\\016\\0\\003\\0\\0\\0\\0\\0\\001\\0\\0\\0' >>out.spv ;; *--vector-dce*) kill -SEGV $$ ;; esac\n";
-    for (name, text) in [("bin/spirv-opt", script), ("bin/spirv-val", "#!/bin/sh\nexec spirv-val \"$@\"\n")] {
-        stdout(Command::new("chmod").arg("+x").arg(folder.write(name, text)));
-    }
+    let script = "spirv-opt \"$@\" || exit\n\
+        case \"$*\" in *--ccp*) printf '\\016\\0\\003\\0\\0\\0\\0\\0\\001\\0\\0\\0' >>out.spv ;; *--vector-dce*) kill -SEGV $$ ;; esac";
+    fake_optimizer(&folder, script);
     let builder = spirv().option("tools", folder.join("bin").to_str().unwrap());
     let mut env = started(builder.clone(), fixture("hash.comp"));
     take(&mut env, "--strip-debug");
@@ -222,14 +220,9 @@ fn a_pass_that_moves_a_binding_is_never_run() {
     folder.write("moved.spvasm", assembly);
     stock(&folder, "spirv-as --target-env spv1.3 moved.spvasm -o moved.spv");
     let moved = folder.join("moved.spv");
-    let script = format!(
-        "#!/bin/sh\ncase \"$*\" in *--ccp*) exec cp {} out.spv ;; esac\nexec spirv-opt \"$@\"\n",
-        moved.display()
-    );
-    for (name, text) in [("bin/spirv-opt", &*script), ("bin/spirv-val", "#!/bin/sh\nexec spirv-val \"$@\"\n")]
-    {
-        stdout(Command::new("chmod").arg("+x").arg(folder.write(name, text)));
-    }
+    let script =
+        format!("case \"$*\" in *--ccp*) exec cp {} out.spv ;; esac\nexec spirv-opt \"$@\"", moved.display());
+    fake_optimizer(&folder, &script);
     let mut env =
         started(spirv().option("tools", folder.join("bin").to_str().unwrap()), folder.join("hash.spv"));
     take(&mut env, "--ccp");
