@@ -45,6 +45,15 @@ impl Request for Unheard {
     type Reply = ();
 }
 
+/// Stands for a driver that is slow to shut down.
+struct SlowToDrop;
+
+impl Drop for SlowToDrop {
+    fn drop(&mut self) {
+        std::thread::sleep(Duration::from_millis(300));
+    }
+}
+
 struct Faulty;
 
 impl Environment for Faulty {
@@ -61,6 +70,8 @@ impl Environment for Faulty {
     }
 
     fn run_worker(&self) -> Result<()> {
+        // Dropped after the inbox, and before the worker's error is printed.
+        let _driver = SlowToDrop;
         let mut inbox = Inbox::open()?;
         while inbox.wait()? {
             inbox.answer(|act| {

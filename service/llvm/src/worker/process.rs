@@ -4,6 +4,7 @@
 //! died to its socket. One that says nothing was killed by SIGKILL.
 
 use std::io;
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -27,8 +28,9 @@ unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
 }
 
-/// Takes the socket from standard output, and sends whatever LLVM prints there to standard error.
-pub(super) fn take_socket() -> io::Result<Channel> {
+/// Takes the socket from standard output, and sends whatever LLVM prints there to standard error. The socket
+/// stays open until the process ends, so that a worker that fails can still say how it died.
+pub(super) fn take_socket() -> io::Result<ManuallyDrop<Channel>> {
     let _ = rustix::thread::set_name(c"optgym-llvm");
     let socket = io::stdout().as_fd().try_clone_to_owned()?;
     rustix::stdio::dup2_stdout(io::stderr())?;
@@ -50,7 +52,7 @@ pub(super) fn take_socket() -> io::Result<Channel> {
         libc::mallopt(libc::M_TRIM_THRESHOLD, 16 << 20);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
     }
-    Ok(Channel::new(socket.into()))
+    Ok(ManuallyDrop::new(Channel::new(socket.into())))
 }
 
 fn last_words(exit: Exit) -> Vec<u8> {

@@ -5,6 +5,7 @@
 //! messages, its [`Request::NAME`] and itself, and has one in reply.
 
 use std::io;
+use std::mem::ManuallyDrop;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
@@ -76,7 +77,8 @@ impl Worker {
 /// # Ok::<(), optgym_proto::Error>(())
 /// ```
 pub struct Inbox {
-    channel: Channel,
+    /// Open until the process ends. The service reads the log when it closes, and must find the worker's error there.
+    channel: ManuallyDrop<Channel>,
     /// The name of the request that has come and has not been answered.
     waiting: Option<String>,
 }
@@ -98,7 +100,8 @@ impl Inbox {
         open: impl FnOnce(W) -> Result<D>,
         name: impl FnOnce(&D) -> String,
     ) -> Result<(Self, D)> {
-        let mut channel = Channel::new(io::stdout().as_fd().try_clone_to_owned().map_err(cut_off)?.into());
+        let socket = io::stdout().as_fd().try_clone_to_owned().map_err(cut_off)?;
+        let mut channel = ManuallyDrop::new(Channel::new(socket.into()));
         rustix::stdio::dup2_stdout(io::stderr()).map_err(|error| cut_off(error.into()))?;
         let device = open(channel.receive().map_err(cut_off)?);
         channel.send(&device.as_ref().map(name), &[]).map_err(cut_off)?;
