@@ -10,14 +10,19 @@ import os
 import random
 import statistics
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 from report import Row, chart, table
 from sides import SIZES, Player, Sides
 
+T = TypeVar("T")
+
 LENGTH = 45
 EPISODES = {"small": 120, "medium": 22, "large": 11}
-SAMPLES = {"small": 21, "medium": 5, "large": 3}
+SAMPLES = {"small": 22, "medium": 12, "large": 10}
 SEARCH_SECONDS = 60
 
 STEP = Row("Random step")
@@ -63,9 +68,29 @@ def medians(pairs: list[tuple[float, float]]) -> tuple[float, float]:
     return statistics.median(theirs), statistics.median(ours)
 
 
-def play(pair: list[Player], actions: list[int]) -> tuple[list[float], list[float]] | None:
+def in_turn(turn: int, pair: list[T], act: Callable[[T], Any]) -> tuple[Any, Any]:
+    """Their answer and ours. Going second slows a short operation, so ours goes first in odd turns."""
+    answers = {side: act(pair[side]) for side in (turn % 2, 1 - turn % 2)}
+    return answers[0], answers[1]
+
+
+def ask(method: str, *args: object) -> Callable[[Player], Any]:
+    return lambda side: side(method, *args)
+
+
+def in_new_processes(sides: Sides, turns: int, method: str, *args: object) -> list[tuple[Any, Any]]:
+    def act(start: Callable[[], Player]) -> Any:
+        with start() as side:
+            return side(method, *args)
+
+    return [in_turn(turn, [sides.theirs, sides.ours], act) for turn in range(turns)]
+
+
+def play(turn: int, pair: list[Player], actions: list[int]) -> tuple[list[float], list[float]] | None:
     """Each side's time for the reset and for the steps, unless a compiler crashed."""
-    resets, steps = zip(*((side("reset"), side("steps", actions)) for side in pair), strict=True)
+    resets, steps = zip(
+        *in_turn(turn, pair, lambda side: (side("reset"), side("steps", actions))), strict=True
+    )
     if None in steps:
         print(f"  an episode is left out, for a crash in LLVM {'of theirs' if steps[1] else 'of ours'}")
         return None
@@ -79,12 +104,7 @@ def per_step(totals: list[list[float]], theirs: int) -> tuple[float, float]:
 
 
 def starting(sides: Sides, size: str) -> None:
-    pairs = []
-    for _ in range(3):
-        with sides.theirs() as theirs:
-            before = theirs("start", sides.module(size))
-        with sides.ours() as ours:
-            pairs.append((before, ours("start", sides.module(size))))
+    pairs = in_new_processes(sides, 4, "start", sides.module(size))
     FIRST_RESET.seconds[size] = medians([(theirs[0], ours[0]) for theirs, ours in pairs])
     FIRST_REWARD.seconds[size] = medians([(sum(theirs), sum(ours)) for theirs, ours in pairs])
 
@@ -101,15 +121,15 @@ def stepping(sides: Sides, size: str) -> None:
         assert names == theirs("names")
         usual = [action for action, name in enumerate(names) if name != "-attributor"]
         resets, steps, played = [], [], []
-        for actions in episodes(usual, EPISODES[size], 0):
-            if times := play(pair, actions):
+        for turn, actions in enumerate(episodes(usual, EPISODES[size], 0)):
+            if times := play(turn, pair, actions):
                 resets.append((times[0][0], times[0][1]))
                 steps.append([*times[1], bare("steps", module, actions)])
                 played.append(actions)
         STEP.seconds[size], BARE.seconds[size] = per_step(steps, 0), per_step(steps, 2)
         RESET.seconds[size] = medians(resets)
-        again = played[: SAMPLES[size]]
-        SEEN.seconds[size] = medians([(theirs("episode", each), ours("episode", each)) for each in again])
+        again = enumerate(played[: SAMPLES[size]])
+        SEEN.seconds[size] = medians([in_turn(turn, pair, ask("episode", each)) for turn, each in again])
 
 
 def with_attributor(sides: Sides, size: str) -> None:
@@ -117,7 +137,8 @@ def with_attributor(sides: Sides, size: str) -> None:
         for side in (theirs, ours):
             side("start", sides.module(size))
         every = list(range(len(ours("names"))))
-        played = (play([theirs, ours], each) for each in episodes(every, (EPISODES[size] + 1) // 2, 1))
+        planned = enumerate(episodes(every, (EPISODES[size] + 1) // 2, 1))
+        played = (play(turn, [theirs, ours], each) for turn, each in planned)
         ATTRIBUTOR.seconds[size] = per_step([times[1] for times in played if times], 0)
 
 
@@ -127,9 +148,9 @@ def forking(sides: Sides, size: str) -> None:
         for side in pair:
             side("start", sides.module(size))
         usual = [action for action, name in enumerate(ours("names")) if name != "-attributor"]
-        for actions in episodes(usual, 3 * SAMPLES[size], 2):
-            if play(pair, actions[:5]):
-                times.append((theirs("fork"), ours("fork")))
+        for turn, actions in enumerate(episodes(usual, 3 * SAMPLES[size], 2)):
+            if play(turn, pair, actions[:5]):
+                times.append(in_turn(turn, pair, ask("fork")))
         FORK.seconds[size] = medians(times)
 
 
@@ -144,24 +165,21 @@ def observing(sides: Sides, size: str) -> None:
             side("close")
             side("start", sides.module(size))
         json, parsed, tensors, inst2vec = [], [], [], []
-        for _ in range(3):
-            json.append((theirs("json_text"), ours("json_text")))
-            parsed.append((theirs("observe", "ProgramlJson"), ours("observe", "ProgramlJson")))
+        for turn in range(4):
+            both = partial(in_turn, turn, [theirs, ours])
+            json.append(both(ask("json_text")))
+            parsed.append(both(ask("observe", "ProgramlJson")))
             # CompilerGym has no tensors, and unparsed JSON is its quickest form.
-            before = theirs("observe", "ProgramlTensors") if sides.other_build else json[-1][0]
-            tensors.append((before, ours("observe", "ProgramlTensors")))
-            inst2vec.append((theirs("observe", "Inst2vec"), ours("observe", "Inst2vec")))
+            as_tensors = ask("observe", "ProgramlTensors")
+            tensors.append(both(as_tensors) if sides.other_build else (json[-1][0], as_tensors(ours)))
+            inst2vec.append(both(ask("observe", "Inst2vec")))
         for row, pairs in ((JSON, json), (PARSED, parsed), (TENSORS, tensors), (INST2VEC, inst2vec)):
             row.seconds[size] = medians(pairs)
 
 
 def searching(sides: Sides, size: str) -> None:
     if sides.other_build:
-        with sides.theirs() as theirs, sides.ours() as ours:
-            SEARCH.seconds[size] = (
-                theirs("search", sides.module(size), 0),
-                ours("search", sides.module(size), 0),
-            )
+        SEARCH.seconds[size] = medians(in_new_processes(sides, 10, "search", sides.module(size), 0))
         return
     with sides.theirs() as theirs:
         saving = theirs("search", sides.module(size), SEARCH_SECONDS)
