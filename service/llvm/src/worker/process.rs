@@ -95,12 +95,14 @@ pub(super) fn clear_stderr() {
 pub(super) fn fork(channel: &mut Channel) -> io::Result<Option<i32>> {
     let missing = |_| io::Error::other("its descriptors did not arrive");
     let [socket, stderr]: [OwnedFd; 2] = channel.take_descriptors().try_into().map_err(missing)?;
+    // Its buffer makes malloc merge what LLVM has freed. After the fork, that would copy every page that it touched.
+    let (number, of_copy) = (socket.as_raw_fd(), Channel::new(socket.into()));
     // SAFETY: the worker has one thread, so the copy inherits no lock that is held.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),
         0 => {
-            SOCKET.store(socket.as_raw_fd(), Ordering::Relaxed);
-            *channel = Channel::new(socket.into());
+            SOCKET.store(number, Ordering::Relaxed);
+            *channel = of_copy;
             rustix::process::setpgid(None, None)?;
             rustix::stdio::dup2_stdout(&stderr)?;
             rustix::stdio::dup2_stderr(&stderr)?;
