@@ -1,0 +1,4 @@
+SOURCES = main.c
+CPPFLAGS = -Isupport/small
+
+include support/rules.mk
