@@ -45,6 +45,7 @@ __attribute__((used)) void begin(long *stack) {
     _exit(main(stack[0], (char **)stack + 1));
 }
 
+/* On RISC-V, the thread's own variables get 16 bytes of the stack. */
 __attribute__((naked, used)) void _start(void) {
 #ifdef __arm__
     __asm__("mov r0, sp\n"
@@ -55,6 +56,8 @@ __attribute__((naked, used)) void _start(void) {
             "la gp, __global_pointer$\n"
             ".option pop\n"
             "mv a0, sp\n"
+            "addi sp, sp, -16\n"
+            "mv tp, sp\n"
             "call begin");
 #endif
 }
