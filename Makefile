@@ -4,6 +4,9 @@ OTHER_LLVM ?= 22
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TOOLS := $(TARGET)/tools
 PYTHON_SOURCE := python/optgym $(wildcard scripts/*.py examples/*.py benchmarks/speed/*.py benchmarks/speed/*/*.py)
+# mypy takes only one module of a name at a time, and benchmarks/speed has a scale.py too.
+TUNE_SCALE := benchmarks/tune/scale.py
+PYTHON_SOURCE += $(filter-out $(TUNE_SCALE),$(wildcard benchmarks/tune/*.py))
 LLVM_TESTS := $(filter-out data support opencl spirv gcc loop_tool example outside_% runtime server,$(basename $(notdir $(wildcard cli/tests/*))))
 # Slow tests that show little more on a second LLVM.
 ONE_LLVM_ONLY := live_timing five_hundred on_every_builtin_program on_more_programs every_library_file \
@@ -11,7 +14,7 @@ ONE_LLVM_ONLY := live_timing five_hundred on_every_builtin_program on_more_progr
 # Stock clang 22 leaves a setting of Debian 12's ROCm libraries undefined, so its figures are no reference.
 ONE_LLVM_ONLY += the_baseline_is_stock_clangs
 
-.PHONY: run test test-long lint bench bench-all
+.PHONY: run test test-long lint bench bench-all bench-tune
 
 # Installs what is missing, builds, and searches a JSON parser for a pass order that beats -Oz.
 run:
@@ -31,6 +34,7 @@ lint:
 	$(TOOLS)/python/bin/ruff check
 	$(TOOLS)/python/bin/ruff format --check
 	$(TOOLS)/python/bin/mypy --strict --ignore-missing-imports --cache-dir $(TOOLS)/mypy $(PYTHON_SOURCE)
+	$(TOOLS)/python/bin/mypy --strict --ignore-missing-imports --cache-dir $(TOOLS)/mypy $(TUNE_SCALE)
 
 # The slow tests, then all that depends on LLVM again on the second one, then the packages and the released API.
 test-long:
@@ -59,3 +63,14 @@ bench:
 bench-all: bench
 	OPTGYM_LLVM=$(LLVM) cargo bench --workspace --locked --bench '*'
 	$(BENCH_PYTHON) benchmarks/speed/python_step.py $(TARGET)/release/examples/rust_step
+
+TUNE_PYTHON := LLVM=$(LLVM) OPTGYM_LLVM=$(LLVM) python3
+
+# `optgym tune` on ten real projects, on small firmware, after edits, and on 500 files: over two CPU hours.
+bench-tune:
+	@LLVM=$(LLVM) scripts/setup bench-tune
+	cargo build --release --locked --package optgym-cli
+	$(TUNE_PYTHON) benchmarks/tune/run.py $(TARGET)/release/optgym
+	$(TUNE_PYTHON) benchmarks/tune/run.py $(TARGET)/release/optgym --small
+	$(TUNE_PYTHON) benchmarks/tune/edits.py $(TARGET)/release/optgym
+	$(TUNE_PYTHON) benchmarks/tune/scale.py $(TARGET)/release/optgym

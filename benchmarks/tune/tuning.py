@@ -9,6 +9,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -101,6 +102,7 @@ def empty_cache() -> Iterator[str]:
 class Built:
     size: int
     passes: bool
+    seconds: float
     cpu_seconds: float
 
 
@@ -109,8 +111,10 @@ def rebuild(project: Project, build: Build, environment: str = "") -> Built:
     output(build.configure, project.folder)
     (project.folder / build.artifact).unlink(missing_ok=True)
     with empty_cache() as cache:
+        start = time.monotonic()
         cost = cpu_seconds(f"{cache}{environment} {build.build}", project.folder)
-    return Built(loaded_bytes(project.folder / build.artifact), project.passes(build), cost)
+        seconds = time.monotonic() - start
+    return Built(loaded_bytes(project.folder / build.artifact), project.passes(build), seconds, cost)
 
 
 @dataclass(frozen=True)
