@@ -57,6 +57,8 @@ enum Command {
     Run(run::Args),
     /// Search for actions that beat the stock compiler
     Search(search::Args),
+    /// Make the linked artifact of a real build smaller, and write its recipe
+    Tune(commands::tune::Args),
     /// Recompute a saved result, and validate it
     Replay(replay::Args),
     /// Stand in for clang in a build, and apply its recipe; `optgym c++` stands in for clang++
@@ -85,6 +87,9 @@ pub fn main() -> ExitCode {
     let outcome = spawned::Args::if_given().map_or_else(|| dispatch(parse()), spawned::run);
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error}");
+        if std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json") {
+            let _ = output::print(serde_json::json!({ "error": error }));
+        }
         ExitCode::FAILURE
     })
 }
@@ -107,6 +112,7 @@ fn dispatch(cli: Cli) -> optgym::Result<ExitCode> {
         Command::Spaces(args) => spaces::run(args),
         Command::Run(args) => run::run(args),
         Command::Search(args) => search::run(args),
+        Command::Tune(args) => commands::tune::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Cc(args) => Ok(cc::run(optgym::recipe::Language::C, args.args)),
         Command::Reduce(args) => reduce::run(args),

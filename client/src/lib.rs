@@ -29,11 +29,15 @@ mod env;
 mod files;
 mod grpc;
 #[cfg(feature = "llvm")]
+mod linked;
+#[cfg(feature = "llvm")]
 pub mod recipe;
 pub mod reduce;
 pub mod search;
 pub mod suite;
 mod text;
+#[cfg(feature = "llvm")]
+pub mod tune;
 pub mod vector;
 pub mod wrappers;
 

@@ -15,6 +15,7 @@ pub mod serve;
 pub mod soak;
 pub mod spaces;
 pub mod spawned;
+pub mod tune;
 
 use std::process::ExitCode;
 

@@ -38,7 +38,7 @@ pub(crate) enum Compiler {
 }
 
 /// What a compiler says that it is.
-pub(super) struct Identity {
+pub(crate) struct Identity {
     pub is_clang: bool,
     pub target: String,
 }
@@ -79,7 +79,7 @@ impl Compiler {
     }
 
     /// As [`ask`](Self::ask), for a question that names none of a project's files.
-    pub(super) fn recall(&self, args: &[impl AsRef<str>]) -> Result<Option<Arc<Output>>> {
+    pub fn recall(&self, args: &[impl AsRef<str>]) -> Result<Option<Arc<Output>>> {
         let Some(program) = self.program() else { return Ok(None) };
         let question = (program, args.iter().map(|arg| arg.as_ref().to_owned()).collect::<Vec<_>>());
         if let Some(answer) = lock(&ANSWERS).get(&question) {
@@ -94,7 +94,7 @@ impl Compiler {
         Ok(answer)
     }
 
-    pub(super) fn identity(&self) -> Result<Option<Identity>> {
+    pub fn identity(&self) -> Result<Option<Identity>> {
         Ok(self.recall(&["-v"])?.and_then(|output| {
             let text = String::from_utf8_lossy(&output.stderr);
             let target = text.lines().find_map(|line| line.strip_prefix("Target: "))?.trim().to_owned();

@@ -30,6 +30,10 @@ impl Arguments {
         words::read(words, base, compiler).map(Self)
     }
 
+    pub fn words(&self) -> &[Word] {
+        &self.0
+    }
+
     /// Whether GCC makes an object file of them. clang is asked instead.
     pub fn makes_objects(&self) -> bool {
         self.0.iter().all(|(flag, _)| !listed(NO_OBJECT, flag) && flag != "-")

@@ -6,25 +6,28 @@ use optgym_proto::bundle::Profile;
 use optgym_proto::{Digest, Error, Result};
 use serde::{Deserialize, Serialize};
 
+use super::artifact::Artifact;
 use crate::benchmark::paths::{normal, relative, utf8};
 use crate::{files, text};
 
-const FORMAT_VERSION: u32 = 1;
+/// A recipe with no artifact is written as version 1, which every release reads.
+const FORMAT_VERSION: u32 = 2;
 const MAX_BYTES: u64 = 256 << 20;
-const HEADING: &str = "# Written by `optgym search`, and applied by `optgym cc`. Check it in.\n";
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Stored {
     format_version: u32,
-    #[serde(default, rename = "file")]
+    #[serde(default, rename = "artifact", skip_serializing_if = "Vec::is_empty")]
+    artifacts: Vec<Artifact>,
+    #[serde(default, rename = "file", skip_serializing_if = "Vec::is_empty")]
     entries: Vec<Entry>,
 }
 
 /// How to compile one source with one set of flags.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     /// From the recipe's folder.
     pub source: String,
     pub clang: String,
@@ -60,17 +63,18 @@ impl Entry {
     }
 }
 
-pub(super) struct Recipe {
+pub(crate) struct Recipe {
     /// Absolute, and with no link in its folder's path.
     pub path: PathBuf,
     pub entries: Vec<Entry>,
+    pub artifacts: Vec<Artifact>,
 }
 
 impl Recipe {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = files::read(path, MAX_BYTES)?;
-        let entries = parse(&bytes).map_err(|error| error.context(path.display()))?;
-        Ok(Self { entries, ..Self::empty(path)? })
+        let Stored { entries, artifacts, .. } = parse(&bytes).map_err(|error| error.context(path.display()))?;
+        Ok(Self { entries, artifacts, ..Self::empty(path)? })
     }
 
     pub fn read_or_empty(path: &Path) -> Result<Self> {
@@ -83,7 +87,7 @@ impl Recipe {
             Ok(path.with_file_name("").canonicalize()?.join(path.file_name().unwrap_or_default()))
         });
         let path = located.map_err(|error: std::io::Error| Error::io(path.display(), error))?;
-        Ok(Self { path, entries: Vec::new() })
+        Ok(Self { path, entries: Vec::new(), artifacts: Vec::new() })
     }
 
     pub fn folder(&self) -> &Path {
@@ -101,18 +105,23 @@ impl Recipe {
 
     pub fn write(mut self) -> Result<()> {
         self.entries.sort_by(|a, b| (a.identity(), &a.code_digest).cmp(&(b.identity(), &b.code_digest)));
-        let stored = Stored { format_version: FORMAT_VERSION, entries: self.entries };
+        self.artifacts.sort_by(|a, b| a.path.cmp(&b.path));
+        let (format_version, command) = if self.artifacts.is_empty() { (1, "search") } else { (FORMAT_VERSION, "tune") };
+        let stored = Stored { format_version, artifacts: self.artifacts, entries: self.entries };
         let text = toml::to_string_pretty(&stored).expect("a recipe holds only strings, numbers and lists");
-        files::replace(&self.path, format!("{HEADING}{text}"))
+        files::replace(&self.path, format!("# Written by `optgym {command}`, and applied by `optgym cc`. Check it in.\n{text}"))
     }
 }
 
-fn parse(bytes: &[u8]) -> Result<Vec<Entry>> {
+fn parse(bytes: &[u8]) -> Result<Stored> {
     #[derive(Deserialize)]
     struct Versioned {
         format_version: Option<i64>,
     }
     let text = text::decode(bytes)?;
+    if let Some(at) = text.lines().position(|line| ["<<<<<<<", ">>>>>>>"].iter().any(|mark| line.starts_with(mark))) {
+        return Err(Error::invalid(format!("line {} marks a merge conflict; keep either side, or tune again", at + 1)));
+    }
     let invalid = |error: toml::de::Error| {
         let line = 1 + text[..error.span().map_or(0, |span| span.start)].matches('\n').count();
         Error::invalid(format!("not a recipe: line {line}: {}", error.message()))
@@ -123,7 +132,7 @@ fn parse(bytes: &[u8]) -> Result<Vec<Entry>> {
         Err(_) => toml::from_str::<Versioned>(&text).map_err(invalid)?.format_version,
     };
     files::check_version("the recipe", version, FORMAT_VERSION)?;
-    Ok(stored.map_err(invalid)?.entries)
+    stored.map_err(invalid)
 }
 
 pub(super) fn short(digest: Digest) -> String {

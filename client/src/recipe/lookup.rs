@@ -4,8 +4,12 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use optgym_proto::Result;
+use optgym_proto::{Digest, Result};
 
+use super::artifact::Artifact;
+use super::watch::{Request, Watcher};
+use crate::linked::unit::{Family, Unit};
+use crate::benchmark::paths::{is_c_family, normal};
 use super::file::{Entry, Recipe, source_digest};
 use super::{FILE_NAME, VARIABLE};
 use crate::benchmark::flags::is_link_input;
@@ -14,12 +18,19 @@ use crate::benchmark::words::expand;
 /// The recipes that a command in one folder can reach. Each is read once.
 pub(super) struct Recipes<'a> {
     here: &'a Path,
+    /// The only one to look at, or `off`.
+    named: Option<PathBuf>,
     read: BTreeMap<PathBuf, Result<Recipe>>,
 }
 
 impl<'a> Recipes<'a> {
-    pub fn new(here: &'a Path) -> Self {
-        Self { here, read: BTreeMap::new() }
+    pub fn new(here: &'a Path, watcher: Option<&Watcher>) -> Self {
+        let named = match watcher.map(|watcher| &watcher.request) {
+            Some(Request { recording: Some(_), .. }) => Some("off".into()),
+            Some(Request { recipe, .. }) => Some(if recipe.exists() { recipe.clone() } else { "off".into() }),
+            None => std::env::var_os(VARIABLE).filter(|named| !named.is_empty()).map(PathBuf::from),
+        };
+        Self { here, named, read: BTreeMap::new() }
     }
 
     /// Whether any of a command's words names a file that has an entry, whatever that word is for.
@@ -37,11 +48,8 @@ impl<'a> Recipes<'a> {
         let those = |recipe: &Recipe, fits: &dyn Fn(&Entry) -> bool| -> Vec<Entry> {
             recipe.entries.iter().filter(|entry| fits(entry)).cloned().collect()
         };
-        if let Some(named) = std::env::var_os(VARIABLE).filter(|named| !named.is_empty()) {
-            if named == "off" {
-                return Ok(Vec::new());
-            }
-            let recipe = self.recipe(named.into()).map_err(|error| error.context(VARIABLE))?;
+        if let Some(named) = self.named.clone().filter(|named| named != Path::new("off")) {
+            let recipe = self.recipe(named).map_err(|error| error.context(VARIABLE))?;
             let by_path = those(recipe, &|entry| recipe.is_for(entry, &source));
             let mut by_name =
                 those(recipe, &|entry| Path::new(&entry.source).file_name() == source.file_name());
@@ -53,14 +61,11 @@ impl<'a> Recipes<'a> {
             by_name.retain(|entry| entry.source_digest == digest);
             return Ok(by_name);
         }
-        let from_here = self.here.ancestors().take_while(|folder| !source.starts_with(folder));
-        for path in source.ancestors().skip(1).chain(from_here).map(|folder| folder.join(FILE_NAME)) {
-            if path.metadata().is_ok_and(|file| file.is_file() && is_trusted(&file, &source)) {
-                let recipe = self.recipe(path)?;
-                let found = those(recipe, &|entry| recipe.is_for(entry, &source));
-                if !found.is_empty() {
-                    return Ok(found);
-                }
+        for path in self.paths_for(&source, &source) {
+            let recipe = self.recipe(path)?;
+            let found = those(recipe, &|entry| recipe.is_for(entry, &source));
+            if !found.is_empty() {
+                return Ok(found);
             }
         }
         Ok(Vec::new())
@@ -68,6 +73,86 @@ impl<'a> Recipes<'a> {
 
     fn recipe(&mut self, path: PathBuf) -> Result<&Recipe> {
         self.read.entry(path).or_insert_with_key(|path| Recipe::read(path)).as_ref().map_err(Clone::clone)
+    }
+}
+
+/// An artifact's entry, and the recipe that has it.
+pub(super) struct Found {
+    pub recipe: PathBuf,
+    pub entry: Artifact,
+}
+
+impl Recipes<'_> {
+    /// The recipes that may have entries for the file at a canonical path, nearest first.
+    fn paths_for(&self, file: &Path, owner: &Path) -> Vec<PathBuf> {
+        if let Some(named) = &self.named {
+            return Vec::from_iter((named != Path::new("off")).then(|| named.clone()));
+        }
+        let from_here = self.here.ancestors().take_while(|folder| !file.starts_with(folder));
+        let paths = file.ancestors().skip(1).chain(from_here).map(|folder| folder.join(FILE_NAME));
+        paths.filter(|path| path.metadata().is_ok_and(|file| file.is_file() && is_trusted(&file, owner))).collect()
+    }
+
+    /// The nearest recipe whose artifacts have a source, and those.
+    pub fn artifacts_of(&mut self, source: &str) -> Result<Option<(PathBuf, Vec<Artifact>)>> {
+        let Ok(source) = Path::new(source).canonicalize() else { return Ok(None) };
+        for path in self.paths_for(&source, &source) {
+            let recipe = self.recipe(path)?;
+            let found: Vec<_> = recipe.artifacts.iter().filter(|entry| entry.covers(recipe.folder(), &source)).cloned().collect();
+            if !found.is_empty() {
+                return Ok(Some((recipe.path.clone(), found)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The recipes that a command may have to do with: those above its files and its folder, and the one that an
+    /// object names.
+    pub fn paths_around(&self, words: &[String]) -> Vec<PathBuf> {
+        let words = expand(words, self.here).unwrap_or_default();
+        let files = words.iter().flat_map(|word| word.strip_prefix("-Wl,").unwrap_or(word).split(','));
+        let files: Vec<_> = files.filter(|word| !word.starts_with('-')).filter_map(|word| self.here.join(word).canonicalize().ok()).collect();
+        let mut paths = self.paths_for(&self.here.join(FILE_NAME), self.here);
+        let sources = files.iter().filter(|file| is_c_family(file));
+        paths.extend(sources.flat_map(|source| self.paths_for(source, source)));
+        let in_object = files.iter().filter(|_| self.named.is_none()).find_map(|file| Unit::recipe_in(file));
+        paths.extend(in_object.filter(|path| path.metadata().is_ok_and(|file| is_trusted(&file, self.here))));
+        paths
+    }
+
+    /// Whether any of those has an artifact, or cannot be read.
+    pub fn may_have_artifacts(&mut self, words: &[String]) -> bool {
+        self.paths_around(words).into_iter().any(|path| !self.recipe(path).is_ok_and(|recipe| recipe.artifacts.is_empty()))
+    }
+
+    /// The entry for a link's output, and all others. A build may be in another folder than the one that was tuned,
+    /// so the name is enough where no entry has the very path.
+    pub fn artifact_for(&mut self, words: &[String], output: &Path) -> Result<(Option<Found>, Vec<Artifact>)> {
+        let mut all = Vec::new();
+        for path in [self.paths_for(output, self.here), self.paths_around(words)].concat() {
+            let recipe = self.recipe(path)?;
+            let entries = recipe.artifacts.iter().filter(|entry| entry.tool != Family::Cargo);
+            all.extend(entries.map(|entry| Found { recipe: recipe.path.clone(), entry: entry.clone() }));
+        }
+        let by_path = all.iter().position(|found| normal(&found.recipe.with_file_name(&found.entry.path)) == output);
+        let by_name = || all.iter().position(|found| Path::new(&found.entry.path).file_name() == output.file_name());
+        let found = by_path.or_else(by_name).map(|at| all.remove(at));
+        Ok((found, all.into_iter().map(|found| found.entry).collect()))
+    }
+
+    /// The digest of all that a recipe can do to the objects of a command.
+    pub fn state(&mut self, words: &[String]) -> Digest {
+        let each = self.paths_around(words).into_iter().map(|path| match self.recipe(path) {
+            Ok(recipe) => {
+                let artifacts = recipe.artifacts.iter().map(|entry| match entry.flags_only {
+                    Some(_) => format!("{entry:?}"),
+                    None => format!("{:?}", (entry.tool, &entry.levels, &entry.folders, &entry.exclude, &entry.left_alone, entry.choices().is_empty())),
+                });
+                format!("{:?} {:?} {:?}", recipe.path, recipe.entries, artifacts.collect::<Vec<_>>())
+            }
+            Err(error) => error.to_string(),
+        });
+        Digest::of(each.collect::<Vec<_>>())
     }
 }
 

@@ -1,16 +1,24 @@
 //! Recipes: tuned results in a file that is checked in, and applied by `optgym cc` in the project's own build.
 //!
-//! A search adds to one through a [`Recorder`]. A build's compiler command becomes a [`Call`], which applies it.
+//! [`Tune`](crate::tune::Tune) writes the entry of a linked artifact, and a search adds that of a source through a
+//! [`Recorder`]. A build's compiler command becomes a [`Call`], which applies it.
 
 mod arguments;
+pub(crate) mod artifact;
+mod caches;
 mod call;
 mod commands;
-mod file;
+mod compiler;
+pub(crate) mod file;
 mod lookup;
 mod record;
+mod sources;
 mod spelling;
+mod steps;
+pub(crate) mod watch;
 
-pub use call::{Call, Finished, Language};
+pub use call::{Call, Language};
+pub use compiler::Finished;
 pub use record::{Recorded, Recorder};
 
 /// The name of the file that `optgym cc` looks for in a source's folder and those above it.

@@ -46,6 +46,11 @@ pub(crate) fn is_plain_name(name: &str) -> bool {
     !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte))
 }
 
+/// The name in the source, without what a compiler adds after a dot to a copy or to tell statics apart.
+pub fn source_name(symbol: &str) -> &str {
+    symbol.split('.').next().unwrap_or_default()
+}
+
 /// What a pass may do that is wrong for some code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Hazard {
@@ -60,12 +65,12 @@ pub(crate) enum Hazard {
 }
 
 /// What a pipeline may do to code that must stay as it is.
-fn hazards(Passes { pipeline, options, .. }: &Passes) -> Vec<Hazard> {
+pub(crate) fn hazards(Passes { pipeline, options, .. }: &Passes) -> Vec<Hazard> {
     let of = |name| match name {
         OUTLINER => Some(Hazard::Outlining),
         "mergefunc" => Some(Hazard::Merging),
         "partial-inliner" => Some(Hazard::PartialInlining),
-        "inline" | "module-inline" | "scc-oz-module-inliner" | "default" => Some(Hazard::Inlining),
+        "inline" | "module-inline" | "scc-oz-module-inliner" | "default" | "lto" | "lto-pre-link" => Some(Hazard::Inlining),
         "forceattrs" if options.iter().any(|option| option.ends_with("=minsize")) => Some(Hazard::Optimising),
         _ => None,
     };

@@ -8,7 +8,7 @@ pub(crate) mod front_end;
 pub(crate) mod guard;
 pub(crate) mod input;
 mod lease;
-mod remote;
+pub(crate) mod remote;
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;

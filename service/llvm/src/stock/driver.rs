@@ -3,10 +3,14 @@
 //! A job of `clang -cc1` has each setting in one spelling, with aliases, response files, configuration files and
 //! flags that cancel each other all resolved.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use optgym_proto::{Error, Result};
 use optgym_runtime::process::{Command, Scratch};
+
+/// All that the driver derives from an optimising level, but for the arithmetic of `-Ofast`.
+pub(super) const VECTORISERS: [&str; 2] = ["-vectorize-loops", "-vectorize-slp"];
 
 /// These write what the build's own run has written already. The first take a value.
 const SIDE_FILES: [&str; 7] = [
@@ -92,7 +96,7 @@ impl DriverJob {
     }
 
     pub fn value_of(&self, flag: &str) -> Option<&str> {
-        self.args.windows(2).rev().find(|pair| pair[0] == flag).map(|pair| pair[1].as_str())
+        values_of(&self.args, flag).last()
     }
 
     pub fn output(&self) -> Option<&str> {
@@ -109,13 +113,16 @@ impl DriverJob {
 
     /// Whether what it writes ends in an object file, or in the bitcode that stands for one under LTO.
     pub fn leads_to_object(&self, later: &[DriverJob]) -> bool {
-        let is_for_lto = self.has("-emit-llvm-bc") && self.args.iter().any(|arg| arg.starts_with("-flto"));
         let reads_it = |job: &DriverJob| self.output().is_some_and(|output| job.has(output));
         match later.iter().position(reads_it) {
-            _ if self.has("-emit-obj") || is_for_lto => true,
+            _ if self.has("-emit-obj") || self.is_for_lto() => true,
             Some(at) => later[at].input().is_none() || later[at].leads_to_object(&later[at + 1..]),
             None => false,
         }
+    }
+
+    pub fn is_for_lto(&self) -> bool {
+        self.has("-emit-llvm-bc") && self.args.iter().any(|arg| arg.starts_with("-flto"))
     }
 
     /// The level that counts, such as `-O2`.
@@ -123,11 +130,11 @@ impl DriverJob {
         self.args.iter().map(String::as_str).rev().find(|arg| is_level(arg))
     }
 
-    /// A flag that asks for more than an object's code and data.
-    pub fn product(&self) -> Option<&'static str> {
+    /// A flag that asks for more than an object's code and data, and is not one of `allowed`.
+    pub fn product(&self, allowed: &[&str]) -> Option<&'static str> {
         let is_on = |arg: &&String| !arg.ends_with("=off") && !arg.ends_with("=none");
         let is_given = |start: &str| self.args.iter().filter(is_on).any(|arg| arg.starts_with(start));
-        PRODUCTS.iter().find(|(start, _)| is_given(start)).map(|&(_, known_as)| known_as)
+        PRODUCTS.iter().find(|(start, _)| is_given(start) && !allowed.contains(start)).map(|&(_, known_as)| known_as)
     }
 
     /// The arguments of a job of `clang -cc1`, without its input, its level, and all that it produces.
@@ -152,6 +159,32 @@ impl DriverJob {
         }
         settings
     }
+}
+
+/// Part of the control: says so if the pipeline of a job with these `settings` has a pass that the one of its level
+/// alone has not. `clang` makes the command for some settings, at that level.
+pub(super) fn added_pass(
+    clang: impl Fn(&[String]) -> Command,
+    settings: &[String],
+    module: &Path,
+) -> Result<Option<String>> {
+    let passes = |settings: &[String]| {
+        let clang = clang(settings).args(["-mllvm", "-print-pipeline-passes"]);
+        let printed = clang.args(["-emit-llvm-bc", "-o", "-", "-x", "ir"]).arg(module).run()?.stdout;
+        let printed = String::from_utf8_lossy(&printed);
+        let names = printed.trim().split([',', '(', ')']).filter_map(|pass| pass.split('<').next());
+        Ok::<_, Error>(names.map(String::from).collect::<BTreeSet<_>>())
+    };
+    let triple = values_of(settings, "-triple").last().unwrap_or_default();
+    let debugging = settings.iter().map(String::as_str).filter(|arg| arg.starts_with("-debug-info-kind="));
+    let usual = ["-cc1", "-triple", triple].into_iter().chain(VECTORISERS).chain(debugging);
+    let added = &passes(settings)? - &passes(&usual.map(String::from).collect::<Vec<_>>())?;
+    Ok(added.first().map(|pass| format!("its flags add the pass {pass}, which a recipe would leave out")))
+}
+
+/// Each word that follows `flag`.
+pub(super) fn values_of<'a>(args: &'a [String], flag: &str) -> impl Iterator<Item = &'a str> {
+    args.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1].as_str())
 }
 
 fn is_level(arg: &str) -> bool {

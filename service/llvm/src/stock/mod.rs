@@ -3,8 +3,10 @@
 //! No flag is interpreted here. The driver turns the build's command into a job of `clang -cc1`, and each step is
 //! that job with another level, input or output.
 
+mod back_end;
 mod driver;
 mod likeness;
+mod optimizer;
 mod plan;
 mod recorded;
 
@@ -12,13 +14,16 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use back_end::BackEnd;
 pub use likeness::same_program;
+pub use optimizer::{Estimate, FunctionChoices, ModuleChoices, Optimizer};
 use optgym_proto::bundle::Profile;
 use optgym_proto::{Digest, Error, ErrorKind, Result};
 use optgym_runtime::process::{Command, Scratch};
 pub use plan::Plan;
 
-use self::driver::DriverJob;
+use self::driver::{DriverJob, VECTORISERS};
+pub use crate::actions::source_name;
 use crate::actions::{CANONICAL_OPT_ARGS, LOADING_ARGS, OptRun};
 use crate::codegen::contract;
 use crate::codegen::size::text_size_with;
@@ -40,9 +45,9 @@ const CIRCUMSTANCES: [&str; 5] = ["__FILE__", "__BASE_FILE__", "__DATE__", "__TI
 const SIZE_MACRO: &str = "__OPTIMIZE_SIZE__";
 /// The C library picks between equivalent code by that macro, so its headers may see either value.
 const SYSTEM_HEADERS: [&str; 3] = ["/usr/include/", "/usr/lib/", "/usr/local/include/"];
-/// All that the driver derives from an optimising level, but for the arithmetic of `-Ofast`.
-const VECTORISERS: [&str; 2] = ["-vectorize-loops", "-vectorize-slp"];
 const NO_PASSES: &str = "-disable-llvm-passes";
+const OTHER_OBJECT: &str =
+    "even with no tuning, compiling it by way of bitcode gives another object than its command does";
 
 /// The path of `clang` or `clang++` in the LLVM that `llvm`, or else `OPTGYM_LLVM`, names.
 pub fn find_clang(llvm: Option<String>, name: &str) -> Result<PathBuf> {
@@ -126,18 +131,7 @@ impl Compilation {
 
     /// Why no recipe can be applied to this command, as far as its job shows.
     pub fn obstacle(&self) -> Option<String> {
-        let job = self.job();
-        let what = match (job.product(), job.level()) {
-            (Some(flag), _) | (_, Some(flag @ ("-O0" | "-Og"))) => format!("with {flag}"),
-            (_, None) => "to a debug build, and a command with no -O is one".into(),
-            _ if job.has("-emit-obj") => return None,
-            // The flag for this shows only in a later job.
-            _ => self.plan.jobs.iter().find_map(DriverJob::product).map_or_else(
-                || "to a command that makes its object in several steps".into(),
-                |flag| format!("with {flag}"),
-            ),
-        };
-        Some(format!("no recipe can be applied {what}"))
+        self.plan.obstacle(self.position, &[])
     }
 
     /// The control: why a recipe's route cannot be trusted with this command, if it cannot. With the build's own
@@ -149,8 +143,9 @@ impl Compilation {
             }
             module => module?,
         };
-        if let Some(pass) = self.own_passes(&module)?.into_iter().next() {
-            return Ok(Some(format!("its flags add the pass {pass}, which a recipe would leave out")));
+        let at_own_level = |settings: &[String]| self.clang(settings, self.own_level());
+        if let Some(why) = driver::added_pass(at_own_level, &self.settings, &module)? {
+            return Ok(Some(why));
         }
         let clang = || self.clang(&self.settings, self.own_level());
         let gives = |module: &Path, expected: &[u8]| {
@@ -167,31 +162,13 @@ impl Compilation {
         let at = |time| self.object(clang().args(time).args(self.input()));
         let stopped = at(early)?;
         let is_sound = stopped != at(late)? && gives(&self.untuned_bitcode(&early)?, &stopped)?;
-        let why =
-            "even with no tuning, compiling it by way of bitcode gives another object than its command does";
-        Ok((!is_sound).then(|| why.to_owned()))
+        Ok((!is_sound).then(|| OTHER_OBJECT.to_owned()))
     }
 
     /// The front end's module at the build's own level. The order of uses is kept, as the code depends on it.
     fn untuned_bitcode(&self, more: &[&str]) -> Result<PathBuf> {
         let clang = self.clang(&self.settings, self.own_level()).args(more).args(self.input());
         self.produce(clang.args([NO_PASSES, "-emit-llvm-uselists", "-emit-llvm-bc"]), "control.bc")
-    }
-
-    /// The passes that the job's pipeline has, and that of its level alone has not.
-    fn own_passes(&self, module: &Path) -> Result<BTreeSet<String>> {
-        let passes = |settings: &[String]| {
-            let clang = self.clang(settings, self.own_level()).args(["-mllvm", "-print-pipeline-passes"]);
-            let printed = clang.args(["-emit-llvm-bc", "-o", "-", "-x", "ir"]).arg(module).run()?.stdout;
-            let printed = String::from_utf8_lossy(&printed);
-            let names = printed.trim().split([',', '(', ')']).filter_map(|pass| pass.split('<').next());
-            Ok::<_, Error>(names.map(String::from).collect::<BTreeSet<_>>())
-        };
-        let triple = self.job().value_of("-triple").unwrap_or_default();
-        let debugging =
-            self.settings.iter().map(String::as_str).filter(|arg| arg.starts_with("-debug-info-kind="));
-        let usual = ["-cc1", "-triple", triple].into_iter().chain(VECTORISERS).chain(debugging);
-        Ok(&passes(&self.settings)? - &passes(&usual.map(String::from).collect::<Vec<_>>())?)
     }
 
     /// The LLVM that goes with the compiler.

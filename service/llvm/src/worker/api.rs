@@ -209,6 +209,23 @@ c_api! {
     fn LLVMGetModuleDataLayout(Ref) -> Ref;
     fn LLVMABISizeOfType(Ref, Ref) -> u64;
 
+    fn LLVMCreateEnumAttribute(Ref, c_uint, u64) -> Ref;
+    fn LLVMCreateStringAttribute(Ref, Text, c_uint, Text, c_uint) -> Ref;
+    fn LLVMAddAttributeAtIndex(Ref, c_uint, Ref);
+    fn LLVMSetValueName2(Ref, *const u8, usize);
+    fn LLVMSetVisibility(Ref, c_int);
+    fn LLVMGetOrInsertComdat(Ref, Text) -> Ref;
+    fn LLVMDeleteGlobal(Ref);
+    fn LLVMAddGlobal(Ref, Ref, Text) -> Ref;
+    fn LLVMSetInitializer(Ref, Ref);
+    fn LLVMSetSection(Ref, Text);
+    fn LLVMPointerTypeInContext(Ref, c_uint) -> Ref;
+    fn LLVMConstPointerCast(Ref, Ref) -> Ref;
+    fn LLVMConstArray2(Ref, *const Ref, u64) -> Ref;
+    fn LLVMSetModuleInlineAsm2(Ref, Text, usize);
+    fn LLVMStripModuleDebugInfo(Ref) -> Bool;
+    fn LLVMTargetMachineEmitToMemoryBuffer(Ref, Ref, c_int, *mut Message, *mut Ref) -> Bool;
+
     newer:
     fn LLVMGEPGetNoWrapFlags(Ref) -> c_uint;
     fn LLVMGetICmpSameSign(Ref) -> Bool;
@@ -265,7 +282,7 @@ pub(super) fn load(path: &Path) -> Result<()> {
     // SAFETY: libLLVM's initialisers only register its options.
     let library: &Library = Box::leak(Box::new(unsafe { Library::new(path) }.map_err(failed)?));
     let api = Api::find(library).map_err(failed)?;
-    for part in ["TargetInfo", "Target", "TargetMC", "AsmParser"] {
+    for part in ["TargetInfo", "Target", "TargetMC", "AsmParser", "AsmPrinter"] {
         for target in TARGETS {
             let name = format!("LLVMInitialize{target}{part}");
             // SAFETY: every `LLVMInitialize` function takes and returns nothing.
@@ -279,7 +296,7 @@ pub(super) fn load(path: &Path) -> Result<()> {
 }
 
 /// Runs `work` with some of LLVM's command-line options set, and then gives all their defaults again.
-pub(super) fn with_options(options: &[String], work: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(super) fn with_options<T>(options: &[String], work: impl FnOnce() -> Result<T>) -> Result<T> {
     if options.is_empty() {
         return work();
     }

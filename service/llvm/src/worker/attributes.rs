@@ -101,6 +101,12 @@ impl<'m> Function<'m> {
         unsafe { llvm!(LLVMGetFunctionCallConv(self.value().raw())) }
     }
 
+    /// Whether it handles exceptions, or cleans up as they pass.
+    pub fn has_personality(self) -> bool {
+        // SAFETY: see the module's comment.
+        unsafe { llvm!(LLVMHasPersonalityFn(self.value().raw())) != 0 }
+    }
+
     pub fn has_default_visibility(self) -> bool {
         // SAFETY: see the module's comment.
         unsafe { llvm!(LLVMGetVisibility(self.value().raw())) == 0 }

@@ -72,6 +72,15 @@ pub(super) fn frame_pointer_candidates(module: &Module, is_optimised_build: bool
     free
 }
 
+/// The functions with a body that each one calls.
+pub(super) fn calls(module: &Module) -> Vec<(String, Vec<String>)> {
+    let callees = |function: Function<'_>| {
+        let called = function.instructions().filter_map(|instruction| instruction.called_function());
+        names(called.filter(|callee| callee.has_body()))
+    };
+    named(module).map(|(name, function)| (name, callees(function))).collect()
+}
+
 pub(super) fn names<'m>(functions: impl IntoIterator<Item = Function<'m>>) -> Vec<String> {
     functions.into_iter().map(|function| String::from_utf8_lossy(function.name()).into_owned()).collect()
 }

@@ -6,6 +6,7 @@
 mod abridge;
 mod api;
 mod attributes;
+mod edits;
 mod functions;
 mod idle;
 mod ir;
@@ -16,8 +17,10 @@ mod programl;
 mod promises;
 mod properties;
 pub(crate) mod protocol;
+mod split;
 mod symbols;
 mod traits;
+mod tuning;
 mod walk;
 
 use std::fs::File;
@@ -101,6 +104,16 @@ impl Worker {
             Snapshot(reply) => reply.send_bytes(channel, self.module().map(Module::bitcode)),
             Graph(reply) => reply.send(channel, self.module().map(programl::graph)),
             GraphWithListing(reply) => reply.send(channel, self.verified().map(programl::graph_with_listing)),
+            Optimize(bitcode, plan, reply) => reply.send_bytes(channel, tuning::optimize(&bitcode, &plan)),
+            Split(bitcode, plan, reply) => reply.send(channel, split::for_objects(&bitcode, &plan)),
+            Probe(bitcode, plan, known, reply) => reply.send(channel, split::for_estimates(&bitcode, &plan, &known)),
+            Emit(bitcode, machine, options, reply) => {
+                let emit = || Module::from_bitcode(&bitcode)?.emit(&machine);
+                reply.send_bytes(channel, api::with_options(&options, emit))
+            }
+            Calls(bitcode, reply) => {
+                reply.send(channel, Module::from_bitcode(&bitcode).map(|module| functions::calls(&module)))
+            }
         }
     }
 

@@ -10,6 +10,7 @@ use std::ptr::null_mut;
 use optgym_proto::{Error, ErrorKind, Result};
 
 use super::api::{Ref, llvm, take_message};
+use super::protocol::Machine;
 use crate::actions::Pipeline;
 
 /// The attribute index that means the function itself.
@@ -183,7 +184,25 @@ impl Module {
         Ok(())
     }
 
-    fn run_passes(&mut self, pipeline: &str, targets: &mut Targets) -> Result<()> {
+    /// Compiles it to an object. The C API takes few of clang's settings, so this serves only for estimates.
+    pub fn emit(self, machine: &Machine) -> Result<Buffer> {
+        const OBJECT_FILE: i32 = 1;
+        let machine = new_machine(&self.triple(), Some(machine));
+        if machine.is_null() {
+            return Err(Error::unsupported(format!("this LLVM cannot compile for {}", self.triple())));
+        }
+        let (mut object, mut message) = (null_mut(), null_mut());
+        // SAFETY: the call sets the buffer if it succeeds, and the message if it fails.
+        let object = unsafe {
+            match llvm!(LLVMTargetMachineEmitToMemoryBuffer(machine, self.raw, OBJECT_FILE, &mut message, &mut object)) {
+                0 => Buffer(object),
+                _ => return Err(Error::new(ErrorKind::CommandFailed, excerpt(&take_message(message)))),
+            }
+        };
+        check_diagnostics(ErrorKind::CommandFailed).map(|()| object)
+    }
+
+    pub fn run_passes(&mut self, pipeline: &str, targets: &mut Targets) -> Result<()> {
         let (text, machine) = (c_string(pipeline)?, targets.machine(&self.triple()));
         // SAFETY: a null machine is allowed. `&mut self` shows that no handle into the module is alive.
         unsafe {
@@ -250,19 +269,30 @@ pub(super) struct Targets(HashMap<String, Ref>);
 impl Targets {
     /// Null where this LLVM lacks the target.
     fn machine(&mut self, triple: &str) -> Ref {
-        *self.0.entry(triple.to_owned()).or_insert_with(|| {
-            let (triple, none) = (c_string(triple).unwrap_or_default(), c"".as_ptr());
-            let (mut target, mut message) = (null_mut(), null_mut());
-            // SAFETY: the strings outlive the calls, and `target` is used only if it was found.
-            unsafe {
-                let normal = take_message(llvm!(LLVMNormalizeTargetTriple(triple.as_ptr())));
-                let triple = CString::new(normal).unwrap_or_default();
-                if llvm!(LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message)) != 0 {
-                    take_message(message);
-                    return null_mut();
-                }
-                llvm!(LLVMCreateTargetMachine(target, triple.as_ptr(), none, none, 0, 0, 0))
-            }
-        })
+        *self.0.entry(triple.to_owned()).or_insert_with(|| new_machine(triple, None))
+    }
+}
+
+/// With no `machine`, it is one for passes alone. Null where this LLVM lacks the target.
+fn new_machine(triple: &str, machine: Option<&Machine>) -> Ref {
+    const DEFAULT_LEVEL: i32 = 2;
+    const STATIC: i32 = 1;
+    const POSITION_INDEPENDENT: i32 = 2;
+    let (cpu, features, level, relocation) = machine.map_or(("", "", 0, 0), |machine| {
+        let relocation = if machine.is_position_independent { POSITION_INDEPENDENT } else { STATIC };
+        (&machine.cpu, &machine.features, DEFAULT_LEVEL, relocation)
+    });
+    let [triple, cpu, features] = [triple, cpu, features].map(|text| c_string(text).unwrap_or_default());
+    let (mut target, mut message) = (null_mut(), null_mut());
+    // SAFETY: the strings outlive the calls, and `target` is used only if it was found.
+    unsafe {
+        let normal = take_message(llvm!(LLVMNormalizeTargetTriple(triple.as_ptr())));
+        let triple = CString::new(normal).unwrap_or_default();
+        if llvm!(LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message)) != 0 {
+            take_message(message);
+            return null_mut();
+        }
+        let [triple, cpu, features] = [&triple, &cpu, &features].map(|text| text.as_ptr());
+        llvm!(LLVMCreateTargetMachine(target, triple, cpu, features, level, relocation, 0))
     }
 }

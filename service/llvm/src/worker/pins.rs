@@ -248,6 +248,25 @@ impl<'m> Pins<'m> {
         self.functions.iter().filter(|each| each.reasons & WHOLE & !CONSTANT == 0).map(|each| each.function)
     }
 
+    /// Whether any function reads its frame's address or its return address, from which it may walk the stack.
+    pub fn may_walk_frames(&self) -> bool {
+        self.functions.iter().any(|each| each.reasons & FRAME_ADDRESS != 0)
+    }
+
+    /// The functions that may count on being inlined where the stock compiler does so: those that are pinned, and
+    /// all that is called from a section of its own or a special entry.
+    pub fn against_noinline(&self) -> FxHashSet<Value<'m>> {
+        let mut pending: Vec<_> = self.functions.iter().filter(|each| each.reasons & (ENTRY | SECTION) != 0).collect();
+        let mut barred = FxHashSet::default();
+        while let Some(caller) = pending.pop() {
+            let new = caller.calls.iter().filter(|&&callee| barred.insert(callee));
+            pending.extend(new.map(|callee| &self.functions[self.positions[callee]]));
+        }
+        let pinned = self.functions.iter().filter(|each| each.reasons & (STACK | FRAME_ADDRESS | ASSEMBLY) != 0);
+        barred.extend(pinned.map(|each| each.function.value()));
+        barred
+    }
+
     /// Whether some state of the module may have a function to keep from LLVM's own inliners.
     pub fn may_bar_inlining(&self) -> bool {
         self.functions.iter().any(|each| each.reasons & (ENTRY | FRAME_ADDRESS | SECTION) != 0)

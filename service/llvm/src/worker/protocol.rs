@@ -2,7 +2,7 @@
 //! answered with a [`Hello`].
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -111,6 +111,74 @@ pub(crate) enum WorkerRequest<'a> {
     Graph(ReplyTo<Graph>),
     /// The graph of the verified module, and the text that goes with it.
     GraphWithListing(ReplyTo<(Graph, Listing)>),
+
+    // These are for tuning a build. Each brings its own bitcode, and the worker holds nothing afterwards.
+    /// Optimises the front end's bitcode as a whole.
+    Optimize(Cow<'a, Bytes>, Cow<'a, ModulePlan>, ReplyTo<ByteBuf>),
+    /// Runs passes on single functions, and gives a module for each set of the code generator's options.
+    Split(Cow<'a, Bytes>, Cow<'a, FunctionPlan>, ReplyTo<Vec<Part>>),
+    /// The same passes, for estimates: the parts hold only the functions whose fingerprints are not among these.
+    Probe(Cow<'a, Bytes>, Cow<'a, FunctionPlan>, Cow<'a, BTreeSet<u64>>, ReplyTo<Probed>),
+    /// An object, made under these options of the code generator.
+    Emit(Cow<'a, Bytes>, Cow<'a, Machine>, Vec<String>, ReplyTo<ByteBuf>),
+    /// Each function that has a body, with those that it calls.
+    Calls(Cow<'a, Bytes>, ReplyTo<Vec<(String, Vec<String>)>>),
+}
+
+/// What to do to a whole module. Here and below, a function's name stands for its numbered copies too.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct ModulePlan {
+    pub passes: Vec<Passes>,
+    pub options: Vec<String>,
+    pub inline: BTreeSet<String>,
+    pub noinline: BTreeSet<String>,
+    /// Whether functions are compiled as for `-Oz`, whatever the build's level.
+    pub is_minsize: bool,
+    pub omits_frame_pointers: bool,
+    pub features: Vec<String>,
+    pub removed_attributes: Vec<String>,
+    pub strips_debug_information: bool,
+}
+
+/// What to do to single functions.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct FunctionPlan {
+    pub steps: BTreeMap<String, Vec<FunctionStep>>,
+    /// The code generator's options for each function that has some of its own.
+    pub options: BTreeMap<String, Vec<String>>,
+    /// Tells the symbols that the parts of this module share from those of other modules.
+    pub number: usize,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum FunctionStep {
+    Run(Passes),
+    /// Compiles it as for `-Os`.
+    Optsize,
+    FramePointer,
+    NoJumpTables,
+}
+
+/// Some of a module's functions, and the options that they are to be compiled with.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub options: Vec<String>,
+    pub bitcode: ByteBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Probed {
+    /// Each function's name and fingerprint, and the bytes of the tables that passes have made of its switches.
+    pub functions: Vec<(String, u64, u64)>,
+    pub parts: Vec<Part>,
+}
+
+/// What the code generator needs beyond a module's triple.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Machine {
+    pub cpu: String,
+    pub features: String,
+    pub is_position_independent: bool,
 }
 
 impl<'a> WorkerRequest<'a> {

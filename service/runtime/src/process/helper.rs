@@ -10,7 +10,7 @@ use super::supervisor;
 
 const FLAG: &str = "--optgym-helper";
 /// Both sides must have the same. Raise the last part whenever a helper's messages change.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+9");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+10");
 const HOW_TO_GET: &str = "install it with `cargo install --path cli` in the optgym sources, name it in \
     OPTGYM_WORKER, or call `optgym::run_helper_if_asked()` first thing in your own `main`";
 

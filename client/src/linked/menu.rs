@@ -1,0 +1,128 @@
+//! What a tool offers a search, and the tables that list it.
+//!
+//! A line of a table is a kind, the targets that it is for (`*`, or names with `,` between), and then its values,
+//! which exclude each other. In a value, `&` joins words that go together, and `a=1|2` stands for `a=1 a=2`. A `!`
+//! after the kind marks the experimental tier. After `#`, a line of advice says what it gives up. Lines that more
+//! often save bytes come first, as a short search does not reach the end.
+
+use super::choices::{Choice, Choices, Scope};
+
+/// Values of which at most one is chosen.
+#[derive(Clone, Debug)]
+pub struct Knob(pub Vec<Vec<Choice>>);
+
+impl Knob {
+    /// `choices` with this value, or with none, in the place of any other.
+    pub fn set(&self, choices: &Choices, value: Option<usize>) -> Choices {
+        choices.without(self.0.iter().flatten()).with(value.into_iter().flat_map(|at| self.0[at].clone()))
+    }
+
+    pub fn value_in(&self, choices: &Choices) -> Option<usize> {
+        self.0.iter().position(|value| value.iter().all(|Choice(scope, word)| choices.has(scope, word)))
+    }
+}
+
+/// Choices that are measured and reported, and never taken.
+#[derive(Clone, Debug)]
+pub struct Tradeoff {
+    pub choices: Vec<Choice>,
+    pub gives_up: &'static str,
+}
+
+#[derive(Default)]
+pub struct Menu {
+    /// What to begin from. The likeliest comes first.
+    pub starts: Vec<Choices>,
+    pub knobs: Vec<Knob>,
+    /// What may go in [`Scope::Passes`].
+    pub passes: Vec<String>,
+    /// [`Scope::Inline`] and [`Scope::NoInline`], where the tool has them.
+    pub inlining: Vec<Scope>,
+    /// Passes of which each function may have any sequence.
+    pub function_passes: Vec<String>,
+    /// Flags that each function may have, as lists of alternatives. The last says what holds in the stock build.
+    pub function_flags: Vec<Vec<String>>,
+    /// The same for each unit.
+    pub unit_flags: Vec<Vec<String>>,
+    /// Flags for which a group of functions is compiled apart. Each group has a cost, so there can be few.
+    pub group_flags: Vec<String>,
+    pub tradeoffs: Vec<Tradeoff>,
+}
+
+/// A line of a table.
+pub struct Row {
+    pub kind: &'static str,
+    /// Each value's words.
+    pub values: Vec<Vec<String>>,
+    pub comment: &'static str,
+}
+
+impl Row {
+    /// A word that starts with `-Wl,` or `--specs` is for the link.
+    pub fn knob(&self) -> Knob {
+        let is_for_link = |word: &str| ["-Wl,", "--specs", "-no-pie"].iter().any(|start| word.starts_with(start));
+        let choice = |word: &String| Choice(if is_for_link(word) { Scope::Link } else { Scope::Compile }, word.clone());
+        Knob(self.values.iter().map(|words| words.iter().map(choice).collect()).collect())
+    }
+
+    /// The values that are one word.
+    pub fn words(&self) -> Vec<String> {
+        self.values.iter().filter(|words| words.len() == 1).map(|words| words[0].clone()).collect()
+    }
+
+    pub fn tradeoff(&self) -> Tradeoff {
+        Tradeoff { choices: self.knob().0.remove(0), gives_up: self.comment }
+    }
+}
+
+/// Which rows of a table count.
+#[derive(Clone, Copy)]
+pub struct Filter<'a> {
+    /// As [`Image::machine`](super::image::Image::machine) has it.
+    pub machine: &'a str,
+    pub allows_experimental: bool,
+}
+
+impl Filter<'_> {
+    /// For a reader that only asks what kind a word is.
+    pub const ALL: Filter<'static> = Filter { machine: "", allows_experimental: true };
+}
+
+pub fn rows(table: &'static str, filter: Filter<'_>) -> Vec<Row> {
+    let row = |line: &'static str| {
+        let (line, comment) = line.split_once('#').unwrap_or((line, ""));
+        let mut words = line.split_whitespace();
+        let (kind, targets) = (words.next()?, words.next()?);
+        let is_target = |name: &str| filter.machine.starts_with(name) || filter.machine.is_empty();
+        let is_wanted = (targets == "*" || targets.split(',').any(is_target))
+            && (filter.allows_experimental || !kind.ends_with('!'));
+        let values = words.flat_map(alternatives).map(|value| value.split('&').map(String::from).collect());
+        is_wanted.then(|| Row { kind: kind.trim_end_matches('!'), values: values.collect(), comment: comment.trim() })
+    };
+    table.lines().filter_map(row).collect()
+}
+
+fn alternatives(value: &str) -> Vec<String> {
+    match value.rsplit_once('=') {
+        Some((name, numbers)) => numbers.split('|').map(|number| format!("{name}={number}")).collect(),
+        None => vec![value.to_owned()],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_gives_the_rows_of_a_target_and_a_tier() {
+        let table = "# a comment\nflag * -a=1|2 -b&-Wl,-c\nflag! * -new\nflag x86,wasm -d\nadvice arm -e # speed";
+        let found = rows(table, Filter { machine: "arm", allows_experimental: false });
+        assert_eq!(found.iter().map(|row| row.kind).collect::<Vec<_>>(), ["flag", "advice"]);
+        assert_eq!((found[0].words(), found[1].comment), (vec!["-a=1".into(), "-a=2".into()], "speed"));
+        let knob = found[0].knob();
+        let last = knob.set(&knob.set(&Choices::default(), Some(0)), Some(2));
+        assert_eq!((last.get(&Scope::Compile), last.get(&Scope::Link)), (&["-b".to_owned()][..], &["-Wl,-c".to_owned()][..]));
+        assert_eq!(knob.value_in(&last), Some(2));
+        assert_eq!(rows(table, Filter { machine: "x86_64", allows_experimental: true }).len(), 3);
+    }
+}

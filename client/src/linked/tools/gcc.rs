@@ -1,0 +1,80 @@
+//! What GCC offers, which is its table less what this GCC lacks or does already.
+
+use std::collections::BTreeMap;
+
+use optgym_proto::Result;
+
+use crate::linked::choices::{Choice, Choices, Scope};
+use crate::linked::menu::{Filter, Menu, Row, rows};
+use crate::linked::unit::{Unit, tool};
+
+const TABLE: &str = include_str!("gcc.txt");
+const ON: &str = "[enabled]";
+const OFF: &str = "[disabled]";
+
+/// A flag's name, without its value or its `no-`.
+pub(super) fn name_of(flag: &str) -> String {
+    let end = flag.match_indices('=').nth(usize::from(flag.starts_with("--param="))).map_or(flag.len(), |(at, _)| at);
+    flag[..end].replacen("-fno-", "-f", 1).replacen("-mno-", "-m", 1)
+}
+
+/// What each option is under a unit's flags, by its name.
+struct Settings(BTreeMap<String, String>);
+
+impl Settings {
+    fn of(unit: &Unit) -> Result<Self> {
+        let help = ["-Q", "--help=optimizers", "--help=params", "--help=target"];
+        let listing = tool(&unit.compiler, &unit.directory).args(&unit.flags).args(help).run()?.stdout;
+        let setting = |line: &str| {
+            let mut words = line.split_whitespace();
+            Some((name_of(words.next().filter(|word| word.starts_with('-'))?), words.last().unwrap_or_default().to_owned()))
+        };
+        Ok(Self(String::from_utf8_lossy(&listing).lines().filter_map(setting).collect()))
+    }
+
+    /// The flag that says what holds already, if GCC lists it.
+    fn own(&self, flag: &str) -> Option<String> {
+        let name = name_of(flag);
+        Some(match self.0.get(&name)?.as_str() {
+            ON => name,
+            OFF => format!("{}no-{}", &name[..2], &name[2..]),
+            value => format!("{name}={value}"),
+        })
+    }
+
+    /// The row without the values that would change nothing. Only `whole` rows have flags that GCC does not list.
+    fn narrow(&self, mut row: Row, level: &str) -> Option<Row> {
+        let changes = |word: &String| word != level && self.own(word).map_or(row.kind == "whole", |own| own != *word);
+        row.values.retain(|words| row.kind == "advice" || words.iter().any(changes));
+        (!row.values.is_empty()).then_some(row)
+    }
+}
+
+/// `unit` stands for all. `is_open` says whether the build leaves a flag to be chosen.
+pub(super) fn menu(unit: &Unit, filter: Filter<'_>, is_open: impl Fn(&str) -> bool) -> Result<Menu> {
+    let (settings, mut menu) = (Settings::of(unit)?, Menu::default());
+    for row in rows(TABLE, filter).into_iter().filter_map(|row| settings.narrow(row, &unit.level)) {
+        if row.kind == "advice" {
+            menu.tradeoffs.push(row.tradeoff());
+        } else if row.values.iter().flatten().all(|word| is_open(word)) {
+            menu.knobs.push(row.knob());
+            let own = row.words().first().and_then(|word| settings.own(word)).filter(|_| row.kind != "whole");
+            let flags = own.map(|own| [row.words(), vec![own]].concat());
+            menu.function_flags.extend(flags.clone().filter(|_| row.kind == "flag"));
+            menu.unit_flags.extend(flags);
+        }
+    }
+    let level = Some("-Os").filter(|_| !matches!(&*unit.level, "-Os" | "-Oz"));
+    menu.starts.push(Choices::from_iter(level.map(|level| Choice(Scope::Compile, level.into()))));
+    Ok(menu)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_flag_and_its_opposite_have_one_name() {
+        for (flag, name) in [("-fno-gcse", "-fgcse"), ("-fira-region=all", "-fira-region"), ("--param=a-b=1", "--param=a-b")] {
+            assert_eq!(super::name_of(flag), name);
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The tool for a build by clang or GCC: its units are compiled again, and its link is run on the results.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use optgym_proto::{Digest, Error, Result};
+use optgym_service::Cache;
+
+use super::clang::Modules;
+use super::flags::Sources;
+use super::{Built, Calls, Estimate, Known, Tool};
+use crate::linked::choices::{Choices, Scope};
+use crate::linked::link::{Contract, Link, Replacement};
+use crate::linked::menu::{Filter, Menu, rows};
+use crate::linked::unit::Form;
+
+const LINKER: &str = include_str!("linker.txt");
+const GARBAGE_COLLECTION: &str = "-Wl,--gc-sections";
+/// For each of a tool's caches.
+pub(super) const CACHE_BYTES: usize = 128 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Many trials side by side, each on one core and with no debug information.
+    Search,
+    /// The user's build, on every core.
+    Build,
+}
+
+impl Purpose {
+    pub(super) fn jobs(self) -> usize {
+        if self == Self::Build { optgym_runtime::cores() } else { 1 }
+    }
+}
+
+/// What a way of compiling has to go on.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub link: &'a Link,
+    pub contract: &'a Contract,
+    pub purpose: Purpose,
+    /// The recipe's folder, from which units are named.
+    pub folder: &'a Path,
+}
+
+/// A way to compile a link's units again.
+pub(super) trait Recompile: Sync {
+    fn menu(&self, filter: Filter<'_>) -> Result<Menu>;
+    fn compile(&self, choices: &Choices) -> Result<Replacement>;
+    /// `build` gives the artifact, for a way that has no quicker one.
+    fn estimate(&self, choices: &Choices, known: &Known, build: &dyn Fn() -> Result<Arc<Built>>) -> Result<Estimate>;
+    fn calls(&self, choices: &Choices) -> Result<Calls>;
+    fn functions(&self) -> Result<BTreeSet<String>>;
+    /// The control: the inputs for which this way gives other code than the build's, with no tuning, and why.
+    fn control(&self, jobs: usize) -> Result<Vec<(usize, String)>>;
+}
+
+pub struct Relink<'a> {
+    context: Context<'a>,
+    way: Box<dyn Recompile + 'a>,
+    linked: Cache<Digest, Arc<Built>>,
+}
+
+impl<'a> Relink<'a> {
+    /// The link's units must be of one form. With `is_flags_only`, every choice is a flag for the whole build.
+    pub fn new(link: &'a Link, contract: &'a Contract, folder: &'a Path, purpose: Purpose, is_flags_only: bool) -> Result<Self> {
+        let context = Context { link, contract, purpose, folder };
+        let way: Box<dyn Recompile> = match link.units().next().map(|(_, unit)| &unit.form) {
+            Some(Form::Bitcode(_)) => Box::new(Modules::new(context)?),
+            Some(Form::Preprocessed(_)) => Box::new(Sources::new(context, is_flags_only)?),
+            None => return Err(Error::invalid("none of its objects can be compiled again")),
+        };
+        Ok(Self { context, way, linked: Cache::new(CACHE_BYTES) })
+    }
+
+    pub fn replacement(&self, choices: &Choices) -> Result<Replacement> {
+        Ok(self.way.compile(choices)?.with_flags(choices.get(&Scope::Link)))
+    }
+
+    pub fn control(&self, jobs: usize) -> Result<Vec<(usize, String)>> {
+        self.way.control(jobs)
+    }
+}
+
+impl Tool for Relink<'_> {
+    fn menu(&self, filter: Filter<'_>) -> Result<Menu> {
+        let (mut menu, link) = (self.way.menu(filter)?, self.context.link);
+        let is_given = |word: &String| link.has(word.rsplit([',']).next().unwrap_or_default());
+        let mut knobs = Vec::new();
+        for row in rows(LINKER, filter).into_iter().filter(|row| !row.values.iter().flatten().all(is_given)) {
+            let collects = row.values[0].iter().any(|word| word == GARBAGE_COLLECTION);
+            match row.kind {
+                _ if collects && link.has("--no-gc-sections") => {}
+                // A script that was written for a link without it may have no KEEP.
+                "link" if collects && link.has_script() && !link.has("--gc-sections") => menu.tradeoffs.push(row.tradeoff()),
+                "link" => knobs.push(row.knob()),
+                _ => menu.tradeoffs.push(row.tradeoff()),
+            }
+        }
+        menu.knobs.splice(..0, knobs);
+        Ok(menu)
+    }
+
+    fn build(&self, choices: &Choices) -> Result<Arc<Built>> {
+        let (Context { link, contract, .. }, replacement) = (self.context, self.replacement(choices)?);
+        let each = replacement.objects.iter().map(|(at, parts)| Digest::of(parts.iter().map(|part| &***part)).then(at.to_le_bytes()));
+        let key = Digest::of(each).then(Digest::of(&replacement.flags));
+        self.linked.get_or_try(key, || {
+            let file = link.trial(&replacement)?.read("")?;
+            let (bytes, image) = (2 * file.len(), contract.check(link, &replacement, &file)?);
+            Ok((Arc::new(Built { file, image }), bytes))
+        })
+    }
+
+    fn estimate(&self, choices: &Choices, known: &Known) -> Result<Estimate> {
+        self.way.estimate(choices, known, &|| self.build(choices))
+    }
+
+    fn calls(&self, choices: &Choices) -> Result<Calls> {
+        self.way.calls(choices)
+    }
+
+    fn is_lto(&self) -> bool {
+        self.context.link.units().any(|(_, unit)| unit.is_lto)
+    }
+
+    fn functions(&self) -> Result<BTreeSet<String>> {
+        self.way.functions()
+    }
+}

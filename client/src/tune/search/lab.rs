@@ -1,0 +1,243 @@
+//! Running trials within a budget, and keeping the best.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use optgym_proto::{Error, Result};
+use rand::SeedableRng;
+
+use crate::linked::choices::{Choice, Choices, Scope};
+use crate::linked::in_parallel;
+use crate::linked::tools::{Known, Tool};
+use crate::search::{Budget, TrialRng, watch};
+
+/// A word in a recipe has to save one part in this many of the artifact, which keeps the recipe short.
+const WORDS_IN_AN_ARTIFACT: f64 = 20_000.0;
+/// With a budget of steps, a round has this many trials on any number of cores, so the result is the same on all.
+const FIXED_ROUND: usize = 4;
+/// A trial that takes this many times as long as the usual one is given up.
+const PATIENCE: u32 = 20;
+
+pub type Sizes = BTreeMap<Scope, u64>;
+
+/// A change that may be made to any choices.
+pub type Edit<'a> = Box<dyn Fn(&Choices) -> Choices + 'a>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Candidate {
+    pub choices: Choices,
+    pub bytes: u64,
+}
+
+pub struct Settings {
+    pub budget: Budget,
+    pub started: Instant,
+    pub jobs: usize,
+    pub seed: u64,
+    pub interrupt: Arc<AtomicBool>,
+}
+
+pub struct Lab<'a> {
+    pub tool: &'a dyn Tool,
+    pub rng: TrialRng,
+    pub best: Candidate,
+    pub banned: BTreeSet<Choice>,
+    pub steps: u64,
+    /// The first error of a trial.
+    pub failure: Option<Error>,
+    /// The time to leave for what follows the search.
+    pub reserve: Duration,
+    /// What a word costs, in bytes.
+    pub price: f64,
+    /// How long a build has taken lately.
+    pub trial_time: Duration,
+    settings: Settings,
+    /// With the choices for all units that they hold under.
+    known: (Vec<String>, Known),
+    estimated: Option<(Choices, Sizes)>,
+    on_progress: &'a dyn Fn(&Lab<'_>),
+}
+
+impl<'a> Lab<'a> {
+    pub fn new(tool: &'a dyn Tool, stock: u64, settings: Settings, on_progress: &'a dyn Fn(&Lab<'_>)) -> Self {
+        Self {
+            tool,
+            rng: TrialRng::seed_from_u64(settings.seed),
+            best: Candidate { choices: Choices::default(), bytes: stock },
+            banned: BTreeSet::new(),
+            steps: 0,
+            failure: None,
+            reserve: Duration::ZERO,
+            price: stock as f64 / WORDS_IN_AN_ARTIFACT,
+            trial_time: Duration::ZERO,
+            settings,
+            known: Default::default(),
+            estimated: None,
+            on_progress,
+        }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.settings.started.elapsed()
+    }
+
+    pub fn time_limit(&self) -> Option<Duration> {
+        if let Budget::Time(limit) = self.settings.budget { Some(limit) } else { None }
+    }
+
+    /// At least half of the time is for searching, whatever is reserved.
+    fn search_time(&self) -> Option<Duration> {
+        self.time_limit().map(|limit| limit.saturating_sub(self.reserve).max(limit / 2))
+    }
+
+    /// How much of the budget has gone, from 0 to 1.
+    pub fn fraction(&self) -> f64 {
+        let spent = match self.settings.budget {
+            Budget::Steps(limit) => self.steps as f64 / limit as f64,
+            _ => self.elapsed().as_secs_f64() / self.search_time().unwrap_or_default().as_secs_f64(),
+        };
+        spent.min(1.0)
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.settings.interrupt.load(Relaxed)
+    }
+
+    /// Whether there is room for this many rounds, one after another.
+    pub fn has_room(&self, rounds: u32) -> bool {
+        let has_time = self.search_time().is_none_or(|time| self.elapsed() + self.trial_time * rounds < time);
+        has_time && self.fraction() < 1.0 && !self.is_interrupted()
+    }
+
+    /// How many trials a round should have. Where they are quick, two for each core leave the cores less idle.
+    pub fn round(&self) -> usize {
+        match self.search_time() {
+            Some(time) => self.settings.jobs * if self.trial_time * 200 < time { 2 } else { 1 },
+            None => FIXED_ROUND,
+        }
+    }
+
+    pub fn cost(&self, bytes: u64, words: usize) -> f64 {
+        bytes as f64 + self.price * words as f64
+    }
+
+    /// How much less a candidate costs than the best.
+    pub fn gain(&self, choices: &Choices, bytes: u64) -> f64 {
+        self.cost(self.best.bytes, self.best.choices.each().count()) - self.cost(bytes, choices.each().count())
+    }
+
+    /// Makes it the best if it is better.
+    pub fn offer(&mut self, choices: &Choices, bytes: Option<u64>) -> bool {
+        let bytes = bytes.filter(|&bytes| self.gain(choices, bytes) > 0.0);
+        bytes.map(|bytes| self.best = Candidate { choices: choices.clone(), bytes }).is_some()
+    }
+
+    pub fn is_allowed(&self, choices: &Choices) -> bool {
+        self.banned.iter().all(|Choice(scope, word)| !choices.has(scope, word))
+    }
+
+    /// Runs `trial` on each, until `end`. A trial that fails, or has a banned choice, has no result.
+    fn each<T: Send>(&mut self, all: &[Choices], end: Option<Duration>, trial: impl Fn(&Choices) -> Result<T> + Sync) -> Vec<Option<T>> {
+        let end = end.map(|time| self.settings.started + time);
+        // The first trials do work that later ones reuse, so nothing is known of the usual time until they end.
+        let patience = Some(self.trial_time * PATIENCE + Duration::from_secs(10)).filter(|_| end.is_some() && self.steps > 0);
+        let (interrupt, allowed) = (&self.settings.interrupt, Vec::from_iter(all.iter().map(|each| Some(each).filter(|each| self.is_allowed(each)))));
+        let results = in_parallel(self.settings.jobs, &allowed, |choices| {
+            let (interrupt, started) = (interrupt.clone(), Instant::now());
+            let is_over = move || {
+                interrupt.load(Relaxed) || end.is_some_and(|end| Instant::now() > end) || patience.is_some_and(|limit| started.elapsed() > limit)
+            };
+            let choices = choices.filter(|_| !is_over())?;
+            Some((watch::unless(is_over, || trial(choices))?, started.elapsed()))
+        });
+        self.steps += all.len() as u64;
+        if let Some(longest) = results.iter().flatten().map(|(_, time)| *time).max() {
+            self.trial_time = longest.max(self.trial_time * 3 / 4);
+        }
+        (self.on_progress)(self);
+        for error in results.iter().flatten().filter_map(|(result, _)| result.as_ref().err()) {
+            tracing::debug!(%error, "a trial failed");
+            self.failure.get_or_insert_with(|| error.clone());
+        }
+        results.into_iter().map(|result| result?.0.ok()).collect()
+    }
+
+    /// As many of `all` as the budget has steps for.
+    fn affordable<'c>(&self, all: &'c [Choices]) -> &'c [Choices] {
+        match self.settings.budget {
+            Budget::Steps(limit) => &all[..all.len().min(limit.saturating_sub(self.steps) as usize)],
+            _ => all,
+        }
+    }
+
+    /// The artifact's bytes under each.
+    pub fn measure(&mut self, all: &[Choices]) -> Vec<Option<u64>> {
+        let mut results = self.measure_until(self.affordable(all), self.search_time());
+        results.resize(all.len(), None);
+        results
+    }
+
+    /// The same whatever the budget, and until this long after the start.
+    pub fn measure_until(&mut self, all: &[Choices], end: Option<Duration>) -> Vec<Option<u64>> {
+        let tool = self.tool;
+        self.each(all, end, |choices| Ok(tool.build(choices)?.image.bytes))
+    }
+
+    /// The sizes of functions and units under each. All must have the best's choices for all units.
+    pub fn estimate(&mut self, all: &[Choices]) -> Vec<Option<Sizes>> {
+        let (tool, (under, mut known)) = (self.tool, std::mem::take(&mut self.known));
+        let now = self.best.choices.get(&Scope::Compile).to_vec();
+        known.retain(|_, _| under == now);
+        let mut sizes = Vec::new();
+        for estimate in self.each(self.affordable(all), self.search_time(), |choices| tool.estimate(choices, &known)) {
+            sizes.push(estimate.map(|estimate| {
+                known.extend(estimate.learned);
+                estimate.sizes
+            }));
+        }
+        self.known = (now, known);
+        sizes.resize(all.len(), None);
+        sizes
+    }
+
+    pub fn sizes_of_best(&mut self) -> Option<Sizes> {
+        if self.estimated.as_ref().is_none_or(|(choices, _)| *choices != self.best.choices) {
+            let choices = self.best.choices.clone();
+            self.estimated = self.estimate(std::slice::from_ref(&choices)).pop()?.map(|sizes| (choices, sizes));
+        }
+        Some(self.estimated.as_ref()?.1.clone())
+    }
+
+    /// Makes those of the edits that pay in the artifact. They come with what each is expected to gain, and are tried
+    /// all together, and then in ever smaller sets, up to `depth` times.
+    pub fn confirm(&mut self, mut edits: Vec<(f64, Edit<'_>)>, depth: u32) {
+        edits.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let apply = |set: &[(f64, Edit<'_>)], choices: &Choices| set.iter().fold(choices.clone(), |choices, (_, edit)| edit(&choices));
+        let mut sets = vec![&edits[..]];
+        for level in 0..=depth {
+            sets.retain(|set| !set.is_empty());
+            // Other cores would be idle beside one trial, so its halves are tried at once.
+            let is_alone = sets.len() == 1 && sets[0].len() > 1 && self.round() > 1;
+            let halves = |set: &&'_ [(f64, Edit<'_>)]| set.len().div_ceil(2);
+            let first_half = sets.first().map(|set| &set[..halves(set)]).filter(|_| is_alone && level == 0);
+            let tried: Vec<_> = sets.iter().copied().chain(first_half).collect();
+            let all: Vec<_> = tried.iter().map(|set| apply(set, &self.best.choices)).collect();
+            let gains: Vec<_> = self.measure(&all).into_iter().zip(&all).map(|(bytes, choices)| Some((self.gain(choices, bytes?), bytes?))).collect();
+            let paid = |at: &usize| gains[*at].is_some_and(|(gain, _)| gain > 0.0);
+            let winners: Vec<_> = (0..tried.len()).filter(paid).collect();
+            let together = winners.iter().fold(self.best.choices.clone(), |choices, &at| apply(tried[at], &choices));
+            winners.iter().for_each(|&at| drop(self.offer(&all[at], gains[at].map(|(_, bytes)| bytes))));
+            if !all.contains(&together) && !winners.is_empty() {
+                let bytes = self.measure(std::slice::from_ref(&together))[0];
+                self.offer(&together, bytes);
+            }
+            let losers = (0..sets.len()).filter(|at| !paid(at) && sets[*at].len() > 1).map(|at| sets[at].split_at(halves(&sets[at])));
+            sets = losers.flat_map(|(first, second)| [first, second]).collect();
+            if sets.is_empty() || !self.has_room(1) {
+                break;
+            }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Compiling bitcode as one of a build's commands would have: that command's job of `clang -cc1`, with IR for input.
+
+use std::path::{Path, PathBuf};
+
+use optgym_proto::Result;
+use optgym_runtime::process::{Command, Scratch};
+use serde::{Deserialize, Serialize};
+
+use super::driver::{self, DriverJob, values_of};
+use super::{NO_PASSES, OTHER_OBJECT, STEP_LIMIT, likeness};
+use crate::toolchain::{Need, Toolchain};
+use crate::worker::protocol::Machine;
+
+/// Settings that the code generator takes once for a module, and not from each function. The first take a value.
+const MODULE_WIDE: [&str; 9] = [
+    "-triple",
+    "-target-cpu",
+    "-target-feature",
+    "-target-abi",
+    "-mfloat-abi",
+    "-meabi",
+    "-mrelocation-model",
+    "-mllvm",
+    "-resource-dir",
+];
+const MODULE_WIDE_STARTS: [&str; 7] = [
+    "-mcmodel=",
+    "-exception-model=",
+    "-femulated-tls",
+    "-fno-use-init-array",
+    "-fno-zero-initialized-in-bss",
+    "-ffp-contract=",
+    "-fbasic-block-sections",
+];
+
+/// The part of a compilation that follows the front end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BackEnd {
+    program: String,
+    directory: PathBuf,
+    /// The job's arguments, but for its level, its input, what it produces and LTO.
+    settings: Vec<String>,
+    /// The command's own level, such as `-Os`.
+    pub level: String,
+    /// Whether the command writes bitcode for the linker, and no code.
+    pub is_lto: bool,
+}
+
+impl BackEnd {
+    /// Runs the job's front end alone. The order of uses is kept, as the control depends on it.
+    pub(super) fn with_bitcode(job: &DriverJob, directory: &Path) -> Result<(Self, Vec<u8>)> {
+        let mut settings = job.settings();
+        settings.retain(|arg| !arg.starts_with("-flto=") && !arg.starts_with("-emit-llvm"));
+        let (program, level) = (job.program.clone(), job.level().unwrap_or_default().to_owned());
+        let this = Self { program, directory: directory.into(), settings, level, is_lto: job.is_for_lto() };
+        let (language, file) = job.input().unwrap_or_default();
+        let clang = this.clang(&this.settings).args([NO_PASSES, "-emit-llvm-uselists", "-emit-llvm-bc"]);
+        let bitcode = clang.args(["-o", "-", "-x", language, file]).run()?.stdout;
+        Ok((this, bitcode))
+    }
+
+    fn clang(&self, settings: &[String]) -> Command {
+        // The folder may have gone since, and only assembly that takes in files needs it.
+        let directory = Some(&*self.directory).filter(|folder| folder.is_dir()).unwrap_or(Path::new("/"));
+        let clang = Command::new(&self.program).current_dir(directory).memory_limit(None).timeout(STEP_LIMIT);
+        clang.args(settings).args([&self.level, "-w"])
+    }
+
+    /// The same with more flags of `clang -cc1`.
+    pub fn with_flags(&self, flags: &[&str]) -> Self {
+        let settings = self.settings.iter().cloned().chain(flags.iter().map(|flag| flag.to_string())).collect();
+        Self { settings, ..self.clone() }
+    }
+
+    /// The same without a flag that takes no value.
+    pub fn without_flag(mut self, flag: &str) -> Self {
+        self.settings.retain(|arg| arg != flag);
+        self
+    }
+
+    /// The options that the command gives to LLVM.
+    pub fn llvm_options(&self) -> impl Iterator<Item = &str> {
+        values_of(&self.settings, "-mllvm")
+    }
+
+    /// Modules can be merged and compiled as one if these are equal.
+    pub fn module_wide_settings(&self) -> Vec<&str> {
+        let values = MODULE_WIDE.iter().flat_map(|flag| values_of(&self.settings, flag));
+        let is_wide = |arg: &&str| MODULE_WIDE_STARTS.iter().any(|start| arg.starts_with(start));
+        values.chain(self.settings.iter().map(String::as_str).filter(is_wide)).collect()
+    }
+
+    /// The LLVM that goes with this clang. Its resource folder is named for its major version.
+    pub(super) fn toolchain(&self) -> Result<Toolchain> {
+        let folder = Path::new(values_of(&self.settings, "-resource-dir").last().unwrap_or_default());
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let major = name.split('.').next().unwrap_or_default();
+        let find = |choice: Option<String>| Toolchain::find_for(Need::Library, choice);
+        let fits = |found: &Toolchain| found.major.to_string() == major;
+        let own_prefix = folder.ancestors().nth(3).map(|prefix| prefix.to_string_lossy().into_owned());
+        find(own_prefix).ok().filter(fits).or_else(|| find(None).ok().filter(fits)).map_or_else(|| find(Some(major.into())), Ok)
+    }
+
+    pub(super) fn machine(&self) -> Machine {
+        let value = |flag| values_of(&self.settings, flag).last().unwrap_or_default();
+        Machine {
+            cpu: value("-target-cpu").into(),
+            features: values_of(&self.settings, "-target-feature").collect::<Vec<_>>().join(","),
+            is_position_independent: value("-mrelocation-model") != "static",
+        }
+    }
+
+    /// The object for bitcode that is optimised already. `options` are LLVM's.
+    pub fn compile(&self, bitcode: &[u8], options: &[String]) -> Result<Vec<u8>> {
+        let options = options.iter().flat_map(|option| ["-mllvm", option]);
+        self.object(bitcode, |clang| clang.args(["-Oz", NO_PASSES]).args(options))
+    }
+
+    fn object(&self, bitcode: &[u8], with: impl FnOnce(Command) -> Command) -> Result<Vec<u8>> {
+        let scratch = Scratch::new()?;
+        let clang = with(self.clang(&self.settings)).args(["-emit-obj", "-o"]).arg(scratch.path().join("out.o"));
+        clang.args(["-x", "ir"]).arg(scratch.write("in.bc", bitcode)?).run()?;
+        scratch.read("out.o")
+    }
+
+    /// The control: why this route cannot be trusted with the command, if it cannot. With no tuning, `bitcode` must
+    /// give `own`, the command's object. Under LTO there is none to compare with, and only the passes are checked.
+    pub fn control(&self, bitcode: &[u8], own: &[u8]) -> Result<Option<String>> {
+        let scratch = Scratch::new()?;
+        let module = scratch.write("in.bc", bitcode)?;
+        if let Some(why) = driver::added_pass(|settings| self.clang(settings), &self.settings, &module)? {
+            return Ok(Some(why));
+        }
+        let is_sound = self.is_lto || likeness::same_object(own, &self.object(bitcode, |clang| clang)?);
+        Ok((!is_sound).then(|| OTHER_OBJECT.to_owned()))
+    }
+}

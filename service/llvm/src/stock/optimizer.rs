@@ -1,0 +1,176 @@
+//! Optimising the modules of a user's build in a worker, by the names that a recipe has for passes.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+
+use optgym_proto::{Error, Result};
+use optgym_runtime::process::kills;
+use optgym_runtime::{limits, lock};
+use serde::de::DeserializeOwned;
+use serde_bytes::Bytes;
+
+use super::{BackEnd, STEP_LIMIT};
+use crate::actions::{Catalog, Hazard, Passes, Pipeline, hazards, tiers};
+use crate::engine::remote::Worker;
+use crate::toolchain::Toolchain;
+use crate::worker::protocol::{FunctionPlan, FunctionStep, Machine, ModulePlan, Question, WorkerRequest};
+
+/// Pipelines that suit a merged module, beside the actions of `Optimize`.
+const PIPELINES: [(&str, &str); 3] =
+    [("Os", "default<Os>"), ("pre-link-Oz", "lto-pre-link<Oz>"), ("lto-Oz", "lto<Oz>")];
+const ATTRIBUTES: [(&str, FunctionStep); 3] = [
+    ("optsize", FunctionStep::Optsize),
+    ("frame-pointer", FunctionStep::FramePointer),
+    ("no-jump-tables", FunctionStep::NoJumpTables),
+];
+
+/// What to do to a whole module.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ModuleChoices {
+    /// The names of actions of `Optimize` without their dash, or pipelines as `opt` takes them.
+    pub passes: Vec<String>,
+    /// LLVM's options for those.
+    pub options: Vec<String>,
+    /// Functions to inline at every call.
+    pub inline: Vec<String>,
+    /// Functions to inline nowhere.
+    pub noinline: Vec<String>,
+    /// Whether to optimise as for `-Oz`, and not `-Os`.
+    pub is_minsize: bool,
+    /// Whether functions that are not pinned lose their frame pointers.
+    pub omits_frame_pointers: bool,
+    /// Features of the target, such as `+save-restore`, for the functions that are not pinned.
+    pub features: Vec<String>,
+    /// Attributes to take from every function.
+    pub removed_attributes: Vec<String>,
+    /// Whether to leave out debug information, which makes a trial quicker.
+    pub strips_debug_information: bool,
+}
+
+/// For each function, its own passes, and its own options of the code generator, which start with a dash.
+pub type FunctionChoices = BTreeMap<String, Vec<String>>;
+
+/// What it takes to estimate the sizes of a module's functions.
+pub struct Estimate {
+    /// Each function's name and fingerprint, and the bytes of tables that no object shows as its own.
+    pub functions: Vec<(String, u64, u64)>,
+    /// These hold the functions whose fingerprints were not known.
+    pub objects: Vec<Vec<u8>>,
+}
+
+/// The LLVM of a build's clang. Each request runs in a fork of one worker, so none affects another.
+pub struct Optimizer {
+    toolchain: Toolchain,
+    first: Mutex<Worker>,
+    catalog: Catalog,
+    machine: Machine,
+}
+
+impl Optimizer {
+    /// For modules that `back_end` compiles.
+    pub fn start(back_end: &BackEnd) -> Result<Self> {
+        let toolchain = back_end.toolchain()?;
+        let first = Mutex::new(Worker::start(&toolchain, limits::get().child_memory)?.0);
+        let parses = |text: &str| lock(&first).ask(|reply| WorkerRequest::Parses(Pipeline::parse(text), reply), STEP_LIMIT);
+        let catalog = Catalog::probe(parses)?;
+        Ok(Self { toolchain, first, catalog, machine: back_end.machine() })
+    }
+
+    fn ask<'a, T: DeserializeOwned>(&self, question: impl Question<'a, T>) -> Result<T> {
+        let fork = || {
+            let mut first = lock(&self.first);
+            if !first.is_alive() {
+                *first = Worker::start(&self.toolchain, limits::get().child_memory)?.0;
+            }
+            first.fork()
+        };
+        kills::retry(|| fork()?.ask(&question, STEP_LIMIT))
+    }
+
+    fn passes(&self, name: &str) -> Passes {
+        let actions = self.catalog.optimize.iter().map(|(name, definition)| (&name[1..], *definition));
+        Passes::built_in(actions.chain(PIPELINES).find(|(known, _)| *known == name).map_or(name, |known| known.1))
+    }
+
+    /// Whether this LLVM has a pass of that name which a build can use, and if so whether it is standard.
+    pub fn is_standard(&self, name: &str) -> Option<bool> {
+        if PIPELINES.iter().any(|(known, _)| *known == name) || ATTRIBUTES.iter().any(|(known, _)| *known == name) {
+            return Some(true);
+        }
+        let passes = self.passes(name);
+        let is_known = self.catalog.optimize.iter().any(|(known, _)| known[1..] == *name);
+        (is_known && !hazards(&passes).contains(&Hazard::Outlining)).then(|| tiers::is_standard(&passes.pipeline))
+    }
+
+    /// Optimises the front end's bitcode.
+    pub fn optimize(&self, bitcode: &[u8], choices: &ModuleChoices) -> Result<Vec<u8>> {
+        let plan = ModulePlan {
+            passes: choices.passes.iter().map(|name| self.passes(name)).collect(),
+            options: choices.options.clone(),
+            inline: choices.inline.iter().cloned().collect(),
+            noinline: choices.noinline.iter().cloned().collect(),
+            is_minsize: choices.is_minsize,
+            omits_frame_pointers: choices.omits_frame_pointers,
+            features: choices.features.clone(),
+            removed_attributes: choices.removed_attributes.clone(),
+            strips_debug_information: choices.strips_debug_information,
+        };
+        Ok(self.ask(|reply| WorkerRequest::Optimize(lend(bitcode), Cow::Borrowed(&plan), reply))?.into_vec())
+    }
+
+    fn function_plan(&self, choices: &FunctionChoices, number: usize) -> Result<FunctionPlan> {
+        let step = |name: &String| match ATTRIBUTES.into_iter().find(|(known, _)| known == name) {
+            Some((_, step)) => Ok(step),
+            None => Some(self.passes(name))
+                .filter(|passes| passes.pipeline.is_local())
+                .map(FunctionStep::Run)
+                .ok_or_else(|| Error::invalid(format!("{name} is not a pass that works on one function"))),
+        };
+        let mut plan = FunctionPlan { number, ..FunctionPlan::default() };
+        for (function, words) in choices {
+            let (mut options, names): (Vec<_>, Vec<_>) = words.iter().cloned().partition(|word| word.starts_with('-'));
+            options.sort();
+            plan.options.extend((!options.is_empty()).then(|| (function.clone(), options)));
+            plan.steps.insert(function.clone(), names.iter().map(step).collect::<Result<_>>()?);
+        }
+        Ok(plan)
+    }
+
+    /// Applies the functions' own choices to an optimised module, and gives its parts, each with the options that it
+    /// is to be compiled with. The modules of one link must have different numbers.
+    pub fn split(&self, bitcode: &[u8], choices: &FunctionChoices, number: usize) -> Result<Vec<(Vec<String>, Vec<u8>)>> {
+        let plan = self.function_plan(choices, number)?;
+        let parts = self.ask(|reply| WorkerRequest::Split(lend(bitcode), Cow::Borrowed(&plan), reply))?;
+        Ok(parts.into_iter().map(|part| (part.options, part.bitcode.into_vec())).collect())
+    }
+
+    /// The same for an estimate. `options` are the code generator's for all functions. Those that make one function's
+    /// code depend on another's are turned off.
+    pub fn estimate(
+        &self,
+        bitcode: &[u8],
+        choices: &FunctionChoices,
+        options: &[String],
+        known: &BTreeSet<u64>,
+    ) -> Result<Estimate> {
+        let plan = self.function_plan(choices, 0)?;
+        let probed = self.ask(|reply| WorkerRequest::Probe(lend(bitcode), Cow::Borrowed(&plan), Cow::Borrowed(known), reply))?;
+        let apart = ["-enable-machine-outliner=never", "-enable-ipra=false"].map(String::from);
+        let objects = probed.parts.iter().map(|part| {
+            let (options, machine) = ([options, &part.options, &apart].concat(), Cow::Borrowed(&self.machine));
+            let object = self.ask(|reply| WorkerRequest::Emit(lend(&part.bitcode), machine.clone(), options.clone(), reply));
+            object.map(|object| object.into_vec())
+        });
+        Ok(Estimate { objects: objects.collect::<Result<_>>()?, functions: probed.functions })
+    }
+
+    /// Each function that a module defines, with those of them that it calls.
+    pub fn calls(&self, bitcode: &[u8]) -> Result<Vec<(String, Vec<String>)>> {
+        self.ask(|reply| WorkerRequest::Calls(lend(bitcode), reply))
+    }
+}
+
+fn lend(bitcode: &[u8]) -> Cow<'_, Bytes> {
+    Cow::Borrowed(Bytes::new(bitcode))
+}
