@@ -30,6 +30,7 @@ mod files;
 mod grpc;
 #[cfg(feature = "llvm")]
 mod linked;
+mod page;
 #[cfg(feature = "llvm")]
 pub mod recipe;
 pub mod reduce;

@@ -16,6 +16,7 @@ from optgym._env import Score, Verdict
 from optgym._native import __version__
 from optgym._registry import ENVIRONMENTS, PRESETS, make, make_vec, register_all
 from optgym._search import Progress, SearchResult, load_results, replay, search
+from optgym._tune import TuneResult, tune
 from optgym._vector import VectorEnv
 from optgym.errors import OptgymError
 
@@ -30,6 +31,7 @@ __all__ = [
     "Score",
     "SearchResult",
     "State",
+    "TuneResult",
     "VectorEnv",
     "Verdict",
     "__version__",
@@ -41,6 +43,7 @@ __all__ = [
     "replay",
     "search",
     "spaces",
+    "tune",
 ]
 
 # Pickles from version 0.1.0 name the module so.

@@ -70,6 +70,10 @@ class SearchResult:
 def encode_search(arguments: Mapping[str, Any]) -> str:
     for key in arguments.keys() - SearchArguments.__annotations__.keys():
         raise TypeError(str(_unknown("search argument", key, SearchArguments.__annotations__)))
+    return encode_settings(arguments)
+
+
+def encode_settings(arguments: Mapping[str, Any]) -> str:
     if arguments.get("seconds") is not None and arguments.get("steps") is not None:
         raise InvalidArgumentError("a search takes seconds or steps, not both")
 

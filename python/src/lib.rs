@@ -11,6 +11,7 @@ mod convert;
 mod describe;
 mod env;
 mod search;
+mod tune;
 mod vector;
 
 use pyo3::prelude::*;
@@ -48,6 +49,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<vector::Vector>()?;
     module.add_function(wrap_pyfunction!(environments, module)?)?;
     module.add_function(wrap_pyfunction!(start_of, module)?)?;
+    module.add_function(wrap_pyfunction!(tune::tune, module)?)?;
     module.add_function(wrap_pyfunction!(search::search, module)?)?;
     module.add_function(wrap_pyfunction!(search::is_measured, module)?)?;
     module.add_function(wrap_pyfunction!(search::saving, module)?)?;

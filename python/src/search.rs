@@ -27,18 +27,20 @@ struct Settings {
     experimental: Option<bool>,
 }
 
+pub fn budget(seconds: Option<f64>, steps: Option<u64>) -> optgym::Result<Option<Budget>> {
+    let time = |seconds| {
+        Duration::try_from_secs_f64(seconds).map_err(|_| Error::invalid(format!("{seconds} is not a time")))
+    };
+    Ok(steps.map(Budget::Steps).or(seconds.map(time).transpose()?.map(Budget::Time)))
+}
+
 impl Settings {
     fn search(self) -> optgym::Result<Search> {
         let mut search = Search::default();
         if let Some(name) = self.strategy {
             search.strategy = name.parse()?;
         }
-        if let Some(seconds) = self.seconds {
-            let time = Duration::try_from_secs_f64(seconds);
-            search.budget =
-                Budget::Time(time.map_err(|_| Error::invalid(format!("{seconds} is not a time")))?);
-        }
-        search.budget = self.steps.map_or(search.budget, Budget::Steps);
+        search.budget = budget(self.seconds, self.steps)?.unwrap_or(search.budget);
         search.jobs = self.jobs.map(|jobs| jobs.get().into());
         search.patience = self.patience.map_or(search.patience, Into::into);
         search.prior = self.prior.map(optgym::search::load_prior).transpose()?;

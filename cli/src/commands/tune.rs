@@ -90,7 +90,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut tune = Tune::new(args.build);
-    (tune.artifact, tune.test, tune.recipe, tune.exclude) = (args.artifact, args.test, args.recipe, args.exclude);
+    (tune.artifact, tune.test, tune.recipe, tune.exclude) =
+        (args.artifact, args.test, args.recipe, args.exclude);
     (tune.seed, tune.experimental, tune.flags_only) = (args.seed, args.experimental, args.flags_only);
     tune.budget = args.steps.map_or(Budget::Time(args.time), Budget::Steps);
     tune.jobs = args.jobs.map_or(tune.jobs, |jobs| jobs.get().into());
@@ -105,15 +106,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let tuned = tune.run(display())?;
     if args.json { print(tuned.to_json()) } else { print_tuned(&tuned) }?;
     if tune.recipe.is_some() && !tuned.recipe.ends_with(optgym::recipe::FILE_NAME) {
-        eprintln!("notice: a build finds this recipe only with {}={}", optgym::recipe::VARIABLE, shell_line([tuned.recipe.to_string_lossy()]));
+        eprintln!(
+            "notice: a build finds this recipe only with {}={}",
+            optgym::recipe::VARIABLE,
+            shell_line([tuned.recipe.to_string_lossy()])
+        );
     }
     args.report.map_or(Ok(()), |path| tuned.write_report(path))?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn display() -> impl FnMut(Event) {
-    let style = ProgressStyle::with_template("[{bar:24}] {elapsed} {wide_msg}").expect("the template is valid");
-    let bar = ProgressBar::new(1000).with_style(style.progress_chars("=> ")).with_finish(ProgressFinish::AndClear);
+    let style =
+        ProgressStyle::with_template("[{bar:24}] {elapsed} {wide_msg}").expect("the template is valid");
+    let bar =
+        ProgressBar::new(1000).with_style(style.progress_chars("=> ")).with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(Duration::from_millis(250));
     let (is_terminal, mut last_line) = (std::io::stderr().is_terminal(), Instant::now());
     move |event| match event {
@@ -149,24 +156,42 @@ fn print_tuned(tuned: &Tuned) -> Result<()> {
     let mut rows = vec![
         row("stock", format!("{} bytes", tuned.stock)),
         row("best", format!("{} bytes", tuned.best)),
-        row("saving", format!("{} bytes, {:.1}% against stock", tuned.stock - tuned.best, 100.0 * tuned.saving())),
-        row("validated", tuned.not_validated_because.as_ref().map_or("yes".into(), |why| format!("no: {why}"))),
+        row(
+            "saving",
+            format!("{} bytes, {:.1}% against stock", tuned.stock - tuned.best, 100.0 * tuned.saving()),
+        ),
+        row(
+            "validated",
+            tuned.not_validated_because.as_ref().map_or("yes".into(), |why| format!("no: {why}")),
+        ),
         row("recipe", shown(&tuned.recipe)),
     ];
     for (name, flags) in [("compile flags", &tuned.compile_flags), ("link flags", &tuned.link_flags)] {
-        rows.extend(flags.as_ref().map(|flags| row(name, if flags.is_empty() { "none".into() } else { shell_line(flags) })));
+        rows.extend(
+            flags
+                .as_ref()
+                .map(|flags| row(name, if flags.is_empty() { "none".into() } else { shell_line(flags) })),
+        );
     }
     rows.extend(tuned.banned.iter().map(|choice| row("banned", choice)));
     for advice in &tuned.advice {
         let flags = shell_line(&advice.flags);
-        rows.push(row("advice", format!("{flags} would save {} bytes more, and give up {}", advice.saves, advice.gives_up)));
+        rows.push(row(
+            "advice",
+            format!("{flags} would save {} bytes more, and give up {}", advice.saves, advice.gives_up),
+        ));
     }
     print_table("  ", &rows)
 }
 
 fn print_checked(checked: &Checked) -> Result<()> {
     print(format!("{}: every entry was applied", one_line(&shown(&checked.recipe))))?;
-    let size = checked.artifact.as_ref().zip(checked.best).map(|(path, bytes)| row("artifact", format!("{}, {bytes} bytes", shown(path))));
-    let validated = if checked.validated { "yes" } else { "no: no test that runs its code has passed on these bytes" };
+    let size = checked
+        .artifact
+        .as_ref()
+        .zip(checked.best)
+        .map(|(path, bytes)| row("artifact", format!("{}, {bytes} bytes", shown(path))));
+    let validated =
+        if checked.validated { "yes" } else { "no: no test that runs its code has passed on these bytes" };
     print_table("  ", &size.into_iter().chain([row("validated", validated)]).collect::<Vec<_>>())
 }

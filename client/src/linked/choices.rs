@@ -39,7 +39,11 @@ impl fmt::Display for Choice {
         match scope {
             Scope::Unit(name) => write!(f, "{word} in unit {name}"),
             Scope::Function(name) => write!(f, "{word} in function {name}"),
-            _ => write!(f, "{word} in {}", KEYS.iter().find(|(known, _)| known == scope).map_or("", |key| key.1)),
+            _ => write!(
+                f,
+                "{word} in {}",
+                KEYS.iter().find(|(known, _)| known == scope).map_or("", |key| key.1)
+            ),
         }
     }
 }
@@ -87,7 +91,10 @@ impl Choices {
         if is_sequence || !self.has(&scope, &word) {
             let is_names = matches!(scope, Scope::Inline | Scope::NoInline);
             let words = self.0.entry(scope).or_default();
-            words.insert(if is_names { words.partition_point(|each| *each < word) } else { words.len() }, word);
+            words.insert(
+                if is_names { words.partition_point(|each| *each < word) } else { words.len() },
+                word,
+            );
         }
     }
 
@@ -118,11 +125,15 @@ impl Choices {
 
     /// Each function that has words of its own.
     pub fn functions(&self) -> impl Iterator<Item = (&String, &[String])> {
-        self.scopes().filter_map(|(scope, words)| if let Scope::Function(name) = scope { Some((name, words)) } else { None })
+        self.scopes().filter_map(
+            |(scope, words)| if let Scope::Function(name) = scope { Some((name, words)) } else { None },
+        )
     }
 
     pub fn units(&self) -> impl Iterator<Item = (&String, &[String])> {
-        self.scopes().filter_map(|(scope, words)| if let Scope::Unit(name) = scope { Some((name, words)) } else { None })
+        self.scopes().filter_map(
+            |(scope, words)| if let Scope::Unit(name) = scope { Some((name, words)) } else { None },
+        )
     }
 }
 

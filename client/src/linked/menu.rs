@@ -60,8 +60,11 @@ pub struct Row {
 impl Row {
     /// A word that starts with `-Wl,` or `--specs` is for the link.
     pub fn knob(&self) -> Knob {
-        let is_for_link = |word: &str| ["-Wl,", "--specs", "-no-pie"].iter().any(|start| word.starts_with(start));
-        let choice = |word: &String| Choice(if is_for_link(word) { Scope::Link } else { Scope::Compile }, word.clone());
+        let is_for_link =
+            |word: &str| ["-Wl,", "--specs", "-no-pie"].iter().any(|start| word.starts_with(start));
+        let choice = |word: &String| {
+            Choice(if is_for_link(word) { Scope::Link } else { Scope::Compile }, word.clone())
+        };
         Knob(self.values.iter().map(|words| words.iter().map(choice).collect()).collect())
     }
 
@@ -97,7 +100,11 @@ pub fn rows(table: &'static str, filter: Filter<'_>) -> Vec<Row> {
         let is_wanted = (targets == "*" || targets.split(',').any(is_target))
             && (filter.allows_experimental || !kind.ends_with('!'));
         let values = words.flat_map(alternatives).map(|value| value.split('&').map(String::from).collect());
-        is_wanted.then(|| Row { kind: kind.trim_end_matches('!'), values: values.collect(), comment: comment.trim() })
+        is_wanted.then(|| Row {
+            kind: kind.trim_end_matches('!'),
+            values: values.collect(),
+            comment: comment.trim(),
+        })
     };
     table.lines().filter_map(row).collect()
 }
@@ -115,13 +122,17 @@ mod tests {
 
     #[test]
     fn a_table_gives_the_rows_of_a_target_and_a_tier() {
-        let table = "# a comment\nflag * -a=1|2 -b&-Wl,-c\nflag! * -new\nflag x86,wasm -d\nadvice arm -e # speed";
+        let table =
+            "# a comment\nflag * -a=1|2 -b&-Wl,-c\nflag! * -new\nflag x86,wasm -d\nadvice arm -e # speed";
         let found = rows(table, Filter { machine: "arm", allows_experimental: false });
         assert_eq!(found.iter().map(|row| row.kind).collect::<Vec<_>>(), ["flag", "advice"]);
         assert_eq!((found[0].words(), found[1].comment), (vec!["-a=1".into(), "-a=2".into()], "speed"));
         let knob = found[0].knob();
         let last = knob.set(&knob.set(&Choices::default(), Some(0)), Some(2));
-        assert_eq!((last.get(&Scope::Compile), last.get(&Scope::Link)), (&["-b".to_owned()][..], &["-Wl,-c".to_owned()][..]));
+        assert_eq!(
+            (last.get(&Scope::Compile), last.get(&Scope::Link)),
+            (&["-b".to_owned()][..], &["-Wl,-c".to_owned()][..])
+        );
         assert_eq!(knob.value_in(&last), Some(2));
         assert_eq!(rows(table, Filter { machine: "x86_64", allows_experimental: true }).len(), 3);
     }

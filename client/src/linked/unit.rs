@@ -111,7 +111,9 @@ pub fn sources(words: &[Word]) -> Vec<Source> {
         if let Some(name) = value_of(word, "-x") {
             language = Some(name.to_owned()).filter(|name| name != "none");
         } else if !word.0.starts_with('-')
-            && (language.is_some() || paths::is_c_family(&word.0) || matches!(&*paths::extension(&word.0), "s" | "sx" | "ll"))
+            && (language.is_some()
+                || paths::is_c_family(&word.0)
+                || matches!(&*paths::extension(&word.0), "s" | "sx" | "ll"))
         {
             sources.push(Source { position, path: word.0.clone(), language: language.clone() });
         }
@@ -121,7 +123,9 @@ pub fn sources(words: &[Word]) -> Vec<Source> {
 
 /// A command's flags for compiling any one of its sources to a file that the caller names.
 pub fn compile_flags(words: &[Word]) -> impl Iterator<Item = &Word> {
-    words.iter().filter(|(flag, _)| flag.starts_with('-') && !listed(OUTPUTS, flag) && !listed(FOR_LINK, flag) && flag != "-shared")
+    words.iter().filter(|(flag, _)| {
+        flag.starts_with('-') && !listed(OUTPUTS, flag) && !listed(FOR_LINK, flag) && flag != "-shared"
+    })
 }
 
 /// Whether the last of these flags that speaks of LTO turns it on.
@@ -132,7 +136,11 @@ pub fn asks_for_lto<'a>(flags: impl DoubleEndedIterator<Item = &'a String>) -> b
 impl Source {
     /// Its words for a command of its own.
     pub fn words(&self) -> Vec<String> {
-        self.language.iter().flat_map(|name| ["-x".to_owned(), name.clone()]).chain([self.path.clone()]).collect()
+        self.language
+            .iter()
+            .flat_map(|name| ["-x".to_owned(), name.clone()])
+            .chain([self.path.clone()])
+            .collect()
     }
 
     pub fn is_c_family(&self) -> bool {
@@ -158,9 +166,13 @@ impl Compiling<'_> {
             }
             _ => self.preprocessed(source)?,
         };
-        let flags: Vec<_> = compile_flags(self.words).filter(|(flag, _)| !listed(PREPROCESSING, flag)).flat_map(whole).collect();
+        let flags: Vec<_> = compile_flags(self.words)
+            .filter(|(flag, _)| !listed(PREPROCESSING, flag))
+            .flat_map(whole)
+            .collect();
         let mut packed = flate2::write::DeflateEncoder::new(Vec::new(), Compression::fast());
-        let packed = packed.write_all(&code).and_then(|()| packed.finish()).expect("a vector takes any write");
+        let packed =
+            packed.write_all(&code).and_then(|()| packed.finish()).expect("a vector takes any write");
         let path = self.directory.join(&source.path);
         Ok(Unit {
             recipe: recipe.into(),
@@ -169,7 +181,11 @@ impl Compiling<'_> {
             compiler: self.compiler.into(),
             directory: self.directory.into(),
             level: self.level().into(),
-            is_lto: if let Form::Bitcode(back_end) = &form { back_end.is_lto } else { asks_for_lto(flags.iter()) },
+            is_lto: if let Form::Bitcode(back_end) = &form {
+                back_end.is_lto
+            } else {
+                asks_for_lto(flags.iter())
+            },
             flags,
             form,
             code: Arc::new(packed.into()),
@@ -180,14 +196,24 @@ impl Compiling<'_> {
         if let Some((flag, _)) = self.words.iter().find(|(flag, _)| listed(OBSTACLES, flag)) {
             return Err(Error::unsupported(format!("no recipe can be applied with {flag}")));
         } else if matches!(self.level(), "-O0" | "-Og") {
-            return Err(Error::unsupported("no recipe can be applied to a debug build, with -O0, -Og or no -O"));
+            return Err(Error::unsupported(
+                "no recipe can be applied to a debug build, with -O0, -Og or no -O",
+            ));
         }
         let is_cxx = match &source.language {
             Some(name) => name == "c++",
-            None => !source.path.ends_with(".c") || self.compiler.file_name().unwrap_or_default().to_string_lossy().contains("++"),
+            None => {
+                !source.path.ends_with(".c")
+                    || self.compiler.file_name().unwrap_or_default().to_string_lossy().contains("++")
+            }
         };
         let flags = compile_flags(self.words).flat_map(whole);
-        let code = tool(self.compiler, self.directory).args(flags).args(["-w", "-E"]).args(source.words()).run()?.stdout;
+        let code = tool(self.compiler, self.directory)
+            .args(flags)
+            .args(["-w", "-E"])
+            .args(source.words())
+            .run()?
+            .stdout;
         Ok((Form::Preprocessed(if is_cxx { "c++-cpp-output" } else { "cpp-output" }.into()), code))
     }
 }
@@ -196,7 +222,11 @@ impl Compiling<'_> {
 /// fill up with trials.
 pub fn tool(program: &Path, directory: &Path) -> Command {
     let directory = if directory.is_dir() { directory } else { Path::new("/") };
-    Command::new(program).current_dir(directory).timeout(TOOL_LIMIT).memory_limit(None).env("CCACHE_DISABLE", "1")
+    Command::new(program)
+        .current_dir(directory)
+        .timeout(TOOL_LIMIT)
+        .memory_limit(None)
+        .env("CCACHE_DISABLE", "1")
 }
 
 impl Unit {
@@ -219,11 +249,14 @@ impl Unit {
         let mut trailer = match object {
             _ if is_elf(object) => vec![0; object.len() % 2],
             // A block of an unknown kind, which readers skip: its id, 99, and its length in words.
-            _ if object.starts_with(BITCODE_MAGIC) => [1 | 99 << 2 | 2 << 10, room as u32 / 4].map(u32::to_le_bytes).concat(),
+            _ if object.starts_with(BITCODE_MAGIC) => {
+                [1 | 99 << 2 | 2 << 10, room as u32 / 4].map(u32::to_le_bytes).concat()
+            }
             // A custom section, by a name that the linker does not copy to its output.
             _ if object.starts_with(WASM_MAGIC) => {
                 let name = b"\x08.llvmcmd";
-                let length = (0..5).map(|at| ((name.len() + room) >> (7 * at)) as u8 & 0x7f | if at < 4 { 0x80 } else { 0 });
+                let length = (0..5)
+                    .map(|at| ((name.len() + room) >> (7 * at)) as u8 & 0x7f | if at < 4 { 0x80 } else { 0 });
                 [0].into_iter().chain(length).chain(*name).collect()
             }
             _ => return Err(Error::unsupported("its object is not ELF, bitcode or WebAssembly")),
@@ -251,14 +284,19 @@ impl Unit {
     /// The recipe that an object names, or the last member of an archive.
     pub fn recipe_in(path: &Path) -> Option<PathBuf> {
         let file = std::fs::read(Some(path).filter(|path| Self::may_be_in(path))?).ok()?;
-        let last = ArchiveFile::parse(&*file).ok().and_then(|archive| archive.members().last()?.ok()?.data(&*file).ok());
+        let last = ArchiveFile::parse(&*file)
+            .ok()
+            .and_then(|archive| archive.members().last()?.ok()?.data(&*file).ok());
         Some(Self::detach(last.unwrap_or(&file)).1?.recipe)
     }
 
     /// Whether a file ends as an object with a unit does, or an archive whose last member is one.
     pub fn may_be_in(path: &Path) -> bool {
         let mut end = [0; MARK.len() + 1];
-        let read = |file: std::fs::File| file.read_exact_at(&mut end, file.metadata()?.len().saturating_sub(9));
-        path.is_file() && std::fs::File::open(path).and_then(read).is_ok() && (end.starts_with(MARK) || end.ends_with(MARK))
+        let read =
+            |file: std::fs::File| file.read_exact_at(&mut end, file.metadata()?.len().saturating_sub(9));
+        path.is_file()
+            && std::fs::File::open(path).and_then(read).is_ok()
+            && (end.starts_with(MARK) || end.ends_with(MARK))
     }
 }

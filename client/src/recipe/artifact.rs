@@ -64,11 +64,14 @@ pub(crate) struct Artifact {
 /// A pattern for sources. One with no `/` is for a file's name, or that of a folder on the way to it.
 pub(crate) fn pattern(text: &str) -> Result<glob::Pattern> {
     let text = text.trim_start_matches("./").trim_end_matches('/');
-    glob::Pattern::new(text).map_err(|error| Error::invalid(format!("{text:?} is not a pattern: {}", error.msg)))
+    glob::Pattern::new(text)
+        .map_err(|error| Error::invalid(format!("{text:?} is not a pattern: {}", error.msg)))
 }
 
 pub(crate) fn is_match(pattern: &glob::Pattern, source: &Path) -> bool {
-    source.ancestors().any(|path| pattern.matches_path(path) || path.file_name().is_some_and(|name| pattern.matches_path(name.as_ref())))
+    source.ancestors().any(|path| {
+        pattern.matches_path(path) || path.file_name().is_some_and(|name| pattern.matches_path(name.as_ref()))
+    })
 }
 
 impl Artifact {
@@ -77,8 +80,25 @@ impl Artifact {
         let (levels, folders, exclude, left_alone, flags_only, validated, banned) = Default::default();
         let (passes, compile, link, inline, noinline, units, functions) = Default::default();
         Self {
-            path, tool, machine, levels, folders, exclude, left_alone, flags_only, stock_bytes, tuned_bytes: stock_bytes,
-            validated, passes, compile, link, inline, noinline, banned, units, functions,
+            path,
+            tool,
+            machine,
+            levels,
+            folders,
+            exclude,
+            left_alone,
+            flags_only,
+            stock_bytes,
+            tuned_bytes: stock_bytes,
+            validated,
+            passes,
+            compile,
+            link,
+            inline,
+            noinline,
+            banned,
+            units,
+            functions,
         }
     }
 
@@ -93,12 +113,17 @@ impl Artifact {
         let units = self.units.iter().map(|(name, words)| (Scope::Unit(name.clone()), words));
         let functions = self.functions.iter().map(|(name, words)| (Scope::Function(name.clone()), words));
         let scopes = whole.into_iter().chain(units).chain(functions);
-        scopes.flat_map(|(scope, words)| words.split_whitespace().map(move |word| Choice(scope.clone(), word.into()))).collect()
+        scopes
+            .flat_map(|(scope, words)| {
+                words.split_whitespace().map(move |word| Choice(scope.clone(), word.into()))
+            })
+            .collect()
     }
 
     pub fn set_choices(&mut self, choices: &Choices) {
         let line = |scope| choices.get(&scope).join(" ");
-        (self.passes, self.compile, self.link) = (line(Scope::Passes), line(Scope::Compile), line(Scope::Link));
+        (self.passes, self.compile, self.link) =
+            (line(Scope::Passes), line(Scope::Compile), line(Scope::Link));
         (self.inline, self.noinline) = (line(Scope::Inline), line(Scope::NoInline));
         self.units = choices.units().map(|(name, words)| (name.clone(), words.join(" "))).collect();
         self.functions = choices.functions().map(|(name, words)| (name.clone(), words.join(" "))).collect();
@@ -121,7 +146,11 @@ impl Artifact {
         let (name, home) = (relative(folder, source), relative(folder, source.parent().unwrap_or(source)));
         self.folders.iter().any(|own| Path::new(own) == home)
             && !self.left_alone.iter().any(|own| Path::new(own) == name)
-            && !self.exclude.iter().filter_map(|text| pattern(text).ok()).any(|pattern| is_match(&pattern, &name))
+            && !self
+                .exclude
+                .iter()
+                .filter_map(|text| pattern(text).ok())
+                .any(|pattern| is_match(&pattern, &name))
             && !self.choices().is_empty()
     }
 }
@@ -133,7 +162,14 @@ mod tests {
     #[test]
     fn a_pattern_names_files_and_folders_at_any_depth() {
         let source = Path::new("lib/crypto/aes.c");
-        for (text, matches) in [("aes.c", true), ("crypto", true), ("./lib/crypto/", true), ("lib/*.c", true), ("*.cpp", false), ("rypto", false)] {
+        for (text, matches) in [
+            ("aes.c", true),
+            ("crypto", true),
+            ("./lib/crypto/", true),
+            ("lib/*.c", true),
+            ("*.cpp", false),
+            ("rypto", false),
+        ] {
             assert_eq!(is_match(&pattern(text).unwrap(), source), matches, "{text}");
         }
     }

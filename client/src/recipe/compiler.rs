@@ -31,12 +31,17 @@ pub(super) struct Given {
 
 impl Given {
     pub fn with_flags(&self, flags: impl IntoIterator<Item = String>) -> Self {
-        Self { args: self.args.iter().cloned().chain(flags.into_iter().map(Into::into)).collect(), ..self.clone() }
+        Self {
+            args: self.args.iter().cloned().chain(flags.into_iter().map(Into::into)).collect(),
+            ..self.clone()
+        }
     }
 
     /// The program to start, and the compiler's name if that comes after it.
     fn start(&self) -> (&std::ffi::OsStr, Option<&PathBuf>) {
-        self.launcher.as_deref().map_or((self.compiler.as_os_str(), None), |launcher| (launcher, Some(&self.compiler)))
+        self.launcher
+            .as_deref()
+            .map_or((self.compiler.as_os_str(), None), |launcher| (launcher, Some(&self.compiler)))
     }
 
     /// This process becomes the compiler. It returns only if that cannot be run.
@@ -51,7 +56,8 @@ impl Given {
         let has_colour = std::io::stderr().is_terminal()
             && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty())
             && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
-        let (colour, (program, compiler)) = (has_colour.then_some("-fdiagnostics-color=always"), self.start());
+        let (colour, (program, compiler)) =
+            (has_colour.then_some("-fdiagnostics-color=always"), self.start());
         let command = Command::new(program).timeout(Duration::from_secs(7 * 24 * 3600)).memory_limit(None);
         let output = command.args(compiler).args(colour).args(&self.args).output()?;
         let status = match output.exit {

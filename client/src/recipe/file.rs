@@ -73,7 +73,8 @@ pub(crate) struct Recipe {
 impl Recipe {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = files::read(path, MAX_BYTES)?;
-        let Stored { entries, artifacts, .. } = parse(&bytes).map_err(|error| error.context(path.display()))?;
+        let Stored { entries, artifacts, .. } =
+            parse(&bytes).map_err(|error| error.context(path.display()))?;
         Ok(Self { entries, artifacts, ..Self::empty(path)? })
     }
 
@@ -106,10 +107,14 @@ impl Recipe {
     pub fn write(mut self) -> Result<()> {
         self.entries.sort_by(|a, b| (a.identity(), &a.code_digest).cmp(&(b.identity(), &b.code_digest)));
         self.artifacts.sort_by(|a, b| a.path.cmp(&b.path));
-        let (format_version, command) = if self.artifacts.is_empty() { (1, "search") } else { (FORMAT_VERSION, "tune") };
+        let (format_version, command) =
+            if self.artifacts.is_empty() { (1, "search") } else { (FORMAT_VERSION, "tune") };
         let stored = Stored { format_version, artifacts: self.artifacts, entries: self.entries };
         let text = toml::to_string_pretty(&stored).expect("a recipe holds only strings, numbers and lists");
-        files::replace(&self.path, format!("# Written by `optgym {command}`, and applied by `optgym cc`. Check it in.\n{text}"))
+        files::replace(
+            &self.path,
+            format!("# Written by `optgym {command}`, and applied by `optgym cc`. Check it in.\n{text}"),
+        )
     }
 }
 
@@ -119,8 +124,13 @@ fn parse(bytes: &[u8]) -> Result<Stored> {
         format_version: Option<i64>,
     }
     let text = text::decode(bytes)?;
-    if let Some(at) = text.lines().position(|line| ["<<<<<<<", ">>>>>>>"].iter().any(|mark| line.starts_with(mark))) {
-        return Err(Error::invalid(format!("line {} marks a merge conflict; keep either side, or tune again", at + 1)));
+    if let Some(at) =
+        text.lines().position(|line| ["<<<<<<<", ">>>>>>>"].iter().any(|mark| line.starts_with(mark)))
+    {
+        return Err(Error::invalid(format!(
+            "line {} marks a merge conflict; keep either side, or tune again",
+            at + 1
+        )));
     }
     let invalid = |error: toml::de::Error| {
         let line = 1 + text[..error.span().map_or(0, |span| span.start)].matches('\n').count();

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use optgym_proto::{Digest, Result};
 
 use super::artifact::Artifact;
-use super::watch::{Request, Watcher};
-use crate::linked::unit::{Family, Unit};
-use crate::benchmark::paths::{is_c_family, normal};
 use super::file::{Entry, Recipe, source_digest};
+use super::watch::{Request, Watcher};
 use super::{FILE_NAME, VARIABLE};
 use crate::benchmark::flags::is_link_input;
+use crate::benchmark::paths::{is_c_family, normal};
 use crate::benchmark::words::expand;
+use crate::linked::unit::{Family, Unit};
 
 /// The recipes that a command in one folder can reach. Each is read once.
 pub(super) struct Recipes<'a> {
@@ -90,7 +90,9 @@ impl Recipes<'_> {
         }
         let from_here = self.here.ancestors().take_while(|folder| !file.starts_with(folder));
         let paths = file.ancestors().skip(1).chain(from_here).map(|folder| folder.join(FILE_NAME));
-        paths.filter(|path| path.metadata().is_ok_and(|file| file.is_file() && is_trusted(&file, owner))).collect()
+        paths
+            .filter(|path| path.metadata().is_ok_and(|file| file.is_file() && is_trusted(&file, owner)))
+            .collect()
     }
 
     /// The nearest recipe whose artifacts have a source, and those.
@@ -98,7 +100,12 @@ impl Recipes<'_> {
         let Ok(source) = Path::new(source).canonicalize() else { return Ok(None) };
         for path in self.paths_for(&source, &source) {
             let recipe = self.recipe(path)?;
-            let found: Vec<_> = recipe.artifacts.iter().filter(|entry| entry.covers(recipe.folder(), &source)).cloned().collect();
+            let found: Vec<_> = recipe
+                .artifacts
+                .iter()
+                .filter(|entry| entry.covers(recipe.folder(), &source))
+                .cloned()
+                .collect();
             if !found.is_empty() {
                 return Ok(Some((recipe.path.clone(), found)));
             }
@@ -111,7 +118,10 @@ impl Recipes<'_> {
     pub fn paths_around(&self, words: &[String]) -> Vec<PathBuf> {
         let words = expand(words, self.here).unwrap_or_default();
         let files = words.iter().flat_map(|word| word.strip_prefix("-Wl,").unwrap_or(word).split(','));
-        let files: Vec<_> = files.filter(|word| !word.starts_with('-')).filter_map(|word| self.here.join(word).canonicalize().ok()).collect();
+        let files: Vec<_> = files
+            .filter(|word| !word.starts_with('-'))
+            .filter_map(|word| self.here.join(word).canonicalize().ok())
+            .collect();
         let mut paths = self.paths_for(&self.here.join(FILE_NAME), self.here);
         let sources = files.iter().filter(|file| is_c_family(file));
         paths.extend(sources.flat_map(|source| self.paths_for(source, source)));
@@ -122,20 +132,28 @@ impl Recipes<'_> {
 
     /// Whether any of those has an artifact, or cannot be read.
     pub fn may_have_artifacts(&mut self, words: &[String]) -> bool {
-        self.paths_around(words).into_iter().any(|path| !self.recipe(path).is_ok_and(|recipe| recipe.artifacts.is_empty()))
+        self.paths_around(words)
+            .into_iter()
+            .any(|path| !self.recipe(path).is_ok_and(|recipe| recipe.artifacts.is_empty()))
     }
 
     /// The entry for a link's output, and all others. A build may be in another folder than the one that was tuned,
     /// so the name is enough where no entry has the very path.
-    pub fn artifact_for(&mut self, words: &[String], output: &Path) -> Result<(Option<Found>, Vec<Artifact>)> {
+    pub fn artifact_for(
+        &mut self,
+        words: &[String],
+        output: &Path,
+    ) -> Result<(Option<Found>, Vec<Artifact>)> {
         let mut all = Vec::new();
         for path in [self.paths_for(output, self.here), self.paths_around(words)].concat() {
             let recipe = self.recipe(path)?;
             let entries = recipe.artifacts.iter().filter(|entry| entry.tool != Family::Cargo);
             all.extend(entries.map(|entry| Found { recipe: recipe.path.clone(), entry: entry.clone() }));
         }
-        let by_path = all.iter().position(|found| normal(&found.recipe.with_file_name(&found.entry.path)) == output);
-        let by_name = || all.iter().position(|found| Path::new(&found.entry.path).file_name() == output.file_name());
+        let by_path =
+            all.iter().position(|found| normal(&found.recipe.with_file_name(&found.entry.path)) == output);
+        let by_name =
+            || all.iter().position(|found| Path::new(&found.entry.path).file_name() == output.file_name());
         let found = by_path.or_else(by_name).map(|at| all.remove(at));
         Ok((found, all.into_iter().map(|found| found.entry).collect()))
     }
@@ -146,7 +164,17 @@ impl Recipes<'_> {
             Ok(recipe) => {
                 let artifacts = recipe.artifacts.iter().map(|entry| match entry.flags_only {
                     Some(_) => format!("{entry:?}"),
-                    None => format!("{:?}", (entry.tool, &entry.levels, &entry.folders, &entry.exclude, &entry.left_alone, entry.choices().is_empty())),
+                    None => format!(
+                        "{:?}",
+                        (
+                            entry.tool,
+                            &entry.levels,
+                            &entry.folders,
+                            &entry.exclude,
+                            &entry.left_alone,
+                            entry.choices().is_empty()
+                        )
+                    ),
                 });
                 format!("{:?} {:?} {:?}", recipe.path, recipe.entries, artifacts.collect::<Vec<_>>())
             }

@@ -48,7 +48,8 @@ impl TunedCall<'_> {
                 false => self.tuned(index, entries, &mut notice),
             });
             if let Some((watcher, entry)) = self.watcher.zip(entry) {
-                watcher.tell(&Event::Applied { entry, problem: tuned.as_ref().err().map(Error::to_string) })?;
+                watcher
+                    .tell(&Event::Applied { entry, problem: tuned.as_ref().err().map(Error::to_string) })?;
             }
             match tuned {
                 Ok(tuned) => objects.extend(tuned),

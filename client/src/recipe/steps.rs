@@ -44,7 +44,13 @@ struct Wanted {
 }
 
 impl<'a> Step<'a> {
-    pub fn new(given: &'a Given, here: &'a Path, args: &'a [String], words: &'a [Word], watcher: Option<&'a Watcher>) -> Self {
+    pub fn new(
+        given: &'a Given,
+        here: &'a Path,
+        args: &'a [String],
+        words: &'a [Word],
+        watcher: Option<&'a Watcher>,
+    ) -> Self {
         Self { given, here, args, words, watcher, plan: OnceLock::new(), notices: Mutex::default() }
     }
 
@@ -85,23 +91,41 @@ impl<'a> Step<'a> {
     /// The unit of a source, unless it is for another compiler. The watcher or the user hears of an obstacle.
     fn unit(&self, source: &Source, wanted: &Wanted, object: &Path) -> Option<Unit> {
         let unit = || {
-            let plan = self.plan.get_or_init(|| Plan::new(&self.given.compiler, self.here, self.args)).clone()?;
-            let compiling = Compiling { compiler: &self.given.compiler, directory: self.here, words: self.words, plan: &plan };
-            let is_other = wanted.entries.as_ref().is_some_and(|entries| entries.iter().all(|entry| entry.tool != compiling.family()));
+            let plan =
+                self.plan.get_or_init(|| Plan::new(&self.given.compiler, self.here, self.args)).clone()?;
+            let compiling = Compiling {
+                compiler: &self.given.compiler,
+                directory: self.here,
+                words: self.words,
+                plan: &plan,
+            };
+            let is_other = wanted
+                .entries
+                .as_ref()
+                .is_some_and(|entries| entries.iter().all(|entry| entry.tool != compiling.family()));
             if is_other || plan.uses_streams() || !source.is_c_family() {
                 return Ok(None);
             }
-            compiling.unit(source, &wanted.recipe, self.recording().is_some_and(|recording| recording.is_for_flags)).map(Some)
+            compiling
+                .unit(
+                    source,
+                    &wanted.recipe,
+                    self.recording().is_some_and(|recording| recording.is_for_flags),
+                )
+                .map(Some)
         };
         let unit: Result<_> = unit();
         let obstacle = unit.as_ref().err().map(Error::to_string);
         match (&wanted.entries, obstacle) {
             (None, obstacle) => {
-                let [source, object] = [Path::new(&source.path), object].map(|path| resolved(&self.here.join(path)));
+                let [source, object] =
+                    [Path::new(&source.path), object].map(|path| resolved(&self.here.join(path)));
                 let told = self.tell(Event::Compiled { source, object, obstacle });
                 told.unwrap_or_else(|error| self.notice(error.to_string()));
             }
-            (Some(_), Some(obstacle)) => self.notice(format!("{} is compiled without its recipe: {obstacle}", source.path)),
+            (Some(_), Some(obstacle)) => {
+                self.notice(format!("{} is compiled without its recipe: {obstacle}", source.path))
+            }
             (Some(_), None) => {}
         }
         unit.ok().flatten()
@@ -116,22 +140,29 @@ impl<'a> Step<'a> {
 
     fn compile(&self, recipes: &mut Recipes<'_>) -> Result<Option<Finished>> {
         let sources = unit::sources(self.words).into_iter();
-        let mut wanted: Vec<_> = sources.filter_map(|source| Some((self.wanted(&source, recipes)?, source))).collect();
+        let mut wanted: Vec<_> =
+            sources.filter_map(|source| Some((self.wanted(&source, recipes)?, source))).collect();
         for entry in wanted.iter().flat_map(|(wanted, _)| wanted.entries.iter().flatten()) {
             if self.takes_flags_of(entry)? {
                 return Err(self.given.with_flags(entry.choices().get(&Scope::Compile).to_vec()).hand_over());
             }
         }
-        wanted.retain(|(wanted, _)| wanted.entries.as_ref().is_none_or(|all| all.iter().any(|entry| entry.flags_only.is_none())));
+        wanted.retain(|(wanted, _)| {
+            wanted.entries.as_ref().is_none_or(|all| all.iter().any(|entry| entry.flags_only.is_none()))
+        });
         if wanted.is_empty() {
             return Ok(None);
         }
         let named = self.words.iter().rev().find_map(|word| value_of(word, "-o"));
         let unit = |(wanted, source): &(Wanted, Source)| {
-            let object = named.map_or_else(|| Path::new(Path::new(&source.path).file_name().unwrap_or_default()).with_extension("o"), PathBuf::from);
+            let object = named.map_or_else(
+                || Path::new(Path::new(&source.path).file_name().unwrap_or_default()).with_extension("o"),
+                PathBuf::from,
+            );
             Some((self.unit(source, wanted, &object)?, object))
         };
-        let (finished, units) = both(|| self.given.run(), || wanted.iter().filter_map(unit).collect::<Vec<_>>());
+        let (finished, units) =
+            both(|| self.given.run(), || wanted.iter().filter_map(unit).collect::<Vec<_>>());
         let finished = finished?;
         if finished.status != 0 {
             // After an error in the source, that error is all that the user needs.
@@ -144,7 +175,9 @@ impl<'a> Step<'a> {
             match unit.trailer(object) {
                 // A cache may have made the file a link to its own, so it is replaced and not appended to.
                 Ok(trailer) => files::replace(path, [object, &trailer].concat())?,
-                Err(error) => self.notice(format!("{} is compiled without its recipe: {error}", unit.source.display())),
+                Err(error) => {
+                    self.notice(format!("{} is compiled without its recipe: {error}", unit.source.display()))
+                }
             }
         }
         Ok(Some(finished))
@@ -158,8 +191,12 @@ impl<'a> Step<'a> {
         let (finished, output) = (self.given.run()?, resolved(&self.here.join(output_of(self.words))));
         if finished.status == 0 {
             // A later step may copy or strip the output, and give it another extension or folder.
-            let first_word = |path: &Path| path.file_name()?.to_str()?.split(['.', '-', '_']).next().map(str::to_owned);
-            let wanted = Wanted { recipe: self.watcher.expect("it is recording").request.recipe.clone(), entries: None };
+            let first_word =
+                |path: &Path| path.file_name()?.to_str()?.split(['.', '-', '_']).next().map(str::to_owned);
+            let wanted = Wanted {
+                recipe: self.watcher.expect("it is recording").request.recipe.clone(),
+                entries: None,
+            };
             let link = (first_word(&output) == first_word(&recording.artifact)).then(|| {
                 let (link, _) = self.linking().read(|source| self.unit(source, &wanted, &output))?;
                 Ok(link.to_bytes()?.into())
@@ -184,7 +221,10 @@ impl<'a> Step<'a> {
         let Some(found) = found else { return self.link_beside(&others) };
         let is_flags = self.takes_flags_of(&found.entry)?;
         let linked = if is_flags { self.link_with_flags(&found.entry) } else { self.link_tuned(&found) };
-        self.tell(Event::Applied { entry: found.entry.path, problem: linked.as_ref().err().map(Error::to_string) })?;
+        self.tell(Event::Applied {
+            entry: found.entry.path,
+            problem: linked.as_ref().err().map(Error::to_string),
+        })?;
         let error = match linked {
             Ok(finished) => return Ok(Some(finished)),
             Err(error) => error,
@@ -198,7 +238,13 @@ impl<'a> Step<'a> {
     /// Another program's link. Where flags alone have turned LTO on, it may need to know.
     fn link_beside(&self, entries: &[Artifact]) -> Result<Option<Finished>> {
         for entry in entries {
-            let lto: Vec<_> = entry.choices().get(&Scope::Compile).iter().filter(|flag| flag.starts_with("-flto")).cloned().collect();
+            let lto: Vec<_> = entry
+                .choices()
+                .get(&Scope::Compile)
+                .iter()
+                .filter(|flag| flag.starts_with("-flto"))
+                .cloned()
+                .collect();
             if !lto.is_empty() && entry.tool == Family::Clang && self.takes_flags_of(entry)? {
                 return Err(self.given.with_flags(lto).hand_over());
             }
@@ -225,22 +271,33 @@ impl<'a> Step<'a> {
             self.given.run()?;
         }
         let wanted = Wanted { recipe: recipe.clone(), entries: Some(vec![entry.clone()]) };
-        let is_covered = |source: &Source| self.here.join(&source.path).canonicalize().is_ok_and(|path| entry.covers(folder, &path));
-        let (mut link, messages) = linking.read(|source| is_covered(source).then(|| self.unit(source, &wanted, Path::new("")))?)?;
+        let is_covered = |source: &Source| {
+            self.here.join(&source.path).canonicalize().is_ok_and(|path| entry.covers(folder, &path))
+        };
+        let (mut link, messages) = linking
+            .read(|source| is_covered(source).then(|| self.unit(source, &wanted, Path::new("")))?)?;
         keep_units_of(entry, folder, &mut link)?;
 
         let contract = Contract::of(&link)?;
         if contract.stock.machine != entry.machine {
-            return Err(Error::invalid(format!("that is for {}, and this is for {}", entry.machine, contract.stock.machine)));
+            return Err(Error::invalid(format!(
+                "that is for {}, and this is for {}",
+                entry.machine, contract.stock.machine
+            )));
         }
-        let replacement = Relink::new(&link, &contract, folder, Purpose::Build, false)?.replacement(&choices)?;
+        let replacement =
+            Relink::new(&link, &contract, folder, Purpose::Build, false)?.replacement(&choices)?;
         let linked = link.run(&replacement)?;
         let file = std::fs::read(link.output()).map_err(|error| Error::io(link.output().display(), error))?;
         let (stock, tuned) = (contract.stock.bytes, contract.check(&link, &replacement, &file)?);
         if tuned.bytes > stock {
-            return Err(Error::invalid(format!("that now gives {} bytes, and the stock build {stock}; tune again", tuned.bytes)));
+            return Err(Error::invalid(format!(
+                "that now gives {} bytes, and the stock build {stock}; tune again",
+                tuned.bytes
+            )));
         }
-        let state = if entry.validated.as_ref() == Some(&tuned.digest) { "validated" } else { "not validated" };
+        let state =
+            if entry.validated.as_ref() == Some(&tuned.digest) { "validated" } else { "not validated" };
         tracing::info!("{}: tuned from {stock} to {} bytes, {state}", entry.path, tuned.bytes);
         Ok(Finished { status: 0, stdout: linked.stdout, stderr: [messages, linked.stderr].concat() })
     }
@@ -249,8 +306,12 @@ impl<'a> Step<'a> {
 /// Leaves alone the units that an entry is not for.
 fn keep_units_of(entry: &Artifact, folder: &Path, link: &mut Link) -> Result<()> {
     link.leave_alone(|unit| {
-        let has_form = matches!((&unit.form, unit.family), (Form::Bitcode(_), _) | (Form::Preprocessed(_), Family::Gcc));
-        let is_for = has_form && unit.family == entry.tool && entry.has_level(&unit.level) && entry.covers(folder, &unit.source);
+        let has_form =
+            matches!((&unit.form, unit.family), (Form::Bitcode(_), _) | (Form::Preprocessed(_), Family::Gcc));
+        let is_for = has_form
+            && unit.family == entry.tool
+            && entry.has_level(&unit.level)
+            && entry.covers(folder, &unit.source);
         (!is_for).then(String::new)
     });
     if link.units().next().is_none() {

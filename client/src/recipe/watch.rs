@@ -53,7 +53,11 @@ impl Watcher {
     pub fn tell(&self, event: &Event) -> Result<()> {
         let failed = |error| Error::io(self.folder.display(), error);
         let bytes = postcard::to_stdvec(event).map_err(|_| Error::unsupported("a path is not UTF-8"))?;
-        let (_, path) = tempfile::Builder::new().prefix(EVENT).tempfile_in(&self.folder).and_then(|file| Ok(file.keep()?)).map_err(failed)?;
+        let (_, path) = tempfile::Builder::new()
+            .prefix(EVENT)
+            .tempfile_in(&self.folder)
+            .and_then(|file| Ok(file.keep()?))
+            .map_err(failed)?;
         std::fs::write(path, bytes).map_err(failed)
     }
 }
@@ -78,9 +82,16 @@ impl Watch {
 
     /// In the order in which they were written, as far as the clock shows that.
     pub fn events(&self) -> Result<Vec<Event>> {
-        let entries = std::fs::read_dir(self.folder()).map_err(|error| Error::io(self.folder().display(), error))?;
-        let mut files: Vec<_> = entries.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(EVENT)).collect();
+        let entries =
+            std::fs::read_dir(self.folder()).map_err(|error| Error::io(self.folder().display(), error))?;
+        let mut files: Vec<_> = entries
+            .flatten()
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with(EVENT))
+            .collect();
         files.sort_by_cached_key(|file| file.metadata().and_then(|file| file.modified()).ok());
-        files.iter().map(|file| postcard::from_bytes(&self.0.read(file.file_name())?).map_err(|_| other_version())).collect()
+        files
+            .iter()
+            .map(|file| postcard::from_bytes(&self.0.read(file.file_name())?).map_err(|_| other_version()))
+            .collect()
     }
 }

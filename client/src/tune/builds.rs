@@ -25,7 +25,8 @@ use crate::recipe::watch::{self, Recording};
 
 pub(super) fn tune(tune: &Tune, tell: &dyn Fn(Event)) -> Result<Tuned> {
     let (began, (project, recipe)) = (Instant::now(), tune.open()?);
-    let artifact = tune.artifact.as_ref().ok_or_else(|| Error::invalid("name the artifact that the build links"))?;
+    let artifact =
+        tune.artifact.as_ref().ok_or_else(|| Error::invalid("name the artifact that the build links"))?;
     let artifact = resolved(&project.directory.join(artifact));
     tune.exclude.iter().try_for_each(|text| pattern(text).map(drop))?;
     tell(Event::Stage("building with no recipe".into()));
@@ -57,19 +58,25 @@ impl Setup<'_> {
     fn with_cargo(&self) -> Result<Tuned> {
         let Self { tune, project, .. } = *self;
         if tune.flags_only || !tune.exclude.is_empty() {
-            return Err(Error::invalid("with cargo every choice is a setting for the whole build, so flags alone and exclusions do not apply"));
+            return Err(Error::invalid(
+                "with cargo every choice is a setting for the whole build, so flags alone and exclusions do not apply",
+            ));
         }
         let tool = Cargo::new(&tune.build, &project.directory, self.artifact)?;
         let path = cargo::configuration_file(&project.directory);
-        let (own, ours) = cargo::split_configuration(&cargo::read_configuration(&path)?).map_err(|error| error.context(path.display()))?;
-        cargo::join_configuration(&own, &tool.sample_settings()).map_err(|error| error.context(path.display()))?;
+        let (own, ours) = cargo::split_configuration(&cargo::read_configuration(&path)?)
+            .map_err(|error| error.context(path.display()))?;
+        cargo::join_configuration(&own, &tool.sample_settings())
+            .map_err(|error| error.context(path.display()))?;
         // cargo would add the flags of a trial to those of an earlier recipe.
         let swap = (!ours.is_empty()).then(|| Swap::new(&path, own.as_bytes())).transpose()?;
 
         tune.until_interrupted(|| project.run("the build", None))?;
         let (started, stock) = (Instant::now(), project.read(self.artifact, &[])?);
         if let Some(why) = tool.flags_obstacle() {
-            (self.tell)(Event::Notice(format!("only the profile is tuned, and no flag of rustc's, since {why}")));
+            (self.tell)(Event::Notice(format!(
+                "only the profile is tuned, and no flag of rustc's, since {why}"
+            )));
         }
         let (entry, earlier) = self.entries(self.artifact, Family::Cargo, &stock)?;
         let install = |choices: &Choices| {
@@ -77,10 +84,20 @@ impl Setup<'_> {
             if text.is_empty() {
                 return remove_product(&path);
             }
-            std::fs::create_dir_all(path.with_file_name("")).map_err(|error| Error::io(path.display(), error))?;
+            std::fs::create_dir_all(path.with_file_name(""))
+                .map_err(|error| Error::io(path.display(), error))?;
             files::replace(&path, text)
         };
-        let subject = Subject { tool: &tool, stock, with_symbols: None, entry, earlier, left_alone: Vec::new(), install: &install, started };
+        let subject = Subject {
+            tool: &tool,
+            stock,
+            with_symbols: None,
+            entry,
+            earlier,
+            left_alone: Vec::new(),
+            install: &install,
+            started,
+        };
         let tuned = Session::new(tune, project, subject, self.tell).run()?;
         swap.map_or(Ok(()), Swap::keep).map(|()| tuned)
     }
@@ -92,7 +109,8 @@ impl Setup<'_> {
         let (started, stock) = (Instant::now(), project.read(self.artifact, &events)?);
         let mut link = project.link_of(&stock, &events)?;
         let output = resolved(&link.output());
-        let family = link.units().max_by_key(|(_, unit)| unit.weight()).map_or(Family::Gcc, |(_, unit)| unit.family);
+        let family =
+            link.units().max_by_key(|(_, unit)| unit.weight()).map_or(Family::Gcc, |(_, unit)| unit.family);
         let (mut entry, earlier) = self.entries(&output, family, &stock)?;
 
         (self.tell)(Event::Stage("checking that optgym's route gives the stock code".into()));
@@ -107,7 +125,11 @@ impl Setup<'_> {
 
         // Flags alone are given to the real compilations, so those must be made again too.
         let objects = events.iter().filter_map(|event| match event {
-            watch::Event::Compiled { source, object, .. } if tune.flags_only && link.units().any(|(_, unit)| unit.source == *source) => Some(object),
+            watch::Event::Compiled { source, object, .. }
+                if tune.flags_only && link.units().any(|(_, unit)| unit.source == *source) =>
+            {
+                Some(object)
+            }
             _ => None,
         });
         let products: Vec<PathBuf> = objects.cloned().chain([output]).collect();
@@ -115,7 +137,16 @@ impl Setup<'_> {
         let contract = Contract::of(&link)?;
         let tool = Relink::new(&link, &contract, recipe.folder(), Purpose::Search, tune.flags_only)?;
         let with_symbols = Some(link.stock.to_vec());
-        let subject = Subject { tool: &tool, stock, with_symbols, entry, earlier, left_alone, install: &install, started };
+        let subject = Subject {
+            tool: &tool,
+            stock,
+            with_symbols,
+            entry,
+            earlier,
+            left_alone,
+            install: &install,
+            started,
+        };
         Session::new(tune, project, subject, self.tell).run()
     }
 
@@ -127,7 +158,10 @@ impl Setup<'_> {
             Err(_) if here == "." || !text.trim_end_matches('/').contains('/') => text.clone(),
             Err(_) => format!("{here}/{}", text.trim_start_matches("./")),
         };
-        let all = earlier.into_iter().flat_map(|earlier| earlier.exclude.clone()).chain(self.tune.exclude.iter().map(rebased));
+        let all = earlier
+            .into_iter()
+            .flat_map(|earlier| earlier.exclude.clone())
+            .chain(self.tune.exclude.iter().map(rebased));
         Ok(all.collect::<BTreeSet<_>>().into_iter().collect())
     }
 
@@ -135,30 +169,48 @@ impl Setup<'_> {
     fn choose_units(&self, link: &mut Link, entry: &mut Artifact) -> Result<()> {
         let (folder, is_for_flags) = (self.recipe.folder(), self.tune.flags_only);
         let patterns = entry.exclude.iter().map(|text| pattern(text)).collect::<Result<Vec<_>>>()?;
-        for unused in patterns.iter().filter(|pattern| !link.units().any(|(_, unit)| is_match(pattern, &relative(folder, &unit.source)))) {
-            (self.tell)(Event::Notice(format!("no source of the artifact matches {unused}, which is to be excluded")));
+        for unused in patterns.iter().filter(|pattern| {
+            !link.units().any(|(_, unit)| is_match(pattern, &relative(folder, &unit.source)))
+        }) {
+            (self.tell)(Event::Notice(format!(
+                "no source of the artifact matches {unused}, which is to be excluded"
+            )));
         }
         link.leave_alone(|unit| {
             let wants_bitcode = unit.family == Family::Clang && !is_for_flags;
             let why = match () {
-                () if patterns.iter().any(|pattern| is_match(pattern, &relative(folder, &unit.source))) => "it is excluded",
+                () if patterns.iter().any(|pattern| is_match(pattern, &relative(folder, &unit.source))) => {
+                    "it is excluded"
+                }
                 () if unit.family != entry.tool => "another compiler compiles it than most of the artifact",
-                () if wants_bitcode != matches!(unit.form, Form::Bitcode(_)) => "this build did not compile it again",
+                () if wants_bitcode != matches!(unit.form, Form::Bitcode(_)) => {
+                    "this build did not compile it again"
+                }
                 () => return None,
             };
             Some(why.into())
         });
         if link.units().next().is_some() {
             let contract = Contract::of(link)?;
-            let failures = Relink::new(link, &contract, folder, Purpose::Build, is_for_flags)?.control(self.tune.jobs)?;
+            let failures = Relink::new(link, &contract, folder, Purpose::Build, is_for_flags)?
+                .control(self.tune.jobs)?;
             let source_of = |at: usize| Some(link.inputs[at].unit.as_ref()?.source.clone());
-            let failures: Vec<_> = failures.into_iter().filter_map(|(at, why)| Some((source_of(at)?, why))).collect();
-            link.leave_alone(|unit| failures.iter().find(|(source, _)| *source == unit.source).map(|(_, why)| why.clone()));
-            entry.left_alone = failures.iter().map(|(source, _)| self.name_of(source)).collect::<Result<BTreeSet<_>>>()?.into_iter().collect();
+            let failures: Vec<_> =
+                failures.into_iter().filter_map(|(at, why)| Some((source_of(at)?, why))).collect();
+            link.leave_alone(|unit| {
+                failures.iter().find(|(source, _)| *source == unit.source).map(|(_, why)| why.clone())
+            });
+            entry.left_alone = failures
+                .iter()
+                .map(|(source, _)| self.name_of(source))
+                .collect::<Result<BTreeSet<_>>>()?
+                .into_iter()
+                .collect();
         }
         let folders = link.units().map(|(_, unit)| self.name_of(unit.source.parent().unwrap_or(folder)));
         entry.folders = folders.collect::<Result<BTreeSet<_>>>()?.into_iter().collect();
-        entry.levels = Vec::from_iter(link.units().map(|(_, unit)| &*unit.level).collect::<BTreeSet<_>>()).join(" ");
+        entry.levels =
+            Vec::from_iter(link.units().map(|(_, unit)| &*unit.level).collect::<BTreeSet<_>>()).join(" ");
         Ok(())
     }
 }

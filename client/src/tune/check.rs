@@ -20,16 +20,27 @@ pub(super) fn check(tune: &Tune, max_bytes: Option<u64>, tell: &dyn Fn(Event)) -
     let (project, recipe) = tune.open()?;
     if recipe.artifacts.is_empty() && recipe.entries.is_empty() {
         let state = if recipe.path.exists() { "has no entry" } else { "is missing" };
-        return Err(Error::invalid(format!("the recipe {} {state}; `optgym tune` writes it", project.shown(&recipe.path))));
+        return Err(Error::invalid(format!(
+            "the recipe {} {state}; `optgym tune` writes it",
+            project.shown(&recipe.path)
+        )));
     }
     let named = tune.artifact.as_ref().map(|artifact| resolved(&project.directory.join(artifact)));
     let path_of = |entry: &Artifact| normal(&recipe.folder().join(&entry.path));
     // An artifact that is named picks its own entry from several.
     let by_path = recipe.artifacts.iter().find(|entry| Some(path_of(entry)) == named);
-    let by_name = || recipe.artifacts.iter().find(|entry| path_of(entry).file_name() == named.as_ref().and_then(|path| path.file_name()));
+    let by_name = || {
+        recipe
+            .artifacts
+            .iter()
+            .find(|entry| path_of(entry).file_name() == named.as_ref().and_then(|path| path.file_name()))
+    };
     let entries = by_path.or_else(by_name).map_or(recipe.artifacts.iter().collect(), |entry| vec![entry]);
-    let artifact: Option<PathBuf> = named.or_else(|| Some(path_of(entries.first().filter(|_| entries.len() == 1)?)));
-    if artifact.is_none() && (max_bytes.is_some() || tune.test.as_ref().is_some_and(|test| test.contains("{}"))) {
+    let artifact: Option<PathBuf> =
+        named.or_else(|| Some(path_of(entries.first().filter(|_| entries.len() == 1)?)));
+    if artifact.is_none()
+        && (max_bytes.is_some() || tune.test.as_ref().is_some_and(|test| test.contains("{}")))
+    {
         return Err(Error::invalid("name the artifact, since the recipe does not have exactly one"));
     }
 
@@ -41,7 +52,11 @@ pub(super) fn check(tune: &Tune, max_bytes: Option<u64>, tell: &dyn Fn(Event)) -
         // The build may have been up to date. Without its artifact, it has to link.
         let aside = linked.iter().map(|path| Swap::away(path)).collect::<Result<Vec<_>>>()?;
         events = tune.until_interrupted(|| project.run("the build", None))?;
-        aside.into_iter().zip(&linked).filter(|(_, path)| path.exists()).try_for_each(|(swap, _)| swap.keep())?;
+        aside
+            .into_iter()
+            .zip(&linked)
+            .filter(|(_, path)| path.exists())
+            .try_for_each(|(swap, _)| swap.keep())?;
     }
     let mut problems = Vec::new();
     for entry in entries.iter().filter(|entry| entry.tool == Family::Cargo) {
@@ -49,15 +64,28 @@ pub(super) fn check(tune: &Tune, max_bytes: Option<u64>, tell: &dyn Fn(Event)) -
     }
     let names = entries.iter().filter(|entry| entry.tool != Family::Cargo).map(|entry| &entry.path);
     for name in names.chain(recipe.entries.iter().map(|entry| &entry.source)) {
-        let mut outcomes = events.iter().filter_map(|event| match event {
-            watch::Event::Applied { entry, problem } if entry == name => Some(problem),
-            _ => None,
-        }).peekable();
-        let is_superseded = recipe.artifacts.iter().any(|entry| entry.covers(recipe.folder(), &normal(&recipe.folder().join(name))));
+        let mut outcomes = events
+            .iter()
+            .filter_map(|event| match event {
+                watch::Event::Applied { entry, problem } if entry == name => Some(problem),
+                _ => None,
+            })
+            .peekable();
+        let is_superseded = recipe
+            .artifacts
+            .iter()
+            .any(|entry| entry.covers(recipe.folder(), &normal(&recipe.folder().join(name))));
         match outcomes.peek() {
             None if is_superseded => {}
-            None => problems.push(format!("the entry for {name} is unused: the build did not make that through `optgym cc`")),
-            Some(_) => problems.extend(outcomes.flatten().next().map(|problem| format!("the entry for {name} cannot be applied: {problem}"))),
+            None => problems.push(format!(
+                "the entry for {name} is unused: the build did not make that through `optgym cc`"
+            )),
+            Some(_) => problems.extend(
+                outcomes
+                    .flatten()
+                    .next()
+                    .map(|problem| format!("the entry for {name} cannot be applied: {problem}")),
+            ),
         }
     }
     if !problems.is_empty() {
@@ -67,21 +95,35 @@ pub(super) fn check(tune: &Tune, max_bytes: Option<u64>, tell: &dyn Fn(Event)) -
     let real = artifact.as_ref().map(|artifact| project.read(artifact, &events)).transpose()?;
     let bytes = real.as_ref().map(|real| real.image.bytes);
     if let Some((bytes, limit)) = bytes.zip(max_bytes).filter(|(bytes, limit)| bytes > limit) {
-        let message = format!("the artifact has {bytes} bytes, which is {} over the limit of {limit}", bytes - limit);
+        let message =
+            format!("the artifact has {bytes} bytes, which is {} over the limit of {limit}", bytes - limit);
         return Err(Error::new(optgym_proto::ErrorKind::LimitExceeded, message));
     }
-    let mut validated = real.as_ref().is_some_and(|real| entries.iter().any(|entry| entry.validated.as_ref() == Some(&real.image.digest)));
+    let mut validated = real
+        .as_ref()
+        .is_some_and(|real| entries.iter().any(|entry| entry.validated.as_ref() == Some(&real.image.digest)));
     if let Some(command) = &tune.test {
         tell(Event::Stage("testing the tuned build".into()));
         let path = real.as_ref().map(|real| real.path.clone()).unwrap_or_default();
         let mut test = Test::new(command, &project.directory, &path);
         test.time = Some(tune.until_interrupted(|| test.on_artifact("the build with the recipe"))?);
         if let Some(real) = real.as_ref().filter(|_| !validated) {
-            validated = tune.until_interrupted(|| test.notices(&real.image.with_traps(&real.file, |name| !name.starts_with('_') && !is_start_up(name))))?;
+            validated = tune.until_interrupted(|| {
+                test.notices(
+                    &real.image.with_traps(&real.file, |name| !name.starts_with('_') && !is_start_up(name)),
+                )
+            })?;
         }
     }
     let artifact = tune.artifact.clone().or(artifact);
-    Ok(Checked { format_version: FORMAT_VERSION, artifact, objective: "size".into(), best: bytes, validated, recipe: recipe.path })
+    Ok(Checked {
+        format_version: FORMAT_VERSION,
+        artifact,
+        objective: "size".into(),
+        best: bytes,
+        validated,
+        recipe: recipe.path,
+    })
 }
 
 /// The C library's own code in a shared library runs when that is loaded, whether or not it is ever called.
@@ -90,7 +132,12 @@ fn is_start_up(name: &str) -> bool {
 }
 
 /// cargo applies its own configuration, which must say what the entry does.
-fn cargo_problem(tune: &Tune, project: &Project<'_>, recipe: &Recipe, entry: &Artifact) -> Result<Option<String>> {
+fn cargo_problem(
+    tune: &Tune,
+    project: &Project<'_>,
+    recipe: &Recipe,
+    entry: &Artifact,
+) -> Result<Option<String>> {
     if !cargo::is_cargo(&tune.build) {
         return Ok(Some(format!("the entry for {} is unused: it is for cargo", entry.path)));
     }

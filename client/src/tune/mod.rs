@@ -45,16 +45,23 @@ impl Tune {
     }
 
     /// The work has a thread of its own, so that an interrupt of the caller's ends the search and not the rest.
-    fn monitor<T: Send>(&self, work: impl FnOnce(&dyn Fn(Event)) -> Result<T> + Send, mut listener: impl FnMut(Event)) -> Result<T> {
+    fn monitor<T: Send>(
+        &self,
+        work: impl FnOnce(&dyn Fn(Event)) -> Result<T> + Send,
+        mut listener: impl FnMut(Event),
+    ) -> Result<T> {
         let (sender, events) = mpsc::channel();
         std::thread::scope(|scope| {
-            let work = move || optgym_service::catch_panic("tuning", || work(&|event| drop(sender.send(event))));
+            let work =
+                move || optgym_service::catch_panic("tuning", || work(&|event| drop(sender.send(event))));
             let thread = scope.spawn(work);
             loop {
                 match events.recv_timeout(interrupt::INTERVAL) {
                     Ok(event) => listener(event),
                     Err(RecvTimeoutError::Timeout) => {}
-                    Err(RecvTimeoutError::Disconnected) => return thread.join().expect("its panic was caught"),
+                    Err(RecvTimeoutError::Disconnected) => {
+                        return thread.join().expect("its panic was caught");
+                    }
                 }
                 self.interrupt.fetch_or(interrupt::is_asked(), Relaxed);
             }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use optgym_service::envs::building::source_name;
 use serde::Serialize;
 
 use crate::linked::image::Image;
@@ -123,7 +124,9 @@ impl Checked {
 
 pub(super) fn sections(stock: &Image, best: &Image) -> Vec<Change> {
     let (mut seen, all) = (BTreeSet::new(), stock.sections.iter().chain(&best.sections));
-    let bytes = |image: &Image, name: &str| image.sections.iter().filter(|each| each.name == name).map(|each| each.bytes).sum();
+    let bytes = |image: &Image, name: &str| {
+        image.sections.iter().filter(|each| each.name == name).map(|each| each.bytes).sum()
+    };
     let each = all.filter(|section| section.bytes > 0 && seen.insert(&section.name)).map(|section| Change {
         name: section.name.clone(),
         stock: bytes(stock, &section.name),
@@ -133,20 +136,30 @@ pub(super) fn sections(stock: &Image, best: &Image) -> Vec<Change> {
     each.collect()
 }
 
+/// What the source calls a symbol.
+fn demangled(symbol: &str) -> String {
+    let name = source_name(symbol);
+    let as_cxx = || cpp_demangle::Symbol::new(name).ok()?.demangle(&Default::default()).ok();
+    match rustc_demangle::try_demangle(symbol) {
+        Ok(rust) => format!("{rust:#}"),
+        // The machine outliner's functions are numbered, and one number is not the same code twice.
+        Err(_) if name.starts_with("OUTLINED_FUNCTION_") => "OUTLINED_FUNCTION_*".into(),
+        Err(_) => name.starts_with("_Z").then(as_cxx).flatten().unwrap_or(name.into()),
+    }
+}
+
 pub(super) fn symbols(stock: &Image, best: &Image) -> Vec<Change> {
-    let [stock, best] = [stock, best].map(|image| {
-        let mut sizes = BTreeMap::<_, u64>::new();
-        for (name, bytes) in image.sizes_of(|_| true) {
-            // The machine outliner's functions are numbered, and one number is not the same code twice.
-            let name = if name.starts_with("OUTLINED_FUNCTION_") { "OUTLINED_FUNCTION_*".into() } else { name };
-            *sizes.entry(name).or_default() += bytes;
-        }
-        sizes
-    });
+    let [stock, best] = [stock, best].map(|image| image.sizes_by(|symbol| Some(demangled(&symbol.name))));
     let names: BTreeSet<_> = stock.keys().chain(best.keys()).filter(|name| !name.is_empty()).collect();
     let bytes = |sizes: &BTreeMap<String, u64>, name: &String| sizes.get(name).copied().unwrap_or_default();
-    let change = |name: &String| Change { name: name.clone(), stock: bytes(&stock, name), best: bytes(&best, name), counts: true };
-    let mut changes: Vec<_> = names.into_iter().map(change).filter(|change| change.stock != change.best).collect();
+    let change = |name: &String| Change {
+        name: name.clone(),
+        stock: bytes(&stock, name),
+        best: bytes(&best, name),
+        counts: true,
+    };
+    let mut changes: Vec<_> =
+        names.into_iter().map(change).filter(|change| change.stock != change.best).collect();
     changes.sort_by_key(|change| std::cmp::Reverse(change.stock.abs_diff(change.best)));
     changes.truncate(MAX_SYMBOLS);
     changes

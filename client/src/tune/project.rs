@@ -51,14 +51,20 @@ pub struct Real {
 impl Project<'_> {
     /// How a message names a file.
     pub fn shown(&self, path: &Path) -> String {
-        if path.starts_with(&self.directory) { relative(&self.directory, path) } else { path.into() }.display().to_string()
+        if path.starts_with(&self.directory) { relative(&self.directory, path) } else { path.into() }
+            .display()
+            .to_string()
     }
 
     /// Runs the build, with the recipe unless it is to be recorded. `which` is for the error, such as `the build`.
     pub fn run(&self, which: &str, recording: Option<Recording>) -> Result<Vec<Event>> {
         let watch = Watch::new(&Request { recipe: self.recipe.clone(), recording })?;
-        let (program, args) = self.build.split_first().ok_or_else(|| Error::invalid("there is no build command"))?;
-        let command = Command::new(program).args(args).current_dir(&self.directory).env(watch::VARIABLE, watch.folder());
+        let (program, args) =
+            self.build.split_first().ok_or_else(|| Error::invalid("there is no build command"))?;
+        let command = Command::new(program)
+            .args(args)
+            .current_dir(&self.directory)
+            .env(watch::VARIABLE, watch.folder());
         let command = command.timeout(TOOL_LIMIT).memory_limit(None).once();
         let output = command.output()?;
         if output.exit != Exit::Code(0) {
@@ -73,13 +79,20 @@ impl Project<'_> {
         let missing = |_| Error::invalid(format!("the build did not make the artifact {shown}{hint}"));
         let path = artifact.canonicalize().map_err(missing)?;
         let file = files::read(&path, MAX_ARTIFACT)?;
-        let unfit = |error: Error| Error::invalid(format!("the artifact must be what a link writes, and as for {shown}, {error}{hint}"));
+        let unfit = |error: Error| {
+            Error::invalid(format!(
+                "the artifact must be what a link writes, and as for {shown}, {error}{hint}"
+            ))
+        };
         Ok(Real { image: Image::read(&file).map_err(unfit)?, path, file })
     }
 
     fn outputs(&self, events: &[Event]) -> String {
-        let outputs = events.iter().filter_map(|event| if let Event::Linked { output, .. } = event { Some(output) } else { None });
-        let outputs: BTreeSet<_> = outputs.filter(|output| output.exists()).map(|output| self.shown(output)).collect();
+        let outputs = events
+            .iter()
+            .filter_map(|event| if let Event::Linked { output, .. } = event { Some(output) } else { None });
+        let outputs: BTreeSet<_> =
+            outputs.filter(|output| output.exists()).map(|output| self.shown(output)).collect();
         let some: Vec<_> = outputs.into_iter().take(8).collect();
         if some.is_empty() { String::new() } else { format!("; it linked {}", some.join(", ")) }
     }
@@ -91,15 +104,19 @@ impl Project<'_> {
             let Event::Linked { output, link: Some(link) } = event else { continue };
             let link = link.clone().and_then(|bytes| Link::from_bytes(&bytes));
             if output.canonicalize().is_ok_and(|output| output == real.path) {
-                return link.map_err(|error| error.context("the artifact's link fails when optgym repeats it"));
+                return link
+                    .map_err(|error| error.context("the artifact's link fails when optgym repeats it"));
             }
-            let is_same = |link: &Link| Image::read(&link.stock).is_ok_and(|image| image.bytes == real.image.bytes);
+            let is_same =
+                |link: &Link| Image::read(&link.stock).is_ok_and(|image| image.bytes == real.image.bytes);
             copied = copied.or(link.ok().filter(is_same));
         }
         copied.ok_or_else(|| {
             let what = match (events.is_empty(), self.outputs(events)) {
                 (true, _) => "the build recorded nothing".to_owned(),
-                (false, others) => format!("the build did not link {} through `optgym cc`{others}", self.shown(&real.path)),
+                (false, others) => {
+                    format!("the build did not link {} through `optgym cc`{others}", self.shown(&real.path))
+                }
             };
             Error::invalid(format!("{what}. {HOW_TO_RECORD}"))
         })
@@ -107,21 +124,28 @@ impl Project<'_> {
 
     /// What of the link's own code has no unit, each with the reason.
     pub fn left_alone(&self, link: &Link, events: &[Event]) -> Vec<(String, String)> {
-        let mut found: Vec<_> = link.left_alone.iter().map(|(source, why)| (self.shown(source), why.clone())).collect();
+        let mut found: Vec<_> =
+            link.left_alone.iter().map(|(source, why)| (self.shown(source), why.clone())).collect();
         for input in link.inputs.iter().filter(|input| input.unit.is_none()) {
             let compiled = events.iter().rev().find_map(|event| match event {
                 Event::Compiled { source, object, obstacle } => {
                     let is_it = match &input.path {
                         Some(path) => resolved(path) == *object,
-                        None => object.ends_with(&input.name) || source.file_stem().is_some_and(|stem| *stem == *input.name),
+                        None => {
+                            object.ends_with(&input.name)
+                                || source.file_stem().is_some_and(|stem| *stem == *input.name)
+                        }
                     };
                     is_it.then_some((source, obstacle))
                 }
                 _ => None,
             });
             match compiled {
-                Some((source, obstacle)) => found.extend(obstacle.clone().map(|why| (self.shown(source), why))),
-                None => found.push((input.name.clone(), "this build did not compile it through `optgym cc`".into())),
+                Some((source, obstacle)) => {
+                    found.extend(obstacle.clone().map(|why| (self.shown(source), why)))
+                }
+                None => found
+                    .push((input.name.clone(), "this build did not compile it through `optgym cc`".into())),
             }
         }
         found.sort();
@@ -131,7 +155,8 @@ impl Project<'_> {
 
     /// The error for a link of which nothing can be tuned.
     pub fn nothing_to_tune(&self, left_alone: &[(String, String)]) -> Error {
-        let why = left_alone.iter().take(3).map(|(name, why)| format!("\n  {name}: {why}")).collect::<String>();
+        let why =
+            left_alone.iter().take(3).map(|(name, why)| format!("\n  {name}: {why}")).collect::<String>();
         let is_unrecorded = left_alone.iter().all(|(_, why)| why.contains("`optgym cc`"));
         let how = if is_unrecorded { format!("\n{HOW_TO_RECORD}") } else { String::new() };
         Error::invalid(format!("none of the artifact's code can be tuned:{why}{how}"))

@@ -59,7 +59,12 @@ struct Checkpoints<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(tune: &'a Tune, project: &'a Project<'a>, subject: Subject<'a>, tell: &'a dyn Fn(Event)) -> Self {
+    pub fn new(
+        tune: &'a Tune,
+        project: &'a Project<'a>,
+        subject: Subject<'a>,
+        tell: &'a dyn Fn(Event),
+    ) -> Self {
         Self { tune, project, subject, tell }
     }
 
@@ -74,25 +79,53 @@ impl<'a> Session<'a> {
     pub fn run(&self) -> Result<Tuned> {
         let (Self { tune, project, subject, .. }, Subject { tool, stock, entry, .. }) = (self, &self.subject);
         self.announce_left_alone();
-        let mut test = tune.test.as_deref().map(|command| Test::new(command, &project.directory, &stock.path));
-        let doubt = tune.until_interrupted(|| test.as_mut().map_or(Ok(Some("no test was given".into())), |test| self.try_test(test)))?;
-        let menu = tune.until_interrupted(|| tool.menu(Filter { machine: &entry.machine, allows_experimental: tune.experimental }))?;
+        let mut test =
+            tune.test.as_deref().map(|command| Test::new(command, &project.directory, &stock.path));
+        let doubt = tune.until_interrupted(|| {
+            test.as_mut().map_or(Ok(Some("no test was given".into())), |test| self.try_test(test))
+        })?;
+        let menu = tune.until_interrupted(|| {
+            tool.menu(Filter { machine: &entry.machine, allows_experimental: tune.experimental })
+        })?;
 
         self.stage("searching");
         let on_progress = |lab: &Lab<'_>| {
             let stock = stock.image.bytes;
-            (self.tell)(Event::Progress { fraction: lab.fraction(), steps: lab.steps, stock, best: lab.best.bytes.min(stock) });
+            (self.tell)(Event::Progress {
+                fraction: lab.fraction(),
+                steps: lab.steps,
+                stock,
+                best: lab.best.bytes.min(stock),
+            });
         };
-        let settings = Settings { budget: tune.budget, started: subject.started, jobs: tune.jobs.max(1), seed: tune.seed, interrupt: tune.interrupt.clone() };
+        let settings = Settings {
+            budget: tune.budget,
+            started: subject.started,
+            jobs: tune.jobs.max(1),
+            seed: tune.seed,
+            interrupt: tune.interrupt.clone(),
+        };
         let mut lab = Lab::new(*tool, stock.image.bytes, settings, &on_progress);
-        let earlier = subject.earlier.as_ref().filter(|earlier| (earlier.tool, &earlier.flags_only) == (entry.tool, &entry.flags_only));
+        let earlier = subject
+            .earlier
+            .as_ref()
+            .filter(|earlier| (earlier.tool, &earlier.flags_only) == (entry.tool, &entry.flags_only));
         lab.banned.extend(earlier.into_iter().flat_map(Artifact::banned));
-        let mut judge = Checkpoints { session: self, test: test.as_ref().filter(|_| doubt.is_none()), advice: menu.tradeoffs.len() };
+        let mut judge = Checkpoints {
+            session: self,
+            test: test.as_ref().filter(|_| doubt.is_none()),
+            advice: menu.tradeoffs.len(),
+        };
         Search::new(&mut lab, &menu, &mut judge).run(&earlier.map(Artifact::choices).unwrap_or_default())?;
         let (steps, stopped) = (lab.steps, self.stopped(&lab));
         let best = self.worthwhile(&lab);
-        if best.choices.is_empty() && let Some(error) = &lab.failure && lab.best.choices.is_empty() {
-            self.notice(format!("nothing smaller was found, and some trials failed, the first thus: {error}"));
+        if best.choices.is_empty()
+            && let Some(error) = &lab.failure
+            && lab.best.choices.is_empty()
+        {
+            self.notice(format!(
+                "nothing smaller was found, and some trials failed, the first thus: {error}"
+            ));
         }
         let advice = self.advice(&mut lab, &menu);
 
@@ -101,9 +134,14 @@ impl<'a> Session<'a> {
         let validated = doubt.is_none().then(|| real.image.digest.clone());
         self.save(&lab, &Candidate { bytes: real.image.bytes, choices: best.choices.clone() }, validated)?;
 
-        let named = |real: &Image, file: Option<Vec<u8>>| file.filter(|_| real.symbols.is_empty()).and_then(|file| Image::read(&file).ok());
+        let named = |real: &Image, file: Option<Vec<u8>>| {
+            file.filter(|_| real.symbols.is_empty()).and_then(|file| Image::read(&file).ok())
+        };
         let stock_symbols = named(&stock.image, subject.with_symbols.clone());
-        let best_symbols = named(&real.image, stock_symbols.as_ref().and_then(|_| Some(tool.build(&best.choices).ok()?.file.clone())));
+        let best_symbols = named(
+            &real.image,
+            stock_symbols.as_ref().and_then(|_| Some(tool.build(&best.choices).ok()?.file.clone())),
+        );
         let (compile, link) = (best.choices.get(&Scope::Compile), best.choices.get(&Scope::Link));
         let is_lto = entry.tool == Family::Clang || tool.is_lto() || asks_for_lto(compile.iter());
         let for_link = Some(flags_for_link(entry.tool, &best.choices)).filter(|_| is_lto).unwrap_or_default();
@@ -123,7 +161,10 @@ impl<'a> Session<'a> {
             compile_flags: tune.flags_only.then(|| compile.to_vec()),
             link_flags: tune.flags_only.then(|| [&for_link, link].concat()),
             sections: outcome::sections(&stock.image, &real.image),
-            symbols: outcome::symbols(stock_symbols.as_ref().unwrap_or(&stock.image), best_symbols.as_ref().unwrap_or(&real.image)),
+            symbols: outcome::symbols(
+                stock_symbols.as_ref().unwrap_or(&stock.image),
+                best_symbols.as_ref().unwrap_or(&real.image),
+            ),
             advice,
             banned: lab.banned.iter().map(Choice::to_string).collect(),
             left_alone: subject.left_alone.iter().cloned().collect(),
@@ -132,7 +173,10 @@ impl<'a> Session<'a> {
 
     fn announce_left_alone(&self) {
         let mut by_reason = std::collections::BTreeMap::<_, Vec<_>>::new();
-        self.subject.left_alone.iter().for_each(|(name, why)| by_reason.entry(why).or_default().push(&**name));
+        self.subject
+            .left_alone
+            .iter()
+            .for_each(|(name, why)| by_reason.entry(why).or_default().push(&**name));
         for (why, names) in by_reason {
             let (some, more) = names.split_at(names.len().min(NAMED_IN_A_NOTICE));
             let more = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
@@ -156,7 +200,8 @@ impl<'a> Session<'a> {
         if test.notices(&Image::read(file)?.with_traps(file, |name| tuned.contains(name)))? {
             return Ok(None);
         }
-        let why = "the test passes even with traps in place of the artifact's code, so it does not run that code";
+        let why =
+            "the test passes even with traps in place of the artifact's code, so it does not run that code";
         self.notice(format!("{why}; the result will not be validated"));
         Ok(Some(why.into()))
     }
@@ -180,10 +225,15 @@ impl<'a> Session<'a> {
         let best = self.worthwhile(lab);
         // With no choices of its own, a tool may have no way to apply the advice.
         let base = if best.choices.is_empty() { lab.best.clone() } else { best };
-        let all: Vec<_> = menu.tradeoffs.iter().map(|tradeoff| base.choices.with(tradeoff.choices.clone())).collect();
+        let all: Vec<_> =
+            menu.tradeoffs.iter().map(|tradeoff| base.choices.with(tradeoff.choices.clone())).collect();
         let measured = menu.tradeoffs.iter().zip(lab.measure_until(&all, lab.time_limit()));
         let each = measured.filter_map(|(tradeoff, bytes)| {
-            let saves = base.bytes.min(self.subject.stock.image.bytes).checked_sub(bytes?).filter(|&saves| saves as f64 > 10.0 * lab.price)?;
+            let saves = base
+                .bytes
+                .min(self.subject.stock.image.bytes)
+                .checked_sub(bytes?)
+                .filter(|&saves| saves as f64 > 10.0 * lab.price)?;
             let flags = tradeoff.choices.iter().map(|choice| choice.1.clone()).collect();
             Some(Advice { flags, saves, gives_up: tradeoff.gives_up.into() })
         });
@@ -218,14 +268,18 @@ impl<'a> Session<'a> {
         install(choices)?;
         let events = self.project.run("the build with the recipe", None)?;
         for event in &events {
-            if let watch::Event::Applied { entry: name, problem: Some(problem) } = event && *name == entry.path {
+            if let watch::Event::Applied { entry: name, problem: Some(problem) } = event
+                && *name == entry.path
+            {
                 return Err(Error::invalid(format!("the real build could not apply the recipe: {problem}")));
             }
         }
         let real = self.project.read(&stock.path, &events)?;
         if real.image.bytes >= stock.image.bytes && !choices.is_empty() {
             let (now, stock) = (real.image.bytes, stock.image.bytes);
-            return Err(Error::invalid(format!("the real build gives {now} bytes with the recipe and {stock} without, though a trial gave fewer")));
+            return Err(Error::invalid(format!(
+                "the real build gives {now} bytes with the recipe and {stock} without, though a trial gave fewer"
+            )));
         }
         if let Some(test) = test {
             self.stage("testing the tuned build");
@@ -240,7 +294,10 @@ impl<'a> Session<'a> {
         let choices = earlier.as_ref().map(Artifact::choices).unwrap_or_default();
         let restored = self.write(earlier).and_then(|()| (self.subject.install)(&choices));
         let rebuilt = restored.and_then(|()| self.project.run("the build", None).map(drop));
-        self.notice(rebuilt.map_or_else(|error| format!("the project could not be put back: {error}"), |()| "the recipe is back as it was".into()));
+        self.notice(rebuilt.map_or_else(
+            |error| format!("the project could not be put back: {error}"),
+            |()| "the recipe is back as it was".into(),
+        ));
     }
 }
 
@@ -262,7 +319,8 @@ impl Judge for Checkpoints<'_> {
 
     fn keep(&mut self, lab: &mut Lab<'_>) -> Result<()> {
         let rounds = self.advice.div_ceil(self.session.tune.jobs.max(1)) as u32;
-        let advice = (lab.trial_time * rounds).min(lab.time_limit().unwrap_or_default().mul_f64(ADVICE_SHARE));
+        let advice =
+            (lab.trial_time * rounds).min(lab.time_limit().unwrap_or_default().mul_f64(ADVICE_SHARE));
         // The last best is tested, and the real build links it again before its own test.
         lab.reserve = advice + lab.trial_time + 2 * self.test.and_then(|test| test.time).unwrap_or_default();
         self.session.save(lab, &self.session.worthwhile(lab), None)

@@ -9,8 +9,8 @@ use optgym_proto::{Error, ErrorKind, Result};
 
 use super::project::Project;
 use crate::benchmark::paths::utf8;
-use crate::recipe::{FILE_NAME, VARIABLE};
 use crate::recipe::file::Recipe;
+use crate::recipe::{FILE_NAME, VARIABLE};
 use crate::search::{Budget, watch};
 
 /// A build, and how to tune it. Relative paths are from `directory`.
@@ -87,10 +87,18 @@ impl Tune {
 
     /// The project, and its recipe, which is empty if there is no such file yet.
     pub(super) fn open(&self) -> Result<(Project<'_>, Recipe)> {
-        let directory = self.directory.canonicalize().map_err(|error| Error::io(self.directory.display(), error))?;
-        let named = std::env::var_os(VARIABLE).filter(|named| !named.is_empty() && named != "off").map(PathBuf::from);
-        let recipe = Recipe::read_or_empty(&directory.join(self.recipe.clone().or(named).unwrap_or(FILE_NAME.into())))?;
-        self.artifact.iter().map(PathBuf::as_path).chain([Path::new(&recipe.path), &directory]).try_for_each(|path| utf8(path).map(drop))?;
+        let directory =
+            self.directory.canonicalize().map_err(|error| Error::io(self.directory.display(), error))?;
+        let named =
+            std::env::var_os(VARIABLE).filter(|named| !named.is_empty() && named != "off").map(PathBuf::from);
+        let recipe = Recipe::read_or_empty(
+            &directory.join(self.recipe.clone().or(named).unwrap_or(FILE_NAME.into())),
+        )?;
+        self.artifact
+            .iter()
+            .map(PathBuf::as_path)
+            .chain([Path::new(&recipe.path), &directory])
+            .try_for_each(|path| utf8(path).map(drop))?;
         Ok((Project { build: &self.build, directory, recipe: recipe.path.clone() }, recipe))
     }
 

@@ -26,10 +26,16 @@ impl Swap {
     pub fn away(path: &Path) -> Result<Self> {
         use std::os::unix::process::CommandExt;
         let failed = |error| Error::io(format!("cannot put {} aside", path.display()), error);
-        let kept = path.with_file_name(format!(".{}.optgym-kept", path.file_name().unwrap_or_default().display()));
+        let kept =
+            path.with_file_name(format!(".{}.optgym-kept", path.file_name().unwrap_or_default().display()));
         let mut shell = std::process::Command::new("/bin/sh");
         let shell = shell.args(["-c", GUARD, "optgym"]).args([&kept, path]).process_group(0);
-        let guard = shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map_err(failed)?;
+        let guard = shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .map_err(failed)?;
         let swap = Self { kept, guard };
         std::fs::rename(path, &swap.kept).map_err(failed).map(|()| swap)
     }
@@ -49,6 +55,7 @@ impl Drop for Swap {
 
 /// Writes a file with the permissions of another.
 pub fn write_like(path: &Path, contents: &[u8], model: &Path) -> Result<()> {
-    let written = std::fs::write(path, contents).and_then(|()| std::fs::set_permissions(path, model.metadata()?.permissions()));
+    let written = std::fs::write(path, contents)
+        .and_then(|()| std::fs::set_permissions(path, model.metadata()?.permissions()));
     written.map_err(|error| Error::io(path.display(), error))
 }

@@ -31,7 +31,9 @@ impl<'a> Test<'a> {
 
     fn shell(&self, path: &Path, (times, more): (u32, Duration)) -> Result<Command> {
         let quoted = shell_line([utf8(path)?]);
-        let line = ["\"./{}\"", "\"{}\"", "'{}'", "./{}"].iter().fold(self.command.to_owned(), |line, form| line.replace(form, "{}"));
+        let line = ["\"./{}\"", "\"{}\"", "'{}'", "./{}"]
+            .iter()
+            .fold(self.command.to_owned(), |line, form| line.replace(form, "{}"));
         let limit = self.time.map_or(TOOL_LIMIT, |time| time * times + more);
         let shell = Command::new("/bin/sh").arg("-c").arg(line.replace("{}", &quoted));
         Ok(shell.current_dir(self.directory).timeout(limit).memory_limit(None))

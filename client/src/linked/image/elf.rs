@@ -37,27 +37,36 @@ pub(super) fn read(bytes: &[u8]) -> Result<Image> {
     image.machine = format!("{:?}", file.architecture()).to_lowercase();
     for section in file.sections().filter(is_loaded) {
         places.insert(section.index(), (image.sections.len(), section.address()));
-        let range = section.file_range().map(|(start, len)| start as usize..start.saturating_add(len) as usize);
+        let range =
+            section.file_range().map(|(start, len)| start as usize..start.saturating_add(len) as usize);
         image.bytes += range.as_ref().map_or(0, |range| range.len() as u64);
         let (name, is_code) = (text(section.name_bytes()), section.kind() == SectionKind::Text);
         image.sections.push(Section { name, bytes: section.size(), range, is_code });
     }
     for symbol in file.symbols().filter(|symbol| symbol.size() > 0) {
-        let Some(&(section, start)) = symbol.section_index().and_then(|index| places.get(&index)) else { continue };
+        let Some(&(section, start)) = symbol.section_index().and_then(|index| places.get(&index)) else {
+            continue;
+        };
         let is_function = symbol.kind() == SymbolKind::Text;
         // The address of a Thumb function is odd.
         let address = symbol.address() & !u64::from(is_function && file.architecture() == Architecture::Arm);
         let (name, offset) = (text(symbol.name_bytes()), address.saturating_sub(start));
         image.symbols.push(Symbol { name, bytes: symbol.size(), section, offset, is_function });
     }
-    let is_export = |symbol: &object::Symbol<'_, '_>| symbol.is_definition() && !symbol.is_weak() && symbol.is_global();
+    let is_export =
+        |symbol: &object::Symbol<'_, '_>| symbol.is_definition() && !symbol.is_weak() && symbol.is_global();
     // A program's copy of a library's variable is a definition too, and is no export.
-    let copies: BTreeSet<_> = file.dynamic_relocations().into_iter().flatten().map(|(address, _)| address).collect();
+    let copies: BTreeSet<_> =
+        file.dynamic_relocations().into_iter().flatten().map(|(address, _)| address).collect();
     let is_copy = |symbol: &object::Symbol<'_, '_>| {
         let home = symbol.section_index().and_then(|index| file.section_by_index(index).ok());
         copies.contains(&symbol.address()) && home.is_some_and(|section| section.file_range().is_none())
     };
-    image.exports = file.dynamic_symbols().filter(|each| is_export(each) && !is_copy(each)).map(|each| text(each.name_bytes())).collect();
+    image.exports = file
+        .dynamic_symbols()
+        .filter(|each| is_export(each) && !is_copy(each))
+        .map(|each| text(each.name_bytes()))
+        .collect();
     let imports = file.imports().into_iter().flatten().flatten();
     let unbound = imports.filter(|import| import.library().is_empty() && !import.is_weak());
     image.imports = unbound.filter_map(|import| Some(text(Ok(import.name().into_name()?)))).collect();
@@ -68,11 +77,16 @@ pub(super) fn read(bytes: &[u8]) -> Result<Image> {
 pub(super) fn estimate_functions(object: &[u8]) -> Result<BTreeMap<String, u64>> {
     let (file, mut sizes, mut owners) = (parse(object)?, BTreeMap::new(), HashMap::new());
     for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0) {
-        let Some(section) = symbol.section_index().and_then(|index| file.section_by_index(index).ok()) else { continue };
+        let Some(section) = symbol.section_index().and_then(|index| file.section_by_index(index).ok()) else {
+            continue;
+        };
         let (mut bytes, mut constants) = (symbol.size(), BTreeSet::new());
         let own = symbol.address() & !1..(symbol.address() & !1) + symbol.size();
         for (_, relocation) in section.relocations().filter(|(at, _)| own.contains(at)) {
-            let is_call = matches!(relocation.flags(), RelocationFlags::Elf { r_type: R_RISCV_CALL | R_RISCV_CALL_PLT });
+            let is_call = matches!(
+                relocation.flags(),
+                RelocationFlags::Elf { r_type: R_RISCV_CALL | R_RISCV_CALL_PLT }
+            );
             if is_call && matches!(file.architecture(), Architecture::Riscv32 | Architecture::Riscv64) {
                 bytes = bytes.saturating_sub(RELAXED_CALL);
             }
@@ -83,7 +97,8 @@ pub(super) fn estimate_functions(object: &[u8]) -> Result<BTreeMap<String, u64>>
             constants.extend(constant);
         }
         owners.insert(section.index(), text(symbol.name_bytes()));
-        sizes.insert(text(symbol.name_bytes()), bytes + constants.iter().map(|(_, bytes)| bytes).sum::<u64>());
+        sizes
+            .insert(text(symbol.name_bytes()), bytes + constants.iter().map(|(_, bytes)| bytes).sum::<u64>());
     }
     for section in file.sections() {
         let name = text(section.name_bytes());
@@ -94,7 +109,8 @@ pub(super) fn estimate_functions(object: &[u8]) -> Result<BTreeMap<String, u64>>
         // An unwind record has its length 8 bytes before the address of its function.
         for (at, relocation) in section.relocations().filter(|_| name == ".eh_frame") {
             let owner = target(&file, &relocation).and_then(|target| owners.get(&target.section_index()?));
-            let length = section.data().ok().and_then(|data| data.get((at as usize).checked_sub(8)?..)?.first_chunk());
+            let length =
+                section.data().ok().and_then(|data| data.get((at as usize).checked_sub(8)?..)?.first_chunk());
             if let Some((bytes, length)) = owner.and_then(|owner| sizes.get_mut(owner)).zip(length)
                 && relocation.kind() == object::RelocationKind::Relative
                 && file.is_little_endian()
@@ -128,7 +144,10 @@ pub fn contents(object: &[u8]) -> (Vec<String>, Vec<Definition>) {
         })
     };
     let sections = file.sections().filter(|section| is_loaded(section) && section.size() > 0);
-    (sections.map(|section| text(section.name_bytes())).collect(), file.symbols().filter_map(definition).collect())
+    (
+        sections.map(|section| text(section.name_bytes())).collect(),
+        file.symbols().filter_map(definition).collect(),
+    )
 }
 
 /// What the code in one section of an artifact uses of the read-only others. It must be linked with `--emit-relocs`.
@@ -145,18 +164,16 @@ pub fn reach(artifact: &[u8], section: &str) -> Result<Reach> {
     for (at, relocation) in section.relocations() {
         let Some(symbol) = target(&file, &relocation) else { continue };
         let home = symbol.section_index().and_then(|index| file.section_by_index(index).ok());
-        let is_writable = |home: &object::Section<'_, '_>| {
-            matches!(home.flags(), SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(SHF_WRITE))
-        };
+        let is_writable = |home: &object::Section<'_, '_>| matches!(home.flags(), SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(SHF_WRITE));
         if home.is_none_or(|home| home.index() == section.index() || is_writable(&home)) {
             continue;
         }
+        // Without an addend, nothing but its own place tells one use of a section from another.
+        let is_vague = symbol.kind() == SymbolKind::Section && relocation.has_implicit_addend();
         match symbol.kind() {
-            SymbolKind::Text => drop(reach.functions.insert(source_name(&text(symbol.name_bytes())).to_owned())),
-            // Without an addend, nothing tells two uses of a section apart.
-            SymbolKind::Section if relocation.has_implicit_addend() => drop(others.insert((symbol.index().0, at as i64))),
-            _ => drop(others.insert((symbol.index().0, relocation.addend()))),
-        }
+            SymbolKind::Text => reach.functions.insert(source_name(&text(symbol.name_bytes())).to_owned()),
+            _ => others.insert((symbol.index().0, if is_vague { at as i64 } else { relocation.addend() })),
+        };
     }
     Ok(Reach { others: others.len(), ..reach })
 }

@@ -68,7 +68,8 @@ impl Image {
         let loaded = image.sections.iter().filter(|section| !section.name.starts_with(".note"));
         let contents = loaded.map(|section| file.get(section.range.clone().unwrap_or_default()));
         let contents: Option<Vec<_>> = contents.collect();
-        image.digest = format!("{:.16}", Digest::of(contents.ok_or_else(|| Error::invalid("it is cut short"))?));
+        image.digest =
+            format!("{:.16}", Digest::of(contents.ok_or_else(|| Error::invalid("it is cut short"))?));
         Ok(image)
     }
 
@@ -78,15 +79,15 @@ impl Image {
 
     /// A function's copies and its cold part count as that function, and an alias does not count.
     pub fn function_sizes(&self) -> FunctionSizes {
-        self.sizes_of(|symbol| symbol.is_function)
+        self.sizes_by(|symbol| symbol.is_function.then(|| source_name(&symbol.name).to_owned()))
     }
 
-    /// The same for any symbols that take room in the file.
-    pub fn sizes_of(&self, is_wanted: impl Fn(&Symbol) -> bool) -> BTreeMap<String, u64> {
+    /// The same for any symbols that take room in the file, by the names that `name_of` has for them.
+    pub fn sizes_by(&self, name_of: impl Fn(&Symbol) -> Option<String>) -> BTreeMap<String, u64> {
         let (mut sizes, mut seen) = (BTreeMap::new(), BTreeSet::new());
         for symbol in self.symbols.iter().filter(|symbol| self.sections[symbol.section].range.is_some()) {
-            if is_wanted(symbol) && seen.insert((symbol.section, symbol.offset)) {
-                *sizes.entry(source_name(&symbol.name).to_owned()).or_default() += symbol.bytes;
+            if let Some(name) = name_of(symbol).filter(|_| seen.insert((symbol.section, symbol.offset))) {
+                *sizes.entry(name).or_default() += symbol.bytes;
             }
         }
         sizes
@@ -100,11 +101,14 @@ impl Image {
             let start = self.sections[symbol.section].range.as_ref()?.start + symbol.offset as usize;
             Some(start..start + symbol.bytes as usize)
         };
-        let mut ranges: Vec<_> = functions().filter(|each| is_tuned(source_name(&each.name))).filter_map(place).collect();
+        let mut ranges: Vec<_> =
+            functions().filter(|each| is_tuned(source_name(&each.name))).filter_map(place).collect();
         if ranges.is_empty() && self.is_wasm() {
             ranges.extend(functions().filter_map(place));
         } else if ranges.is_empty() {
-            ranges.extend(self.sections.iter().filter(|each| each.is_code).filter_map(|each| each.range.clone()));
+            ranges.extend(
+                self.sections.iter().filter(|each| each.is_code).filter_map(|each| each.range.clone()),
+            );
         }
         // Zeros are a trap on RISC-V and AArch64, and in WebAssembly they say that there are no locals, and trap.
         let trap: &[u8] = match &*self.machine {
@@ -128,7 +132,11 @@ impl Image {
 /// Estimates what each function of an object will take once it is linked.
 pub fn estimate_functions(object: &[u8]) -> Result<BTreeMap<String, u64>> {
     if object.starts_with(WASM_MAGIC) {
-        return Ok(wasm::read(object)?.symbols.into_iter().map(|symbol| (symbol.name, symbol.bytes)).collect());
+        return Ok(wasm::read(object)?
+            .symbols
+            .into_iter()
+            .map(|symbol| (symbol.name, symbol.bytes))
+            .collect());
     }
     elf::estimate_functions(object)
 }

@@ -11,8 +11,20 @@ use super::{Image, Section, Symbol};
 pub(super) const END: u8 = 0x0b;
 const CODE: u8 = 10;
 const SECTIONS: [&str; 14] = [
-    "custom", "type", "import", "function", "table", "memory", "global", "export", "start", "element", "code", "data",
-    "data count", "tag",
+    "custom",
+    "type",
+    "import",
+    "function",
+    "table",
+    "memory",
+    "global",
+    "export",
+    "start",
+    "element",
+    "code",
+    "data",
+    "data count",
+    "tag",
 ];
 
 pub(super) fn read(file: &[u8]) -> Result<Image> {
@@ -29,7 +41,8 @@ fn parse(file: &[u8]) -> wasmparser::Result<Image> {
             let range = std::mem::replace(&mut end, contents.end)..contents.end;
             if id != 0 {
                 image.bytes += range.len() as u64;
-                let (name, bytes) = (SECTIONS.get(usize::from(id)).unwrap_or(&"other").to_string(), range.len() as u64);
+                let (name, bytes) =
+                    (SECTIONS.get(usize::from(id)).unwrap_or(&"other").to_string(), range.len() as u64);
                 image.sections.push(Section { name, bytes, range: Some(range), is_code: id == CODE });
             }
         }

@@ -13,7 +13,9 @@ use crate::linked::unit::BITCODE_MAGIC;
 /// A file of a trace, and the member if it is an archive's. GNU ld writes `(a.a)b.o`, and the others `a.a(b.o)`.
 fn parse(line: &str) -> Vec<(&str, Option<&str>)> {
     // Either name may hold brackets itself, so each reading is a candidate.
-    let splits = |text, bracket| str::match_indices(text, bracket).map(move |(at, _)| (&text[..at], Some(&text[at + 1..])));
+    let splits = |text, bracket| {
+        str::match_indices(text, bracket).map(move |(at, _)| (&text[..at], Some(&text[at + 1..])))
+    };
     let gnu = line.strip_prefix('(').into_iter().flat_map(|rest| splits(rest, ')'));
     let other = line.strip_suffix(')').into_iter().flat_map(|rest| splits(rest, '('));
     gnu.chain(other).chain([(line, None)]).collect()
@@ -52,7 +54,10 @@ fn archive_of(arg: &Arg, directory: &Path, trace: &Trace) -> Option<(String, Pat
         _ => return None,
     };
     let Some(library) = value_of(&word, "-l") else {
-        return Some((word.0.clone(), directory.join(&word.0).canonicalize().ok().filter(|path| path.is_file())?));
+        return Some((
+            word.0.clone(),
+            directory.join(&word.0).canonicalize().ok().filter(|path| path.is_file())?,
+        ));
     };
     let name = library.strip_prefix(':').map_or(format!("lib{library}.a"), str::to_owned);
     let (path, _) = trace.iter().find(|(path, _)| path.ends_with(&name))?;
@@ -67,7 +72,10 @@ fn take_from(link: &mut Link, word: &str, path: &Path, trace: &Trace) -> bool {
         return false;
     }
     let is_named = |member: &Input| {
-        script::names_file(&link.script, &[word, &member.name, &format!("{word}:{}", member.name), &format!("{word}:")])
+        script::names_file(
+            &link.script,
+            &[word, &member.name, &format!("{word}:{}", member.name), &format!("{word}:")],
+        )
     };
     if loaded.iter().any(|(_, member)| is_named(member)) {
         let units = loaded.into_iter().filter_map(|(_, member)| member.unit);
@@ -96,7 +104,8 @@ fn loaded_members(path: &Path, trace: &Trace) -> Option<(Vec<(usize, Input)>, us
     let mut loaded = Vec::new();
     for (short, twins) in by_name {
         // A thin archive's members are files, and GNU ld names them as such.
-        let own_file = |name: &str| path.with_file_name(name).canonicalize().ok().filter(|_| members[0].is_thin());
+        let own_file =
+            |name: &str| path.with_file_name(name).canonicalize().ok().filter(|_| members[0].is_thin());
         let own_files: Vec<_> = twins.iter().filter_map(|(name, _)| own_file(name)).collect();
         let is_theirs = |(file, member): &(PathBuf, Option<String>)| match member {
             Some(member) => file == path && member == short,
@@ -104,7 +113,9 @@ fn loaded_members(path: &Path, trace: &Trace) -> Option<(Vec<(usize, Input)>, us
         };
         let positions: Vec<_> = (0..trace.len()).filter(|&at| is_theirs(&trace[at])).collect();
         // Where only some members of one name were loaded, nothing says which. They stay in the archive.
-        for (&position, (name, member)) in positions.iter().zip(&twins).filter(|_| positions.len() >= twins.len()) {
+        for (&position, (name, member)) in
+            positions.iter().zip(&twins).filter(|_| positions.len() >= twins.len())
+        {
             let input = match own_file(name) {
                 Some(own) => Input::new(name, Some(own.clone()), &std::fs::read(own).ok()?),
                 None => Input::new(name, None, member.data(&*file).ok()?),

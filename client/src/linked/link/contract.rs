@@ -47,13 +47,16 @@ impl Contract {
         let [mut placed, mut kept, mut named_sections]: [BTreeSet<String>; 3] = Default::default();
         // A script can place one function or variable, by the section that `-ffunction-sections` names for it.
         let in_script = link.script.iter().filter(|word| listed(USUAL_SECTIONS, word));
-        let in_script = in_script.filter_map(|word| Some(word.trim_end_matches('*')[1..].split_once('.')?.1.to_owned()));
+        let in_script =
+            in_script.filter_map(|word| Some(word.trim_end_matches('*')[1..].split_once('.')?.1.to_owned()));
         placed.extend(in_script.filter(|name| present.contains(name)));
         for input in &link.inputs {
             let (sections, definitions) = elf::contents(&input.object);
             for each in definitions.into_iter().filter(|each| present.contains(&each.name)) {
                 // A static function may be inlined wherever it is called.
-                if placed.contains(&each.name) || !listed(USUAL_SECTIONS, &each.section) && (each.is_global || !each.is_function) {
+                if placed.contains(&each.name)
+                    || !listed(USUAL_SECTIONS, &each.section) && (each.is_global || !each.is_function)
+                {
                     kept.extend(each.is_global.then(|| each.name.clone()));
                     placed.insert(each.name);
                 }
@@ -79,7 +82,8 @@ impl Contract {
         for symbol in self.stock.symbols.iter().filter(|symbol| symbol.is_function) {
             *bytes.entry(&self.stock.sections[symbol.section].name).or_default() += symbol.bytes;
         }
-        let main = bytes.iter().max_by_key(|(name, bytes)| (**name == ".text", **bytes)).map(|(name, _)| *name);
+        let main =
+            bytes.iter().max_by_key(|(name, bytes)| (**name == ".text", **bytes)).map(|(name, _)| *name);
         let apart = bytes.into_keys().filter(|name| Some(*name) != main && !listed(TOOLCHAIN_SECTIONS, name));
         apart.cloned().collect()
     }
@@ -107,10 +111,14 @@ impl Contract {
             return Some(format!("needs {name}, which the stock one does not"));
         } else if let Some(name) = self.named_sections.iter().find(|name| !has(tuned, name)) {
             return Some(format!("lacks the section {name}"));
-        } else if has(tuned, RELR_SECTION) && !has(&self.stock, RELR_SECTION) && !file.windows(RELR_VERSION.len()).any(|bytes| bytes == RELR_VERSION) {
+        } else if has(tuned, RELR_SECTION)
+            && !has(&self.stock, RELR_SECTION)
+            && !file.windows(RELR_VERSION.len()).any(|bytes| bytes == RELR_VERSION)
+        {
             return Some("has packed relocations, which its C library may not read".into());
         }
-        let (homes, present) = (homes(tuned), BTreeSet::from_iter(tuned.symbols.iter().map(|each| source_name(&each.name))));
+        let (homes, present) =
+            (homes(tuned), BTreeSet::from_iter(tuned.symbols.iter().map(|each| source_name(&each.name))));
         let stock = self::homes(&self.stock).into_values().flatten();
         stock.filter(|_| !tuned.symbols.is_empty()).find_map(|(Symbol { name, is_function, .. }, section)| {
             let is_placed = self.placed.contains(name);
@@ -118,7 +126,9 @@ impl Contract {
                 Some(Some((_, now))) if *now != section && (is_placed || *is_function) => {
                     Some(format!("has {name} in {now}, and not in {section}"))
                 }
-                None if is_placed && !present.contains(source_name(name)) => Some(format!("lacks {name}, of {section}")),
+                None if is_placed && !present.contains(source_name(name)) => {
+                    Some(format!("lacks {name}, of {section}"))
+                }
                 _ => None,
             }
         })
@@ -130,7 +140,9 @@ impl Contract {
             if let Some(name) = tuned.functions.difference(&stock.functions).next() {
                 return Ok(Some(format!("calls {name} from {section}, which the stock one does not")));
             } else if tuned.others > stock.others {
-                return Ok(Some(format!("uses more of other sections from {section} than the stock one does")));
+                return Ok(Some(format!(
+                    "uses more of other sections from {section} than the stock one does"
+                )));
             }
         }
         Ok(None)

@@ -149,14 +149,18 @@ impl Link {
                 Arg::Driver(words) => command.args(words),
                 Arg::Linker(word) => command.args(["-Xlinker", word]),
                 Arg::OnlyInBuild(words) => command.args(words.iter().filter(|_| is_in_build)),
-                &Arg::Input(at) => command.args(match (replacement.objects.get(&at), &self.inputs[at].path) {
-                    (Some(objects), _) => {
-                        let write = |(part, object): (usize, &Object)| folder.write(self.file_name(at, part), &***object);
-                        objects.iter().enumerate().map(write).collect::<Result<_>>()?
-                    }
-                    (None, Some(path)) if is_in_build => vec![path.clone()],
-                    (None, _) => vec![self.copies()?.path().join(self.file_name(at, 0))],
-                }),
+                &Arg::Input(at) => {
+                    command.args(match (replacement.objects.get(&at), &self.inputs[at].path) {
+                        (Some(objects), _) => {
+                            let write = |(part, object): (usize, &Object)| {
+                                folder.write(self.file_name(at, part), &***object)
+                            };
+                            objects.iter().enumerate().map(write).collect::<Result<_>>()?
+                        }
+                        (None, Some(path)) if is_in_build => vec![path.clone()],
+                        (None, _) => vec![self.copies()?.path().join(self.file_name(at, 0))],
+                    })
+                }
             };
         }
         // Its flags for compiling have no source now, and GCC takes no notice of this one.

@@ -61,7 +61,8 @@ impl Linking<'_> {
                 let (compiled, unit) = crate::linked::both(|| self.compile(source), || unit_of(source));
                 let (object, said) = compiled?;
                 messages.extend(said);
-                let name = Path::new(&source.path).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+                let name =
+                    Path::new(&source.path).file_stem().unwrap_or_default().to_string_lossy().into_owned();
                 link.args.push(Arg::Input(link.inputs.len()));
                 link.inputs.push(Input { name, path: None, object: Arc::new(object.into()), unit });
             } else if let Some(pieces) = word.0.strip_prefix("-Wl,") {
@@ -89,8 +90,10 @@ impl Linking<'_> {
     /// The stock object of a source, and the compiler's messages.
     fn compile(&self, source: &Source) -> Result<(Vec<u8>, Vec<u8>)> {
         let (folder, flags) = (Scratch::new()?, unit::compile_flags(self.words).flat_map(whole));
-        let command = tool(self.compiler, self.directory).args(flags).arg("-Wno-unused-command-line-argument");
-        let said = command.arg("-c").args(source.words()).arg("-o").arg(folder.path().join("out.o")).run()?.stderr;
+        let command =
+            tool(self.compiler, self.directory).args(flags).arg("-Wno-unused-command-line-argument");
+        let said =
+            command.arg("-c").args(source.words()).arg("-o").arg(folder.path().join("out.o")).run()?.stderr;
         Ok((folder.read("out.o")?, said))
     }
 }
@@ -107,7 +110,9 @@ impl Link {
             }
             _ if names_side_file(word) || listed(STRIPPING, word) => Arg::OnlyInBuild(passed_on.into()),
             // Any other object may be a flag's value, as for `--just-symbols`.
-            _ if Unit::may_be_in(&self.directory.join(word)) => self.take_in(word).unwrap_or(Arg::Linker(word.into())),
+            _ if Unit::may_be_in(&self.directory.join(word)) => {
+                self.take_in(word).unwrap_or(Arg::Linker(word.into()))
+            }
             _ => Arg::Linker(word.into()),
         };
         self.args.push(arg);
@@ -117,7 +122,10 @@ impl Link {
     fn take_in(&mut self, word: &str) -> Option<Arg> {
         let path = self.directory.join(word);
         let is_library = matches!(&*paths::extension(word), "a" | "so") || word.contains(".so.");
-        let file = std::fs::read(Some(&path).filter(|path| !word.starts_with('-') && !is_library && path.is_file())?).ok()?;
+        let file = std::fs::read(
+            Some(&path).filter(|path| !word.starts_with('-') && !is_library && path.is_file())?,
+        )
+        .ok()?;
         if !is_object(&file) {
             return None;
         } else if script::names_file(&self.script, &[word]) {
@@ -134,7 +142,8 @@ impl Link {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        postcard::from_bytes(bytes).map_err(|_| Error::invalid("the build's `optgym cc` is of another version"))
+        postcard::from_bytes(bytes)
+            .map_err(|_| Error::invalid("the build's `optgym cc` is of another version"))
     }
 }
 

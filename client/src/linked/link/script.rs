@@ -15,7 +15,10 @@ const ANY_OBJECT: &str = "/0/0.o";
 /// The words of every script that a command names, and of those that they include.
 pub(super) fn words(command: &[Word], directory: &Path) -> Vec<String> {
     let all: Vec<_> = command.iter().flat_map(whole).filter(|word| word != "-Xlinker").collect();
-    let all: Vec<_> = all.iter().flat_map(|word| word.strip_prefix("-Wl,").map_or(vec![&**word], |rest| rest.split(',').collect())).collect();
+    let all: Vec<_> = all
+        .iter()
+        .flat_map(|word| word.strip_prefix("-Wl,").map_or(vec![&**word], |rest| rest.split(',').collect()))
+        .collect();
     let values = |flag: &'static str| {
         let next = all.iter().skip(1).map(|next| Some(next.to_string())).chain([None]);
         let pair = move |(word, next): (&&str, Option<String>)| {
@@ -24,9 +27,11 @@ pub(super) fn words(command: &[Word], directory: &Path) -> Vec<String> {
         };
         all.iter().zip(next).filter_map(pair)
     };
-    let folders: Vec<_> = [String::new()].into_iter().chain(values("-L")).map(|each| directory.join(each)).collect();
+    let folders: Vec<_> =
+        [String::new()].into_iter().chain(values("-L")).map(|each| directory.join(each)).collect();
     let by_name = all.iter().filter(|word| matches!(&*paths::extension(word), "ld" | "lds" | "x"));
-    let mut pending: Vec<_> = FLAGS.into_iter().flat_map(values).chain(by_name.map(|word| word.to_string())).collect();
+    let mut pending: Vec<_> =
+        FLAGS.into_iter().flat_map(values).chain(by_name.map(|word| word.to_string())).collect();
 
     let (mut words, mut seen) = (Vec::new(), Vec::new());
     while let Some(name) = pending.pop().filter(|_| seen.len() < MAX_SCRIPTS) {
@@ -45,7 +50,9 @@ pub(super) fn words(command: &[Word], directory: &Path) -> Vec<String> {
 fn split(script: &str) -> Vec<String> {
     // A comment starts after a space, since `/*` in a word is part of a pattern.
     let (mut words, mut is_comment) = (Vec::new(), false);
-    for word in script.split(|c: char| c.is_whitespace() || "(){};,\"".contains(c)).filter(|word| !word.is_empty()) {
+    for word in
+        script.split(|c: char| c.is_whitespace() || "(){};,\"".contains(c)).filter(|word| !word.is_empty())
+    {
         is_comment |= word.starts_with("/*");
         words.extend((!is_comment).then(|| word.to_owned()));
         is_comment &= !word.contains("*/");
@@ -60,7 +67,9 @@ pub(super) fn names_file(script: &[String], names: &[&str]) -> bool {
         glob::Pattern::new(&word.replace("**", "*")).ok()
     });
     let mut selective = patterns.filter(|pattern| !pattern.matches(ANY_OBJECT));
-    selective.any(|pattern| names.iter().any(|name| pattern.matches(name) || pattern.matches(name.trim_start_matches("./"))))
+    selective.any(|pattern| {
+        names.iter().any(|name| pattern.matches(name) || pattern.matches(name.trim_start_matches("./")))
+    })
 }
 
 #[cfg(test)]
@@ -69,8 +78,12 @@ mod tests {
 
     #[test]
     fn only_a_pattern_that_picks_out_a_file_names_it() {
-        let script = split("/* main.o is plain */ .ram : { *fast.o(.text*) *libm.a:(.text) } .text : { *(.text*) *.o(.x) }");
-        for (name, is_named) in [("build/fast.o", true), ("lib/libm.a:", true), ("main.o", false), ("libm.a", false)] {
+        let script = split(
+            "/* main.o is plain */ .ram : { *fast.o(.text*) *libm.a:(.text) } .text : { *(.text*) *.o(.x) }",
+        );
+        for (name, is_named) in
+            [("build/fast.o", true), ("lib/libm.a:", true), ("main.o", false), ("libm.a", false)]
+        {
             assert_eq!(names_file(&script, &[name]), is_named, "{name}");
         }
     }

@@ -37,7 +37,8 @@ fn tokens(code: &[u8]) -> Vec<(usize, &[u8])> {
     let (mut tokens, mut at) = (Vec::new(), 0);
     let is_in_word = |byte: u8| byte.is_ascii_alphanumeric() || b"_$\\".contains(&byte) || byte >= 0x80;
     while let Some(&first) = code.get(at) {
-        let (start, run) = (at, |goes_on: &dyn Fn(u8) -> bool| code[at..].iter().take_while(|&&byte| goes_on(byte)).count());
+        let (start, run) =
+            (at, |goes_on: &dyn Fn(u8) -> bool| code[at..].iter().take_while(|&&byte| goes_on(byte)).count());
         at += match first {
             b'#' => run(&|byte| byte != b'\n'),
             _ if is_in_word(first) => run(&is_in_word),
@@ -76,7 +77,8 @@ fn called<'a>(tokens: &Tokens<'a>) -> impl Iterator<Item = &'a [u8]> {
 fn group_length(tokens: &Tokens<'_>) -> usize {
     let mut depth = 0;
     let closes = |(_, token): &(usize, &[u8])| {
-        depth += i32::from(matches!(*token, b"(" | b"[" | b"{")) - i32::from(matches!(*token, b")" | b"]" | b"}"));
+        depth +=
+            i32::from(matches!(*token, b"(" | b"[" | b"{")) - i32::from(matches!(*token, b")" | b"]" | b"}"));
         depth <= 0
     };
     tokens.iter().position(closes).map_or(tokens.len(), |at| at + 1)
@@ -84,15 +86,20 @@ fn group_length(tokens: &Tokens<'_>) -> usize {
 
 /// Whether a declaration has one of these attributes.
 fn has_attribute(declaration: &Tokens<'_>, list: &str) -> bool {
-    let starts = (0..declaration.len()).filter(|&at| declaration[at].1.starts_with(b"__attribute") || declaration[at].1 == b"gnu");
-    let mut groups = starts.map(|at| &declaration[at + 1..]).map(|rest| &rest[..group_length(rest).max(3).min(rest.len())]);
+    let starts = (0..declaration.len())
+        .filter(|&at| declaration[at].1.starts_with(b"__attribute") || declaration[at].1 == b"gnu");
+    let mut groups = starts
+        .map(|at| &declaration[at + 1..])
+        .map(|rest| &rest[..group_length(rest).max(3).min(rest.len())]);
     groups.any(|group| group.iter().any(|(_, word)| is_in(list, word)))
 }
 
 /// The definitions in a unit. One that sets options by pragma has none that may be changed.
 pub(super) fn definitions(code: &[u8]) -> Vec<Definition> {
     let mut tokens = tokens(code);
-    let sets_options = |token: &[u8]| [&b"#pragma GCC optimize"[..], b"#pragma GCC target"].iter().any(|start| token.starts_with(start));
+    let sets_options = |token: &[u8]| {
+        [&b"#pragma GCC optimize"[..], b"#pragma GCC target"].iter().any(|start| token.starts_with(start))
+    };
     let has_pragma = tokens.iter().any(|(_, token)| sets_options(token));
     tokens.retain(|(_, token)| token[0] != b'#');
 
@@ -116,8 +123,12 @@ pub(super) fn definitions(code: &[u8]) -> Vec<Definition> {
     }
 
     let definition = |((offset, name), body): ((usize, &'_ [u8]), &Tokens<'_>)| {
-        let declares_array = body.windows(3).any(|three| is_name(three[0].1) && is_name(three[1].1) && three[2].1 == b"[" && three[0].1 != b"return");
-        let is_pinned = has_pragma || pinned.contains(name) || body.iter().any(|(_, word)| word.len() >= 3 && is_in(PINNING_WORDS, word));
+        let declares_array = body.windows(3).any(|three| {
+            is_name(three[0].1) && is_name(three[1].1) && three[2].1 == b"[" && three[0].1 != b"return"
+        });
+        let is_pinned = has_pragma
+            || pinned.contains(name)
+            || body.iter().any(|(_, word)| word.len() >= 3 && is_in(PINNING_WORDS, word));
         let is_open = !is_pinned && !decided.contains(name);
         Definition {
             name: String::from_utf8_lossy(name).into_owned(),
@@ -125,16 +136,25 @@ pub(super) fn definitions(code: &[u8]) -> Vec<Definition> {
             callees: called(body).map(|callee| String::from_utf8_lossy(callee).into_owned()).collect(),
             is_pinned,
             may_be_noinline: is_open,
-            may_be_inlined: is_open && body.len() <= MAX_INLINED_TOKENS && !declares_array && body.iter().all(|(_, word)| *word != name),
+            may_be_inlined: is_open
+                && body.len() <= MAX_INLINED_TOKENS
+                && !declares_array
+                && body.iter().all(|(_, word)| *word != name),
         }
     };
     found.into_iter().map(definition).collect()
 }
 
 /// The code with the attributes that `attributes_of` has for each definition.
-pub(super) fn with_attributes(code: &[u8], definitions: &[Definition], attributes_of: impl Fn(&Definition) -> Option<String>) -> Vec<u8> {
+pub(super) fn with_attributes(
+    code: &[u8],
+    definitions: &[Definition],
+    attributes_of: impl Fn(&Definition) -> Option<String>,
+) -> Vec<u8> {
     let (mut edited, mut copied) = (Vec::new(), 0);
-    for (offset, attributes) in definitions.iter().filter_map(|each| Some((each.offset, attributes_of(each)?))) {
+    for (offset, attributes) in
+        definitions.iter().filter_map(|each| Some((each.offset, attributes_of(each)?)))
+    {
         edited.extend(&code[std::mem::replace(&mut copied, offset)..offset]);
         edited.extend(format!("__attribute__(({attributes})) ").bytes());
     }
@@ -157,7 +177,10 @@ mod tests {
     #[test]
     fn definitions_are_found_with_their_pins() {
         let found = definitions(CODE.as_bytes());
-        let facts: Vec<_> = found.iter().map(|each| (&*each.name, each.is_pinned, each.may_be_noinline, each.may_be_inlined)).collect();
+        let facts: Vec<_> = found
+            .iter()
+            .map(|each| (&*each.name, each.is_pinned, each.may_be_noinline, each.may_be_inlined))
+            .collect();
         let expected = [
             ("isr", true, false, false),
             ("text", false, true, true),
@@ -173,7 +196,12 @@ mod tests {
 
     #[test]
     fn an_attribute_goes_before_the_name() {
-        let edited = with_attributes(CODE.as_bytes(), &definitions(CODE.as_bytes()), |each| (each.name == "text").then(|| "cold".into()));
-        assert_eq!(String::from_utf8(edited).unwrap(), CODE.replace("*text(", "*__attribute__((cold)) text("));
+        let edited = with_attributes(CODE.as_bytes(), &definitions(CODE.as_bytes()), |each| {
+            (each.name == "text").then(|| "cold".into())
+        });
+        assert_eq!(
+            String::from_utf8(edited).unwrap(),
+            CODE.replace("*text(", "*__attribute__((cold)) text(")
+        );
     }
 }

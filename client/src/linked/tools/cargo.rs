@@ -20,7 +20,8 @@ use crate::linked::unit::tool;
 use crate::{files, text};
 
 const TABLE: &str = include_str!("cargo.txt");
-const FIRST_LINE: &str = "# From here to the matching line, `optgym tune` wrote this file. See optgym-recipe.toml.";
+const FIRST_LINE: &str =
+    "# From here to the matching line, `optgym tune` wrote this file. See optgym-recipe.toml.";
 const LAST_LINE: &str = "# End of what `optgym tune` wrote.";
 const MAX_CONFIGURATION: u64 = 1 << 20;
 /// A folder keeps the crates of every set of flags, so it is emptied after this many trials.
@@ -55,7 +56,9 @@ fn take_value(words: &mut Vec<String>, flag: &str) -> Option<String> {
 
 /// The file that a tuned build's settings are in, for a command that is run in `directory`.
 pub fn configuration_file(directory: &Path) -> PathBuf {
-    Some(directory.join(".cargo/config")).filter(|old| old.is_file()).unwrap_or(directory.join(".cargo/config.toml"))
+    Some(directory.join(".cargo/config"))
+        .filter(|old| old.is_file())
+        .unwrap_or(directory.join(".cargo/config.toml"))
 }
 
 /// A file of configuration as text, or nothing if there is none.
@@ -67,7 +70,9 @@ pub fn read_configuration(path: &Path) -> Result<String> {
 /// A file's text without what optgym wrote in it, and that part's settings.
 pub fn split_configuration(text: &str) -> Result<(String, String)> {
     let Some((before, rest)) = text.split_once(FIRST_LINE) else { return Ok((text.into(), String::new())) };
-    let (ours, after) = rest.split_once(LAST_LINE).ok_or_else(|| Error::invalid(format!("the line {LAST_LINE:?} is missing")))?;
+    let (ours, after) = rest
+        .split_once(LAST_LINE)
+        .ok_or_else(|| Error::invalid(format!("the line {LAST_LINE:?} is missing")))?;
     Ok(([before, after.trim_start_matches(['\r', '\n'])].concat(), ours.replace('\r', "").trim().to_owned()))
 }
 
@@ -79,7 +84,10 @@ pub fn join_configuration(text: &str, settings: &str) -> Result<String> {
     let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     let joined = format!("{text}{gap}{FIRST_LINE}\n{settings}\n{LAST_LINE}\n");
     let clash = |error: toml::de::Error| {
-        Error::invalid(format!("optgym's settings cannot be added: {}. Move the profile to Cargo.toml", error.message()))
+        Error::invalid(format!(
+            "optgym's settings cannot be added: {}. Move the profile to Cargo.toml",
+            error.message()
+        ))
     };
     joined.parse::<toml::Table>().map(|_| joined).map_err(clash)
 }
@@ -89,21 +97,42 @@ impl Cargo {
         let mut words = build.to_vec();
         let (target_folder, mut rest) = (take_value(&mut words, "--target-dir"), words.clone());
         let is_release = words.iter().any(|word| listed("--release -r", word));
-        let profile = take_value(&mut rest, "--profile").or(is_release.then(|| "release".into())).filter(|name| name != "dev");
-        let profile = profile.ok_or_else(|| Error::invalid("this is a debug build; give cargo --release or --profile"))?;
+        let profile = take_value(&mut rest, "--profile")
+            .or(is_release.then(|| "release".into()))
+            .filter(|name| name != "dev");
+        let profile = profile
+            .ok_or_else(|| Error::invalid("this is a debug build; give cargo --release or --profile"))?;
 
-        let manifest = take_value(&mut rest, "--manifest-path").into_iter().flat_map(|path| ["--manifest-path".into(), path]);
-        let cargo = || tool(Path::new(&words[0]), directory).args(words.get(1).filter(|word| word.starts_with('+')));
+        let manifest = take_value(&mut rest, "--manifest-path")
+            .into_iter()
+            .flat_map(|path| ["--manifest-path".into(), path]);
+        let cargo =
+            || tool(Path::new(&words[0]), directory).args(words.get(1).filter(|word| word.starts_with('+')));
         let manifest: Vec<_> = manifest.collect();
-        let metadata = cargo().args(["metadata", "--no-deps", "--format-version=1"]).args(&manifest).run()?.stdout;
+        let metadata =
+            cargo().args(["metadata", "--no-deps", "--format-version=1"]).args(&manifest).run()?.stdout;
         let metadata: Value = serde_json::from_slice(&metadata).unwrap_or_default();
-        let target_folder = target_folder.as_deref().or(metadata["target_directory"].as_str()).unwrap_or("target");
+        let target_folder =
+            target_folder.as_deref().or(metadata["target_directory"].as_str()).unwrap_or("target");
         let target_folder = normal(&directory.join(target_folder));
-        let outside = || Error::invalid(format!("{} is not in cargo's folder, {}", artifact.display(), target_folder.display()));
+        let outside = || {
+            Error::invalid(format!(
+                "{} is not in cargo's folder, {}",
+                artifact.display(),
+                target_folder.display()
+            ))
+        };
         let artifact = normal(artifact).strip_prefix(&target_folder).map_err(|_| outside())?.to_owned();
 
-        let tree = cargo().args(["tree", "--edges=normal,no-proc-macro", "--prefix=none"]).args(&manifest).output()?.stdout;
-        let mut packages: Vec<_> = String::from_utf8_lossy(&tree).lines().filter_map(|line| Some(line.split_once(' ')?.0.to_owned())).collect();
+        let tree = cargo()
+            .args(["tree", "--edges=normal,no-proc-macro", "--prefix=none"])
+            .args(&manifest)
+            .output()?
+            .stdout;
+        let mut packages: Vec<_> = String::from_utf8_lossy(&tree)
+            .lines()
+            .filter_map(|line| Some(line.split_once(' ')?.0.to_owned()))
+            .collect();
         packages.sort();
         packages.dedup();
         packages.truncate(if packages.len() > 1 { MAX_PACKAGES } else { 0 });
@@ -116,16 +145,24 @@ impl Cargo {
         let setting = |word: &String| {
             let (key, value) = word.split_once('=').filter(|_| !word.starts_with('-'))?;
             let is_bare = value.parse::<u32>().is_ok() || value.parse::<bool>().is_ok();
-            Some(format!("{key} = {}\n", if is_bare { value.into() } else { toml::Value::from(value).to_string() }))
+            Some(format!(
+                "{key} = {}\n",
+                if is_bare { value.into() } else { toml::Value::from(value).to_string() }
+            ))
         };
         let table = |name: String, words: &[String]| {
             let settings: String = words.iter().filter_map(setting).collect();
             if settings.is_empty() { settings } else { format!("[{name}]\n{settings}") }
         };
         let mut text = table(format!("profile.{}", self.profile), choices.get(&Scope::Compile));
-        text.extend(choices.units().map(|(package, words)| table(format!("profile.{}.package.{package}", self.profile), words)));
+        text.extend(
+            choices
+                .units()
+                .map(|(package, words)| table(format!("profile.{}.package.{package}", self.profile), words)),
+        );
         let flags = choices.get(&Scope::Compile).iter().filter(|word| word.starts_with('-')).cloned();
-        let flags: Vec<_> = flags.chain(choices.get(&Scope::Link).iter().map(|flag| format!("-Clink-arg={flag}"))).collect();
+        let flags: Vec<_> =
+            flags.chain(choices.get(&Scope::Link).iter().map(|flag| format!("-Clink-arg={flag}"))).collect();
         if !flags.is_empty() {
             text += &format!("[target.'cfg(all())']\nrustflags = {}", toml::Value::from(flags));
         }
@@ -134,7 +171,9 @@ impl Cargo {
 
     /// Settings with each table that any may have.
     pub fn sample_settings(&self) -> String {
-        self.settings(&["lto=fat", "-Clto"].map(|word| Choice(Scope::Compile, word.into())).into_iter().collect())
+        self.settings(
+            &["lto=fat", "-Clto"].map(|word| Choice(Scope::Compile, word.into())).into_iter().collect(),
+        )
     }
 
     /// Why flags for rustc cannot be chosen, if they cannot. cargo takes them from one kind of place alone, so ours
@@ -144,33 +183,55 @@ impl Cargo {
         if let Some(name) = variables.iter().find(|name| std::env::var_os(name).is_some()) {
             return Some(format!("{name} is set"));
         }
-        let home = std::env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cargo")));
-        let mut files = self.directory.ancestors().map(configuration_file).chain(home.map(|home| home.join("config.toml")));
+        let home = std::env::var_os("CARGO_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".cargo")));
+        let mut files = self
+            .directory
+            .ancestors()
+            .map(configuration_file)
+            .chain(home.map(|home| home.join("config.toml")));
         let has_flags = |path: &PathBuf| {
             let table = read_configuration(path).ok().and_then(|text| text.parse::<toml::Table>().ok());
-            table.is_some_and(|table| table.get("build").is_some_and(|build| build.get("rustflags").is_some()))
+            table
+                .is_some_and(|table| table.get("build").is_some_and(|build| build.get("rustflags").is_some()))
         };
         files.find(has_flags).map(|path| format!("{} has build.rustflags", path.display()))
     }
 
     fn command(&self, folder: &Scratch, choices: &Choices) -> Result<Command> {
         let settings = folder.write("optgym.toml", self.settings(choices))?;
-        let (start, rest) = self.words.split_at(1 + usize::from(self.words.get(1).is_some_and(|word| word.starts_with('+'))));
-        let cargo = tool(Path::new(&start[0]), &self.directory).args(&start[1..]).arg("--config").arg(settings).args(rest);
+        let (start, rest) =
+            self.words.split_at(1 + usize::from(self.words.get(1).is_some_and(|word| word.starts_with('+'))));
+        let cargo = tool(Path::new(&start[0]), &self.directory)
+            .args(&start[1..])
+            .arg("--config")
+            .arg(settings)
+            .args(rest);
         let target = folder.path().join("target");
-        Ok(cargo.env("CARGO_TARGET_DIR", &target).env("CARGO_BUILD_BUILD_DIR", &target).env("CARGO_BUILD_JOBS", "1"))
+        Ok(cargo
+            .env("CARGO_TARGET_DIR", &target)
+            .env("CARGO_BUILD_BUILD_DIR", &target)
+            .env("CARGO_BUILD_JOBS", "1"))
     }
 }
 
 impl Tool for Cargo {
     fn menu(&self, filter: Filter<'_>) -> Result<Menu> {
         let (mut menu, takes_flags) = (Menu::default(), self.flags_obstacle().is_none());
-        for row in rows(TABLE, filter).into_iter().filter(|row| takes_flags || !row.values[0][0].starts_with('-')) {
+        for row in
+            rows(TABLE, filter).into_iter().filter(|row| takes_flags || !row.values[0][0].starts_with('-'))
+        {
             match row.kind {
                 "start" => menu.starts.extend(row.knob().0.into_iter().map(Choices::from_iter)),
                 "advice" => menu.tradeoffs.push(row.tradeoff()),
                 "package" => menu.knobs.extend(self.packages.iter().map(|package| {
-                    Knob(row.words().into_iter().map(|word| vec![Choice(Scope::Unit(package.clone()), word)]).collect())
+                    Knob(
+                        row.words()
+                            .into_iter()
+                            .map(|word| vec![Choice(Scope::Unit(package.clone()), word)])
+                            .collect(),
+                    )
                 })),
                 _ => menu.knobs.push(row.knob()),
             }
@@ -182,7 +243,10 @@ impl Tool for Cargo {
         self.built.get_or_try(choices.clone(), || {
             let free = lock(&self.folders).pop().filter(|(_, uses)| *uses < TRIALS_IN_A_FOLDER);
             let (folder, uses) = free.map_or_else(|| Ok::<_, Error>((Scratch::new()?, 0)), Ok)?;
-            let file = self.command(&folder, choices)?.run().and_then(|_| folder.read(Path::new("target").join(&self.artifact)));
+            let file = self
+                .command(&folder, choices)?
+                .run()
+                .and_then(|_| folder.read(Path::new("target").join(&self.artifact)));
             lock(&self.folders).push((folder, uses + 1));
             let (image, file) = file.and_then(|file| Ok((Image::read(&file)?, file)))?;
             let bytes = 2 * file.len();
@@ -199,8 +263,14 @@ mod tests {
     fn settings_are_added_to_a_users_file_and_taken_out_again() {
         for own in ["", "[alias]\r\nb = \"build\"\r\n"] {
             let joined = join_configuration(own, "[profile.release]\nlto = true").unwrap();
-            assert_eq!(split_configuration(&joined).unwrap(), (own.into(), "[profile.release]\nlto = true".into()));
-            assert_eq!(split_configuration(&joined.replace("\r\n", "\n").replace('\n', "\r\n")).unwrap().1, "[profile.release]\nlto = true");
+            assert_eq!(
+                split_configuration(&joined).unwrap(),
+                (own.into(), "[profile.release]\nlto = true".into())
+            );
+            assert_eq!(
+                split_configuration(&joined.replace("\r\n", "\n").replace('\n', "\r\n")).unwrap().1,
+                "[profile.release]\nlto = true"
+            );
         }
         let clash = join_configuration("[profile.release]\n", "[profile.release]\nlto = true").unwrap_err();
         assert!(clash.to_string().contains("Cargo.toml"), "{clash}");

@@ -13,15 +13,18 @@ use crate::linked::choices::{Choice, Choices, Scope};
 use crate::linked::image::estimate_functions;
 use crate::linked::in_parallel;
 use crate::linked::link::{Object, Replacement};
-use crate::linked::menu::{Filter, Menu, Tradeoff, rows};
+use crate::linked::menu::{Filter, Knob, Menu, Tradeoff, rows};
 use crate::linked::unit::{BITCODE_MAGIC, Form, Unit};
 
 pub(super) const TABLE: &str = include_str!("llvm.txt");
 const LTO: &str = "-flto";
+/// optgym's own. LLVM inlines a function that is called once whatever its size, which often costs registers.
+const NOINLINE_OVER: &str = "-noinline-over";
 const OMIT_FRAME_POINTER: &str = "-fomit-frame-pointer";
 /// The flags that are applied to the IR or given to clang. Any other word of [`Scope::Compile`] is LLVM's.
-const CLANG_FLAGS: [&str; 9] = [
+const CLANG_FLAGS: [&str; 10] = [
     LTO,
+    NOINLINE_OVER,
     OMIT_FRAME_POINTER,
     "-Os",
     "-msave-restore",
@@ -79,7 +82,11 @@ impl<'a> Modules<'a> {
             optimizer: OnceLock::new(),
             merged: OnceLock::new(),
             separate: OnceLock::new(),
-            pass_options: is_for_passes.flat_map(|row| row.values).flatten().map(|word| name_of(&word).into()).collect(),
+            pass_options: is_for_passes
+                .flat_map(|row| row.values)
+                .flatten()
+                .map(|word| name_of(&word).into())
+                .collect(),
             optimized: Cache::new(CACHE_BYTES),
             objects: Cache::new(CACHE_BYTES),
         })
@@ -93,7 +100,9 @@ impl<'a> Modules<'a> {
         let modules = match choices.has(&Scope::Compile, LTO) {
             true => once(&self.merged, || Ok(vec![self.merge()?])),
             false => once(&self.separate, || {
-                let module = |&(at, unit, back_end): &(usize, &Unit, &'a BackEnd)| Ok(Module::new(vec![at], back_end, unit.code()?));
+                let module = |&(at, unit, back_end): &(usize, &Unit, &'a BackEnd)| {
+                    Ok(Module::new(vec![at], back_end, unit.code()?))
+                };
                 self.units.iter().map(module).collect()
             }),
         };
@@ -104,7 +113,9 @@ impl<'a> Modules<'a> {
     fn merge(&self) -> Result<Module<'a>> {
         let (Context { link, contract, .. }, settings) = (self.context, self.lead.module_wide_settings());
         let mut replacement = Replacement::default().with_flags(contract.flags());
-        for (at, unit, _) in self.units.iter().filter(|(.., back_end)| back_end.module_wide_settings() == settings) {
+        for (at, unit, _) in
+            self.units.iter().filter(|(.., back_end)| back_end.module_wide_settings() == settings)
+        {
             replacement.objects.insert(*at, vec![object(unit.code()?).0]);
         }
         let inputs: Vec<_> = replacement.objects.keys().copied().collect();
@@ -129,27 +140,50 @@ impl<'a> Modules<'a> {
 
     /// The options for LLVM that the build's commands have, and then those that are chosen, for passes or not.
     fn options(&self, module: &Module<'_>, choices: &Choices, are_for_passes: bool) -> Vec<String> {
-        let linker: Vec<_> = self.context.link.flags().map(String::as_str).filter(|_| module.back_end.is_lto).collect();
+        let linker: Vec<_> =
+            self.context.link.flags().map(String::as_str).filter(|_| module.back_end.is_lto).collect();
         let separate = linker.windows(2).filter(|pair| pair[0] == "-mllvm").map(|pair| pair[1]);
-        let joined = linker.iter().filter_map(|flag| flag.strip_prefix("-mllvm=").or(flag.trim_start_matches('-').strip_prefix("plugin-opt=")));
-        let own = module.back_end.llvm_options().chain(separate).chain(joined).filter(|option| option.starts_with('-'));
-        let chosen = choices.get(&Scope::Compile).iter().map(String::as_str).filter(|word| !CLANG_FLAGS.contains(word));
+        let joined = linker.iter().filter_map(|flag| {
+            flag.strip_prefix("-mllvm=").or(flag.trim_start_matches('-').strip_prefix("plugin-opt="))
+        });
+        let own = module
+            .back_end
+            .llvm_options()
+            .chain(separate)
+            .chain(joined)
+            .filter(|option| option.starts_with('-'));
+        let chosen = choices
+            .get(&Scope::Compile)
+            .iter()
+            .map(String::as_str)
+            .filter(|word| !CLANG_FLAGS.contains(&name_of(word)));
         let chosen = chosen.filter(|word| self.pass_options.contains(name_of(word)) == are_for_passes);
         own.chain(chosen).map(String::from).collect()
     }
 
     fn optimize(&self, module: &Module<'_>, choices: &Choices) -> Result<Object> {
         let has = |flag| choices.has(&Scope::Compile, flag);
-        let removed = [("-fno-asynchronous-unwind-tables", &["uwtable"][..]), ("-fno-stack-protector", &["ssp", "sspstrong", "sspreq"])];
-        let removed = removed.into_iter().filter(|(flag, _)| has(flag)).flat_map(|(_, attributes)| attributes);
+        let removed = [
+            ("-fno-asynchronous-unwind-tables", &["uwtable"][..]),
+            ("-fno-stack-protector", &["ssp", "sspstrong", "sspreq"]),
+        ];
+        let removed =
+            removed.into_iter().filter(|(flag, _)| has(flag)).flat_map(|(_, attributes)| attributes);
         let chosen = ModuleChoices {
             passes: choices.get(&Scope::Passes).to_vec(),
             options: self.options(module, choices, true),
             inline: choices.get(&Scope::Inline).to_vec(),
             noinline: choices.get(&Scope::NoInline).to_vec(),
+            noinline_over: choices
+                .get(&Scope::Compile)
+                .iter()
+                .find_map(|word| word.strip_prefix(NOINLINE_OVER)?.strip_prefix('=')?.parse().ok()),
             is_minsize: !has("-Os"),
             omits_frame_pointers: has(OMIT_FRAME_POINTER) && !self.is_asked("-fno-omit-frame-pointer"),
-            features: Vec::from_iter((has("-msave-restore") && !self.is_asked("-mno-save-restore")).then(|| "+save-restore".into())),
+            features: Vec::from_iter(
+                (has("-msave-restore") && !self.is_asked("-mno-save-restore"))
+                    .then(|| "+save-restore".into()),
+            ),
             removed_attributes: removed.map(|name| name.to_string()).collect(),
             strips_debug_information: self.context.purpose == Purpose::Search,
         };
@@ -203,13 +237,17 @@ fn function_choices(choices: &Choices) -> FunctionChoices {
 impl Recompile for Modules<'_> {
     fn menu(&self, filter: Filter<'_>) -> Result<Menu> {
         let (optimizer, mut menu, mut pipelines) = (self.optimizer()?, Menu::default(), Vec::new());
-        let is_allowed = |name: &String| optimizer.is_standard(name).is_some_and(|is_standard| is_standard || filter.allows_experimental);
+        let is_allowed = |name: &String| {
+            optimizer.is_standard(name).is_some_and(|is_standard| is_standard || filter.allows_experimental)
+        };
         let is_given = |word: &String| self.lead.llvm_options().any(|own| name_of(own) == name_of(word));
         for row in rows(TABLE, filter).into_iter().filter(|row| !row.values.iter().flatten().any(is_given)) {
             let allowed = || row.words().into_iter().filter(is_allowed);
             match row.kind {
                 "start" => pipelines.extend(row.values),
-                "local" => [&mut menu.passes, &mut menu.function_passes].into_iter().for_each(|all| all.extend(allowed())),
+                "local" => [&mut menu.passes, &mut menu.function_passes]
+                    .into_iter()
+                    .for_each(|all| all.extend(allowed())),
                 "own" => menu.function_passes.extend(allowed()),
                 "global" => menu.passes.extend(allowed()),
                 "advice" => menu.tradeoffs.push(row.tradeoff()),
@@ -221,14 +259,20 @@ impl Recompile for Modules<'_> {
         }
         menu.inlining = vec![Scope::Inline, Scope::NoInline];
 
-        let start = |passes: &Vec<String>| passes.iter().map(|name| Choice(Scope::Passes, name.clone())).collect::<Choices>();
+        let start = |passes: &Vec<String>| {
+            passes.iter().map(|name| Choice(Scope::Passes, name.clone())).collect::<Choices>()
+        };
         let lto = Choice(Scope::Compile, LTO.into());
         if self.may_merge() && !self.is_asked("-fno-lto") {
             menu.starts = pipelines.iter().map(|passes| start(passes).with([lto.clone()])).collect();
             menu.starts.push(start(&pipelines[0]));
+            menu.knobs.insert(menu.knobs.len() / 4, Knob(vec![vec![lto]]));
         } else {
             menu.starts = pipelines.iter().map(start).collect();
-            menu.tradeoffs.push(Tradeoff { choices: vec![lto], gives_up: "separate units, and calls between them that can be interposed" });
+            menu.tradeoffs.push(Tradeoff {
+                choices: vec![lto],
+                gives_up: "separate units, and calls between them that can be interposed",
+            });
         }
         Ok(menu)
     }
@@ -243,7 +287,8 @@ impl Recompile for Modules<'_> {
             Purpose::Search => (self.modules(choices), true),
         };
         let modules = modules?;
-        let compiled = in_parallel(self.context.purpose.jobs(), modules, |module| self.compile_module(module, choices));
+        let compiled =
+            in_parallel(self.context.purpose.jobs(), modules, |module| self.compile_module(module, choices));
         for (module, objects) in modules.iter().zip(compiled) {
             replacement.objects.extend(module.inputs.iter().map(|&at| (at, Vec::new())));
             replacement.objects.insert(module.inputs[0], objects?);
@@ -251,14 +296,20 @@ impl Recompile for Modules<'_> {
         Ok(replacement)
     }
 
-    fn estimate(&self, choices: &Choices, known: &Known, _: &dyn Fn() -> Result<Arc<Built>>) -> Result<Estimate> {
+    fn estimate(
+        &self,
+        choices: &Choices,
+        known: &Known,
+        _: &dyn Fn() -> Result<Arc<Built>>,
+    ) -> Result<Estimate> {
         let (mut estimate, own) = (Estimate::default(), function_choices(choices));
         if choices.get(&Scope::Passes).is_empty() {
             return Ok(estimate);
         }
         let fingerprints = known.keys().copied().collect();
         for module in self.modules(choices)? {
-            let (optimized, options) = (self.optimize(module, choices)?, self.options(module, choices, false));
+            let (optimized, options) =
+                (self.optimize(module, choices)?, self.options(module, choices, false));
             let probed = self.optimizer()?.estimate(&optimized, &own, &options, &fingerprints)?;
             let mut measured = BTreeMap::new();
             for object in &probed.objects {
@@ -267,7 +318,8 @@ impl Recompile for Modules<'_> {
             for (name, fingerprint, tables) in probed.functions {
                 let Some(&bytes) = known.get(&fingerprint).or(measured.get(&name)) else { continue };
                 estimate.learned.insert(fingerprint, bytes);
-                *estimate.sizes.entry(Scope::Function(source_name(&name).into())).or_default() += bytes + tables;
+                *estimate.sizes.entry(Scope::Function(source_name(&name).into())).or_default() +=
+                    bytes + tables;
             }
         }
         Ok(estimate)

@@ -10,7 +10,7 @@ use optgym_service::envs::building::{same_program, source_name};
 use optgym_service::process::Scratch;
 
 use super::c_source::{self, Definition};
-use super::gcc::name_of;
+use super::gcc::{Settings, name_of};
 use super::relink::{CACHE_BYTES, Context, Purpose, Recompile};
 use super::{Built, Calls, Estimate, Known, by_flags, gcc, once};
 use crate::benchmark::flags::listed;
@@ -25,9 +25,6 @@ use crate::linked::unit::{Family, Form, Unit, asks_for_lto, tool};
 const LTO: &str = "-flto";
 /// Before this GCC, an `optimize` attribute undoes flags of the command, such as `-fno-strict-aliasing`.
 const FIRST_GCC_FOR_ATTRIBUTES: u32 = 12;
-/// With one of these GCC turns no loop into a call of `memset`, but an `optimize` attribute would let it again.
-const FREESTANDING: &str = "-ffreestanding -fno-hosted -fno-builtin";
-const NO_LOOP_PATTERNS: &str = "-fno-tree-loop-distribute-patterns";
 
 struct Source<'a> {
     /// Among the link's inputs.
@@ -37,6 +34,13 @@ struct Source<'a> {
     name: String,
     /// Empty for C++, whose functions cannot be found so simply.
     definitions: Vec<Definition>,
+    settings: OnceLock<Result<Settings>>,
+}
+
+impl Source<'_> {
+    fn settings(&self) -> Result<&Settings> {
+        once(&self.settings, || Settings::of(self.unit, &[]))
+    }
 }
 
 pub(super) struct Sources<'a> {
@@ -50,12 +54,17 @@ pub(super) struct Sources<'a> {
 
 /// Whether a command leaves this flag to be chosen. One that turns it off, or gives it a value, may have a reason.
 fn is_open(flags: &[String], flag: &str) -> bool {
-    !flags.iter().any(|own| (listed("-fno-* -mno-*", own) || own.contains('=')) && name_of(own) == name_of(flag))
+    !flags
+        .iter()
+        .any(|own| (listed("-fno-* -mno-*", own) || own.contains('=')) && name_of(own) == name_of(flag))
 }
 
 /// The flags that the link gets for these choices, before those of [`Scope::Link`]. Under LTO, GCC compiles there.
 pub fn flags_for_link(family: Family, choices: &Choices) -> Vec<String> {
-    let compile = choices.get(&Scope::Compile).iter().filter(|flag| family == Family::Gcc || listed("-flto* -O*", flag));
+    let compile = choices
+        .get(&Scope::Compile)
+        .iter()
+        .filter(|flag| family == Family::Gcc || listed("-flto* -O*", flag));
     compile.cloned().collect()
 }
 
@@ -65,28 +74,50 @@ impl<'a> Sources<'a> {
             let is_c = matches!(&unit.form, Form::Preprocessed(language) if language == "cpp-output");
             let definitions = if is_c { c_source::definitions(&unit.code()?) } else { Vec::new() };
             let name = relative(context.folder, &unit.source).to_string_lossy().into_owned();
-            Ok(Source { position, unit, name, definitions })
+            Ok(Source { position, unit, name, definitions, settings: OnceLock::new() })
         };
         let sources = in_parallel(optgym_runtime::cores(), &context.link.units().collect::<Vec<_>>(), source);
         let sources = sources.into_iter().collect::<Result<_>>()?;
-        Ok(Self { context, sources, is_flags_only, owners: OnceLock::new(), objects: Cache::new(CACHE_BYTES) })
+        Ok(Self {
+            context,
+            sources,
+            is_flags_only,
+            owners: OnceLock::new(),
+            objects: Cache::new(CACHE_BYTES),
+        })
     }
 
     fn largest(&self) -> &'a Unit {
-        self.sources.iter().map(|source| source.unit).max_by_key(|unit| unit.weight()).expect("there is a unit")
+        self.sources
+            .iter()
+            .map(|source| source.unit)
+            .max_by_key(|unit| unit.weight())
+            .expect("there is a unit")
     }
 
     /// `attributes` gives those of a function that is not pinned.
-    fn object(&self, source: &Source<'_>, more: &[String], attributes: impl Fn(&Definition) -> Option<String>) -> Result<Object> {
+    fn object(
+        &self,
+        source: &Source<'_>,
+        more: &[String],
+        attributes: impl Fn(&Definition) -> Option<String>,
+    ) -> Result<Object> {
         let (Source { unit, definitions, .. }, no_debug) = (source, self.context.purpose == Purpose::Search);
         let attributes = |each: &Definition| attributes(each).filter(|_| !each.is_pinned);
         let all = definitions.iter().map(|each| attributes(each).unwrap_or_default());
         let key = Digest::of(all).then(Digest::of(more)).then(source.position.to_le_bytes());
         self.objects.get_or_try(key, || {
-            let (Form::Preprocessed(language), folder) = (&unit.form, Scratch::new()?) else { unreachable!("the units are of one form") };
-            let code = folder.write("in", c_source::with_attributes(&unit.code()?, definitions, attributes))?;
-            let command = tool(&unit.compiler, &unit.directory).env("TMPDIR", folder.path()).args(&unit.flags).args(more);
-            let command = command.args(no_debug.then_some("-g0")).args(["-w", "-c", "-x", language]).arg(code);
+            let (Form::Preprocessed(language), folder) = (&unit.form, Scratch::new()?) else {
+                unreachable!("the units are of one form")
+            };
+            let code =
+                folder.write("in", c_source::with_attributes(&unit.code()?, definitions, attributes))?;
+            let command = tool(&unit.compiler, &unit.directory)
+                .env("TMPDIR", folder.path())
+                .args(&unit.flags)
+                .args(more);
+            let command =
+                command.args(no_debug.then_some("-g0")).args(["-w", "-c", "-x", language]).arg(code);
             command.arg("-o").arg(folder.path().join("out.o")).run()?;
             let object = folder.read("out.o")?;
             Ok((Arc::new(object.clone().into()), object.len()))
@@ -97,27 +128,45 @@ impl<'a> Sources<'a> {
         let is_open = |flag: &&String| self.is_flags_only || is_open(&source.unit.flags, flag);
         let own = choices.get(&Scope::Unit(source.name.clone()));
         let flags: Vec<_> = choices.get(&Scope::Compile).iter().chain(own).filter(is_open).cloned().collect();
+        let has_own =
+            |function: &Definition| !choices.get(&Scope::Function(function.name.clone())).is_empty();
+        let settings = source.definitions.iter().any(has_own).then(|| source.settings()).transpose()?;
         self.object(source, &flags, |function| {
             if function.may_be_inlined && choices.has(&Scope::Inline, &function.name) {
                 return Some("always_inline".into());
             }
-            let own: Vec<_> = choices.get(&Scope::Function(function.name.clone())).iter().filter(is_open).cloned().collect();
+            let own: Vec<_> = choices
+                .get(&Scope::Function(function.name.clone()))
+                .iter()
+                .filter(is_open)
+                .cloned()
+                .collect();
             let noinline = function.may_be_noinline && choices.has(&Scope::NoInline, &function.name);
-            let all = noinline.then(|| "noinline".into()).into_iter().chain((!own.is_empty()).then(|| optimize(source.unit, &own)));
+            let optimize = settings
+                .filter(|_| !own.is_empty())
+                .map(|settings| settings.attribute(source.unit, &flags, &own));
+            let all = noinline.then(|| "noinline".into()).into_iter().chain(optimize);
             Some(all.collect::<Vec<_>>().join(", ")).filter(|all| !all.is_empty())
         })
     }
 
     /// The control for attributes: one that changes no option must change no code.
     fn takes_attributes(&self) -> Result<bool> {
-        let version = tool(&self.largest().compiler, &self.largest().directory).arg("-dumpversion").run()?.stdout;
-        let major = String::from_utf8_lossy(&version).trim().split('.').next().and_then(|major| major.parse::<u32>().ok());
-        let with_functions = self.sources.iter().enumerate().filter(|(_, source)| !source.definitions.is_empty());
+        let version =
+            tool(&self.largest().compiler, &self.largest().directory).arg("-dumpversion").run()?.stdout;
+        let major = String::from_utf8_lossy(&version)
+            .trim()
+            .split('.')
+            .next()
+            .and_then(|major| major.parse::<u32>().ok());
+        let with_functions =
+            self.sources.iter().enumerate().filter(|(_, source)| !source.definitions.is_empty());
         // An attribute keeps a function from being inlined, and two with attributes from being merged.
-        let apart = ["-fno-lto", "-fno-inline", "-fno-ipa-icf", "-fdce"].map(String::from);
+        let apart = ["-fno-lto", "-fno-inline", "-fno-ipa-icf"].map(String::from);
         for ((at, unit), _) in by_flags(with_functions.map(|(at, source)| (at, source.unit))) {
             let plain = self.object(&self.sources[at], &apart, |_| None)?;
-            let marked = self.object(&self.sources[at], &apart, |_| Some(optimize(unit, &apart[3..])));
+            let attribute = self.sources[at].settings()?.attribute(unit, &[], &[]);
+            let marked = self.object(&self.sources[at], &apart, |_| Some(attribute.clone()));
             if !marked.is_ok_and(|marked| same_program(&plain, &marked)) {
                 return Ok(false);
             }
@@ -135,7 +184,9 @@ impl<'a> Sources<'a> {
                         true => self.object(source, &["-fno-lto".into()], |_| None)?,
                         false => self.context.link.inputs[source.position].object.clone(),
                     };
-                    names.extend(elf::contents(&object).1.iter().map(|each| source_name(&each.name).to_owned()));
+                    names.extend(
+                        elf::contents(&object).1.iter().map(|each| source_name(&each.name).to_owned()),
+                    );
                 }
                 owners.extend(names.into_iter().map(|name| (name, Scope::Unit(source.name.clone()))));
             }
@@ -146,7 +197,8 @@ impl<'a> Sources<'a> {
     /// Pasted flags reach every unit, and LTO would take those that a script names from their places.
     fn may_add_lto(&self) -> bool {
         let link = self.context.link;
-        let is_fit = link.left_alone.is_empty() && self.sources.iter().all(|source| is_open(&source.unit.flags, LTO));
+        let is_fit =
+            link.left_alone.is_empty() && self.sources.iter().all(|source| is_open(&source.unit.flags, LTO));
         (is_fit || !self.is_flags_only) && (self.largest().family == Family::Gcc || !link.has("-shared"))
     }
 
@@ -160,8 +212,11 @@ impl<'a> Sources<'a> {
         if !units.all(|flags| asks_for_lto(flags.iter())) && self.may_add_lto() {
             // Plain `ar` can index an object for LTO only if that has code too.
             let is_archived = self.context.link.has_members;
-            let flags = [LTO].into_iter().chain((self.is_flags_only && is_archived).then_some("-ffat-lto-objects"));
-            menu.starts.insert(0, menu.starts[0].with(flags.map(|flag| Choice(Scope::Compile, flag.into()))));
+            let flags =
+                [LTO].into_iter().chain((self.is_flags_only && is_archived).then_some("-ffat-lto-objects"));
+            let lto: Vec<_> = flags.map(|flag| Choice(Scope::Compile, flag.into())).collect();
+            menu.starts.insert(0, menu.starts[0].with(lto.clone()));
+            menu.knobs.push(Knob(vec![lto]));
         }
         if self.is_flags_only || self.sources.len() == 1 {
             menu.unit_flags.clear();
@@ -185,8 +240,18 @@ impl<'a> Sources<'a> {
         };
         for row in rows(super::clang::TABLE, filter) {
             match row.kind {
-                "pass" | "code" | "whole" => menu.knobs.push(Knob(row.values.iter().map(|words| words.iter().flat_map(option).collect()).collect())),
-                "clang" if self.sources.iter().all(|source| is_open(&source.unit.flags, &row.values[0][0])) => menu.knobs.push(row.knob()),
+                "pass" | "code" | "whole" => menu.knobs.push(Knob(
+                    row.values.iter().map(|words| words.iter().flat_map(option).collect()).collect(),
+                )),
+                "clang"
+                    if !row.values[0][0].contains('=')
+                        && self
+                            .sources
+                            .iter()
+                            .all(|source| is_open(&source.unit.flags, &row.values[0][0])) =>
+                {
+                    menu.knobs.push(row.knob())
+                }
                 "advice" => menu.tradeoffs.push(row.tradeoff()),
                 _ => {}
             }
@@ -194,21 +259,24 @@ impl<'a> Sources<'a> {
         let plain = Choices::from_iter([compile("-Oz")]);
         if self.largest().is_lto || self.may_add_lto() {
             let merged = plain.with([compile("-flto=full")]);
-            let pipeline = |passes| [compile("-Xclang=-disable-llvm-passes"), Choice(Scope::Link, format!("-Wl,--lto-newpm-passes={passes}"))];
+            let pipeline = |passes| {
+                [
+                    compile("-Xclang=-disable-llvm-passes"),
+                    Choice(Scope::Link, format!("-Wl,--lto-newpm-passes={passes}")),
+                ]
+            };
             // Commas would split the flag, and wasm-ld has none such.
-            menu.starts.extend(["default<Oz>", "lto<Oz>"].into_iter().filter(|_| is_lld).map(|passes| merged.with(pipeline(passes))));
+            menu.starts.extend(
+                ["default<Oz>", "lto<Oz>"]
+                    .into_iter()
+                    .filter(|_| is_lld)
+                    .map(|passes| merged.with(pipeline(passes))),
+            );
             menu.starts.push(merged);
         }
         menu.starts.push(plain);
         Ok(menu)
     }
-}
-
-/// The attribute that gives one function of a unit these flags.
-fn optimize(unit: &Unit, flags: &[String]) -> String {
-    let restated = unit.flags.iter().any(|flag| listed(FREESTANDING, flag)).then_some(NO_LOOP_PATTERNS);
-    let all: Vec<_> = flags.iter().map(String::as_str).chain(restated).map(|flag| format!("{flag:?}")).collect();
-    format!("optimize({})", all.join(", "))
 }
 
 impl Recompile for Sources<'_> {
@@ -217,12 +285,14 @@ impl Recompile for Sources<'_> {
     }
 
     fn compile(&self, choices: &Choices) -> Result<Replacement> {
-        let mut replacement = Replacement::default().with_flags(flags_for_link(self.largest().family, choices));
+        let mut replacement =
+            Replacement::default().with_flags(flags_for_link(self.largest().family, choices));
         if !self.is_flags_only {
             replacement.flags.extend(self.context.contract.flags());
         }
         if choices.scopes().any(|(scope, _)| *scope != Scope::Link) {
-            let objects = in_parallel(self.context.purpose.jobs(), &self.sources, |source| self.tuned(source, choices));
+            let objects =
+                in_parallel(self.context.purpose.jobs(), &self.sources, |source| self.tuned(source, choices));
             for (source, object) in self.sources.iter().zip(objects) {
                 replacement.objects.insert(source.position, vec![object?]);
             }
@@ -235,17 +305,26 @@ impl Recompile for Sources<'_> {
         let definitions = self.sources.iter().flat_map(|source| &source.definitions);
         let open: BTreeSet<_> = definitions.filter(|each| !each.is_pinned).map(|each| &each.name).collect();
         for (name, bytes) in build()?.image.function_sizes() {
-            let scopes = owners.get(&name).cloned().into_iter().chain(open.contains(&name).then(|| Scope::Function(name.clone())));
+            let scopes = owners
+                .get(&name)
+                .cloned()
+                .into_iter()
+                .chain(open.contains(&name).then(|| Scope::Function(name.clone())));
             scopes.for_each(|scope| *estimate.sizes.entry(scope).or_default() += bytes);
         }
         Ok(estimate)
     }
 
     fn calls(&self, _: &Choices) -> Result<Calls> {
-        let (mut calls, definitions) = (Calls::new(), || self.sources.iter().flat_map(|source| &source.definitions));
-        let open: BTreeSet<_> = definitions().filter(|each| each.may_be_noinline).map(|each| &each.name).collect();
+        let (mut calls, definitions) =
+            (Calls::new(), || self.sources.iter().flat_map(|source| &source.definitions));
+        let open: BTreeSet<_> =
+            definitions().filter(|each| each.may_be_noinline).map(|each| &each.name).collect();
         for Definition { name, callees, .. } in definitions() {
-            calls.entry(name.clone()).or_default().extend(callees.iter().filter(|callee| open.contains(callee)).cloned());
+            calls
+                .entry(name.clone())
+                .or_default()
+                .extend(callees.iter().filter(|callee| open.contains(callee)).cloned());
         }
         Ok(calls)
     }
@@ -260,19 +339,35 @@ impl Recompile for Sources<'_> {
         let code = |replacement: &Replacement| {
             let file = link.trial(replacement)?.read("")?;
             let image = Image::read(&file)?;
-            let code = image.sections.iter().filter(|section| section.is_code).filter_map(|section| file.get(section.range.clone()?));
+            let code = image
+                .sections
+                .iter()
+                .filter(|section| section.is_code)
+                .filter_map(|section| file.get(section.range.clone()?));
             Ok::<_, optgym_proto::Error>((image.bytes, Digest::of(code)))
         };
         let stock = code(&Replacement::default())?;
         let groups = by_flags(self.sources.iter().enumerate().map(|(at, source)| (at, source.unit)));
         let is_sound = |groups: &[super::Group<'_>]| {
             let samples: Vec<_> = groups.iter().map(|((at, _), _)| &self.sources[*at]).collect();
-            let objects = in_parallel(jobs, &samples, |source| Ok((source.position, vec![self.object(source, &[], |_| None)?])));
+            let objects = in_parallel(jobs, &samples, |source| {
+                Ok((source.position, vec![self.object(source, &[], |_| None)?]))
+            });
             let objects = objects.into_iter().collect::<Result<_>>();
-            objects.and_then(|objects| code(&Replacement { objects, flags: Vec::new() })).is_ok_and(|again| again == stock)
+            objects
+                .and_then(|objects| code(&Replacement { objects, flags: Vec::new() }))
+                .is_ok_and(|again| again == stock)
         };
         let why = "even with no tuning, compiling it from its preprocessed source gives other code than its command does";
-        let failed = if is_sound(&groups) { Vec::new() } else { groups.chunks(1).filter(|group| !is_sound(group)).collect() };
-        Ok(failed.iter().flat_map(|group| &group[0].1).map(|&at| (self.sources[at].position, why.to_owned())).collect())
+        let failed = if is_sound(&groups) {
+            Vec::new()
+        } else {
+            groups.chunks(1).filter(|group| !is_sound(group)).collect()
+        };
+        Ok(failed
+            .iter()
+            .flat_map(|group| &group[0].1)
+            .map(|&at| (self.sources[at].position, why.to_owned()))
+            .collect())
     }
 }

@@ -4,30 +4,47 @@ use std::collections::BTreeMap;
 
 use optgym_proto::Result;
 
+use crate::benchmark::flags::listed;
 use crate::linked::choices::{Choice, Choices, Scope};
 use crate::linked::menu::{Filter, Menu, Row, rows};
 use crate::linked::unit::{Unit, tool};
 
 const TABLE: &str = include_str!("gcc.txt");
+/// The flags that a level turns on, and a target may turn off.
+const OF_LEVELS: &str = "auto-inc-dec branch-count-reg caller-saves code-hoisting combine-stack-adjustments compare-elim \
+    cprop-registers crossjumping defer-pop delayed-branch expensive-optimizations forward-propagate gcse \
+    guess-branch-probability hoist-adjacent-loads if-conversion if-conversion2 ipa-ra \
+    isolate-erroneous-paths-dereference lra-remat move-loop-invariants omit-frame-pointer optimize-sibling-calls \
+    peephole2 reorder-blocks reorder-blocks-and-partition schedule-insns schedule-insns2 shrink-wrap split-wide-types \
+    store-merging strict-aliasing tree-loop-distribute-patterns tree-switch-conversion";
+/// With one of these GCC turns no loop into a call of `memset`, which its list of settings does not show.
+const FREESTANDING: &str = "-ffreestanding -fno-hosted -fno-builtin";
 const ON: &str = "[enabled]";
 const OFF: &str = "[disabled]";
 
 /// A flag's name, without its value or its `no-`.
 pub(super) fn name_of(flag: &str) -> String {
-    let end = flag.match_indices('=').nth(usize::from(flag.starts_with("--param="))).map_or(flag.len(), |(at, _)| at);
+    let end = flag
+        .match_indices('=')
+        .nth(usize::from(flag.starts_with("--param=")))
+        .map_or(flag.len(), |(at, _)| at);
     flag[..end].replacen("-fno-", "-f", 1).replacen("-mno-", "-m", 1)
 }
 
 /// What each option is under a unit's flags, by its name.
-struct Settings(BTreeMap<String, String>);
+pub(super) struct Settings(BTreeMap<String, String>);
 
 impl Settings {
-    fn of(unit: &Unit) -> Result<Self> {
+    pub fn of(unit: &Unit, more: &[String]) -> Result<Self> {
         let help = ["-Q", "--help=optimizers", "--help=params", "--help=target"];
-        let listing = tool(&unit.compiler, &unit.directory).args(&unit.flags).args(help).run()?.stdout;
+        let listing =
+            tool(&unit.compiler, &unit.directory).args(&unit.flags).args(more).args(help).run()?.stdout;
         let setting = |line: &str| {
             let mut words = line.split_whitespace();
-            Some((name_of(words.next().filter(|word| word.starts_with('-'))?), words.last().unwrap_or_default().to_owned()))
+            Some((
+                name_of(words.next().filter(|word| word.starts_with('-'))?),
+                words.last().unwrap_or_default().to_owned(),
+            ))
         };
         Ok(Self(String::from_utf8_lossy(&listing).lines().filter_map(setting).collect()))
     }
@@ -42,9 +59,30 @@ impl Settings {
         })
     }
 
+    /// The attribute that gives one function of `unit` these flags. `unit_flags` are the choices for all its functions.
+    ///
+    /// An attribute sets the level's flags afresh, and so turns on again what the target or `-ffreestanding` has
+    /// turned off, at times for a reason: `-fipa-ra` is wrong for Thumb-1. So it says that those are off.
+    pub fn attribute(&self, unit: &Unit, unit_flags: &[String], flags: &[String]) -> String {
+        let is_off = |name: &&str| self.0.get(&format!("-f{name}")).is_some_and(|state| state == OFF);
+        let is_freestanding = unit.flags.iter().any(|flag| listed(FREESTANDING, flag));
+        let off = OF_LEVELS
+            .split_whitespace()
+            .filter(is_off)
+            .chain(is_freestanding.then_some("tree-loop-distribute-patterns"));
+        let off = off
+            .map(|name| format!("-fno-{name}"))
+            .filter(|flag| unit_flags.iter().all(|chosen| name_of(chosen) != name_of(flag)));
+        format!(
+            "optimize({})",
+            off.chain(flags.iter().cloned()).map(|flag| format!("{flag:?}")).collect::<Vec<_>>().join(", ")
+        )
+    }
+
     /// The row without the values that would change nothing. Only `whole` rows have flags that GCC does not list.
     fn narrow(&self, mut row: Row, level: &str) -> Option<Row> {
-        let changes = |word: &String| word != level && self.own(word).map_or(row.kind == "whole", |own| own != *word);
+        let changes =
+            |word: &String| word != level && self.own(word).map_or(row.kind == "whole", |own| own != *word);
         row.values.retain(|words| row.kind == "advice" || words.iter().any(changes));
         (!row.values.is_empty()).then_some(row)
     }
@@ -52,8 +90,19 @@ impl Settings {
 
 /// `unit` stands for all. `is_open` says whether the build leaves a flag to be chosen.
 pub(super) fn menu(unit: &Unit, filter: Filter<'_>, is_open: impl Fn(&str) -> bool) -> Result<Menu> {
-    let (settings, mut menu) = (Settings::of(unit)?, Menu::default());
-    for row in rows(TABLE, filter).into_iter().filter_map(|row| settings.narrow(row, &unit.level)) {
+    let (settings, mut menu) = (Settings::of(unit, &[])?, Menu::default());
+    let mut rows: Vec<_> =
+        rows(TABLE, filter).into_iter().filter_map(|row| settings.narrow(row, &unit.level)).collect();
+    // A target may refuse to turn a flag on. It has no say in an attribute, so such a flag is not offered.
+    let turns_on = |word: &String| settings.0.get(word).is_some_and(|state| state == OFF);
+    let asked: Vec<_> =
+        rows.iter().filter(|row| row.kind == "flag").flat_map(Row::words).filter(turns_on).collect();
+    let granted = Settings::of(unit, &asked)?;
+    rows.iter_mut().for_each(|row| {
+        row.values
+            .retain(|words| !asked.contains(&words[0]) || granted.own(&words[0]).as_ref() == Some(&words[0]))
+    });
+    for row in rows.into_iter().filter(|row| !row.values.is_empty()) {
         if row.kind == "advice" {
             menu.tradeoffs.push(row.tradeoff());
         } else if row.values.iter().flatten().all(|word| is_open(word)) {
@@ -73,7 +122,9 @@ pub(super) fn menu(unit: &Unit, filter: Filter<'_>, is_open: impl Fn(&str) -> bo
 mod tests {
     #[test]
     fn a_flag_and_its_opposite_have_one_name() {
-        for (flag, name) in [("-fno-gcse", "-fgcse"), ("-fira-region=all", "-fira-region"), ("--param=a-b=1", "--param=a-b")] {
+        for (flag, name) in
+            [("-fno-gcse", "-fgcse"), ("-fira-region=all", "-fira-region"), ("--param=a-b=1", "--param=a-b")]
+        {
             assert_eq!(super::name_of(flag), name);
         }
     }

@@ -78,7 +78,8 @@ type Group<'a> = ((usize, &'a Unit), Vec<usize>);
 fn by_flags<'a>(units: impl Iterator<Item = (usize, &'a Unit)>) -> Vec<Group<'a>> {
     let mut groups = BTreeMap::<_, Group<'a>>::new();
     for (at, unit) in units {
-        let (sample, members) = groups.entry((&unit.compiler, &unit.flags)).or_insert(((at, unit), Vec::new()));
+        let (sample, members) =
+            groups.entry((&unit.compiler, &unit.flags)).or_insert(((at, unit), Vec::new()));
         if unit.weight() > sample.1.weight() {
             *sample = (at, unit);
         }

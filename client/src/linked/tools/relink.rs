@@ -49,7 +49,12 @@ pub(super) trait Recompile: Sync {
     fn menu(&self, filter: Filter<'_>) -> Result<Menu>;
     fn compile(&self, choices: &Choices) -> Result<Replacement>;
     /// `build` gives the artifact, for a way that has no quicker one.
-    fn estimate(&self, choices: &Choices, known: &Known, build: &dyn Fn() -> Result<Arc<Built>>) -> Result<Estimate>;
+    fn estimate(
+        &self,
+        choices: &Choices,
+        known: &Known,
+        build: &dyn Fn() -> Result<Arc<Built>>,
+    ) -> Result<Estimate>;
     fn calls(&self, choices: &Choices) -> Result<Calls>;
     fn functions(&self) -> Result<BTreeSet<String>>;
     /// The control: the inputs for which this way gives other code than the build's, with no tuning, and why.
@@ -64,7 +69,13 @@ pub struct Relink<'a> {
 
 impl<'a> Relink<'a> {
     /// The link's units must be of one form. With `is_flags_only`, every choice is a flag for the whole build.
-    pub fn new(link: &'a Link, contract: &'a Contract, folder: &'a Path, purpose: Purpose, is_flags_only: bool) -> Result<Self> {
+    pub fn new(
+        link: &'a Link,
+        contract: &'a Contract,
+        folder: &'a Path,
+        purpose: Purpose,
+        is_flags_only: bool,
+    ) -> Result<Self> {
         let context = Context { link, contract, purpose, folder };
         let way: Box<dyn Recompile> = match link.units().next().map(|(_, unit)| &unit.form) {
             Some(Form::Bitcode(_)) => Box::new(Modules::new(context)?),
@@ -93,7 +104,9 @@ impl Tool for Relink<'_> {
             match row.kind {
                 _ if collects && link.has("--no-gc-sections") => {}
                 // A script that was written for a link without it may have no KEEP.
-                "link" if collects && link.has_script() && !link.has("--gc-sections") => menu.tradeoffs.push(row.tradeoff()),
+                "link" if collects && link.has_script() && !link.has("--gc-sections") => {
+                    menu.tradeoffs.push(row.tradeoff())
+                }
                 "link" => knobs.push(row.knob()),
                 _ => menu.tradeoffs.push(row.tradeoff()),
             }
@@ -104,7 +117,10 @@ impl Tool for Relink<'_> {
 
     fn build(&self, choices: &Choices) -> Result<Arc<Built>> {
         let (Context { link, contract, .. }, replacement) = (self.context, self.replacement(choices)?);
-        let each = replacement.objects.iter().map(|(at, parts)| Digest::of(parts.iter().map(|part| &***part)).then(at.to_le_bytes()));
+        let each = replacement
+            .objects
+            .iter()
+            .map(|(at, parts)| Digest::of(parts.iter().map(|part| &***part)).then(at.to_le_bytes()));
         let key = Digest::of(each).then(Digest::of(&replacement.flags));
         self.linked.get_or_try(key, || {
             let file = link.trial(&replacement)?.read("")?;

@@ -1,17 +1,17 @@
-//! A campaign's outcomes as one page, which has no script and fetches nothing.
+//! A campaign's outcomes as one page.
 
 mod chart;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use maud::{Markup, PreEscaped, html};
+use maud::{Markup, html};
 use optgym_proto::Result;
 
 use self::chart::{Curve, chart, colour};
 use super::Outcome;
 use super::table::{self, Suite, Table, baseline_name, figure, percent, remark};
-use crate::files;
+use crate::page::{self, bar, grid};
 use crate::search::SearchResult;
 
 /// Past this many, a benchmark has its row but no curve or actions, so that the page stays quick to open.
@@ -20,22 +20,6 @@ const MAX_ACTIONS_RANKED: usize = 30;
 
 fn count(number: usize, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
-}
-
-fn bar(value: f64, full: f64) -> Markup {
-    let width = if full > 0.0 { (100.0 * value / full).clamp(0.0, 100.0) } else { 0.0 };
-    let class = if value > full { "bar cut" } else { "bar" };
-    html! { span class=(class) { i style=(format!("width:{width:.1}%")) {} } }
-}
-
-/// A table with these column names. Each of `rows` is the cells of one.
-fn grid(class: &str, columns: &[impl AsRef<str>], rows: impl Iterator<Item = Markup>) -> Markup {
-    html! {
-        div.wide { table class=(class) {
-            tr { @for name in columns { th { (name.as_ref()) } } } "\n"
-            @for cells in rows { tr { (cells) } "\n" }
-        } }
-    }
 }
 
 fn plain_table(Table { title, rows }: Table) -> Markup {
@@ -246,19 +230,5 @@ fn body(outcomes: &[Outcome]) -> Markup {
 
 /// Writes the page. The file is replaced whole or not at all.
 pub fn write_report(outcomes: &[Outcome], path: impl AsRef<Path>) -> Result<()> {
-    let page = html! {
-        (PreEscaped("<!doctype html>\n"))
-        html lang="en" {
-            head {
-                meta charset="utf-8"; "\n"
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"; "\n"
-                meta name="viewport" content="width=device-width, initial-scale=1"; "\n"
-                title { "optgym search" }
-                style { "\n" (PreEscaped(include_str!("style.css"))) }
-            }
-            "\n" body { "\n" (body(outcomes)) "\n" }
-        }
-        "\n"
-    };
-    files::replace(path.as_ref(), page.into_string())
+    page::write(path.as_ref(), "optgym search", body(outcomes))
 }

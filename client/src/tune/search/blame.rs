@@ -6,7 +6,11 @@ use crate::linked::choices::{Choice, Choices};
 
 /// The first of the choices that `bad` has and `good` lacks with which the test fails, found by bisection. There is
 /// none if it fails even without all of them.
-pub fn culprit(good: &Choices, bad: &Choices, mut fails: impl FnMut(&Choices) -> Result<bool>) -> Result<Option<Choice>> {
+pub fn culprit(
+    good: &Choices,
+    bad: &Choices,
+    mut fails: impl FnMut(&Choices) -> Result<bool>,
+) -> Result<Option<Choice>> {
     let mut added: Vec<_> = bad.each().filter(|Choice(scope, word)| !good.has(scope, word)).collect();
     added.dedup();
     // The test fails with the first `high` of them, and not with the first `low`.
@@ -33,7 +37,8 @@ mod tests {
     #[test]
     fn the_choice_that_fails_the_test_is_found_wherever_it_is() {
         for word in ["b", "c", "d", "e", "f"] {
-            let found = culprit(&flags("a"), &flags("a b c d e f"), |choices| Ok(choices.has(&Scope::Compile, word)));
+            let found =
+                culprit(&flags("a"), &flags("a b c d e f"), |choices| Ok(choices.has(&Scope::Compile, word)));
             assert_eq!(found.unwrap(), Some(Choice(Scope::Compile, word.into())));
         }
         let needs_a = |choices: &Choices| Ok(!choices.has(&Scope::Compile, "a"));

@@ -20,17 +20,26 @@ fn options_of(choices: &Choices, scope: &Scope) -> BTreeSet<String> {
 
 /// Estimates `options` until the fraction `until` of the budget, and makes the groups that pay.
 pub fn form(lab: &mut Lab<'_>, options: &[String], until: f64) {
-    let Some(sizes) = Some(()).filter(|()| !options.is_empty()).and_then(|()| lab.sizes_of_best()) else { return };
+    let Some(sizes) = Some(()).filter(|()| !options.is_empty()).and_then(|()| lab.sizes_of_best()) else {
+        return;
+    };
     let mut effects: Vec<Effect> = Vec::new();
     for some in options.chunks(lab.round()) {
         if lab.fraction() > until || !lab.has_room(3) {
             break;
         }
-        let for_all = |option: &String| lab.best.choices.with(sizes.keys().map(|scope| Choice(scope.clone(), option.clone())));
+        let for_all = |option: &String| {
+            lab.best.choices.with(sizes.keys().map(|scope| Choice(scope.clone(), option.clone())))
+        };
         let all: Vec<_> = some.iter().map(for_all).collect();
         for (option, after) in some.iter().zip(lab.estimate(&all)) {
-            let saved = |(scope, bytes): (Scope, u64)| Some((scope.clone(), *sizes.get(&scope)? as i64 - bytes as i64));
-            effects.push((option.clone(), after.into_iter().flatten().filter_map(saved).filter(|(_, saved)| *saved != 0).collect()));
+            let saved = |(scope, bytes): (Scope, u64)| {
+                Some((scope.clone(), *sizes.get(&scope)? as i64 - bytes as i64))
+            };
+            effects.push((
+                option.clone(),
+                after.into_iter().flatten().filter_map(saved).filter(|(_, saved)| *saved != 0).collect(),
+            ));
         }
     }
 
@@ -65,12 +74,20 @@ fn candidates(lab: &Lab<'_>, effects: &[Effect]) -> Vec<(f64, BTreeSet<String>, 
     groups.remove(&BTreeSet::new());
     let mut all = Vec::new();
     for (option, saved) in effects {
-        let helped = saved.iter().filter(|(scope, saved)| **saved as f64 > lab.price + 1.0 && options_of(best, scope).is_empty());
-        let new = (groups.len() < MAX_GROUPS).then(|| (BTreeSet::new(), helped.map(|(scope, _)| scope.clone()).collect()));
+        let helped = saved
+            .iter()
+            .filter(|(scope, saved)| **saved as f64 > lab.price + 1.0 && options_of(best, scope).is_empty());
+        let new = (groups.len() < MAX_GROUPS)
+            .then(|| (BTreeSet::new(), helped.map(|(scope, _)| scope.clone()).collect()));
         for (mut options, members) in groups.clone().into_iter().chain(new) {
-            let gain = members.iter().map(|scope| *saved.get(scope).unwrap_or(&0) as f64 - lab.price).sum::<f64>();
+            let gain =
+                members.iter().map(|scope| *saved.get(scope).unwrap_or(&0) as f64 - lab.price).sum::<f64>();
             if gain > 0.0 && options.insert(option.clone()) {
-                all.push((gain, options, best.with(members.into_iter().map(|scope| Choice(scope, option.clone())))));
+                all.push((
+                    gain,
+                    options,
+                    best.with(members.into_iter().map(|scope| Choice(scope, option.clone()))),
+                ));
             }
         }
     }

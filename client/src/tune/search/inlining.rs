@@ -19,7 +19,9 @@ pub struct Callers(BTreeMap<String, BTreeSet<String>>);
 impl Callers {
     pub fn new(calls: &Calls) -> Self {
         let mut callers = Self::default();
-        for (caller, callee) in calls.iter().flat_map(|(caller, callees)| callees.iter().map(move |callee| (caller, callee))) {
+        for (caller, callee) in
+            calls.iter().flat_map(|(caller, callees)| callees.iter().map(move |callee| (caller, callee)))
+        {
             callers.0.entry(callee.clone()).or_default().insert(caller.clone());
         }
         callers
@@ -62,7 +64,8 @@ impl Inlining {
                 continue;
             }
             let choice = |scope| Choice(scope, name.clone());
-            let decided = [Scope::Inline, Scope::NoInline].into_iter().find(|scope| lab.best.choices.has(scope, name));
+            let decided =
+                [Scope::Inline, Scope::NoInline].into_iter().find(|scope| lab.best.choices.has(scope, name));
             match (decided, sizes.get(&Scope::Function(name.clone()))) {
                 (Some(scope), _) => ranked.push((2 * MAX_GROWTH, choice(scope))),
                 (None, Some(&bytes)) => {
@@ -75,7 +78,12 @@ impl Inlining {
             }
         }
         ranked.sort();
-        self.queue = ranked.into_iter().rev().map(|(_, choice)| choice).filter(|choice| !lab.banned.contains(choice)).collect();
+        self.queue = ranked
+            .into_iter()
+            .rev()
+            .map(|(_, choice)| choice)
+            .filter(|choice| !lab.banned.contains(choice))
+            .collect();
     }
 
     /// Returns false if there is nothing new to try.
@@ -99,13 +107,16 @@ impl Inlining {
             self.queue = left.into_iter().rev().collect();
             packs.push(pack);
         }
-        let with = |pack: &Vec<(Choice, _)>| pack.iter().fold(lab.best.choices.clone(), |choices, (choice, _)| flipped(&choices, choice));
+        let with = |pack: &Vec<(Choice, _)>| {
+            pack.iter().fold(lab.best.choices.clone(), |choices, (choice, _)| flipped(&choices, choice))
+        };
         let all: Vec<_> = packs.iter().map(with).collect();
         let mut winners = Vec::new();
         for (pack, after) in packs.iter().zip(lab.estimate(&all)) {
             let Some(after) = after else { continue };
             for (choice, around) in pack {
-                let sum = |sizes: &Sizes| around.iter().filter_map(|scope| sizes.get(scope)).sum::<u64>() as f64;
+                let sum =
+                    |sizes: &Sizes| around.iter().filter_map(|scope| sizes.get(scope)).sum::<u64>() as f64;
                 let words = if lab.best.choices.has(&choice.0, &choice.1) { -1.0 } else { 1.0 };
                 let gain = sum(&sizes) - sum(&after) - words * lab.price;
                 // An edit may be made twice, so it says what is to hold, and does not flip.

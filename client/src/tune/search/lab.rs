@@ -61,7 +61,12 @@ pub struct Lab<'a> {
 }
 
 impl<'a> Lab<'a> {
-    pub fn new(tool: &'a dyn Tool, stock: u64, settings: Settings, on_progress: &'a dyn Fn(&Lab<'_>)) -> Self {
+    pub fn new(
+        tool: &'a dyn Tool,
+        stock: u64,
+        settings: Settings,
+        on_progress: &'a dyn Fn(&Lab<'_>),
+    ) -> Self {
         Self {
             tool,
             rng: TrialRng::seed_from_u64(settings.seed),
@@ -125,7 +130,8 @@ impl<'a> Lab<'a> {
 
     /// How much less a candidate costs than the best.
     pub fn gain(&self, choices: &Choices, bytes: u64) -> f64 {
-        self.cost(self.best.bytes, self.best.choices.each().count()) - self.cost(bytes, choices.each().count())
+        self.cost(self.best.bytes, self.best.choices.each().count())
+            - self.cost(bytes, choices.each().count())
     }
 
     /// Makes it the best if it is better.
@@ -139,15 +145,26 @@ impl<'a> Lab<'a> {
     }
 
     /// Runs `trial` on each, until `end`. A trial that fails, or has a banned choice, has no result.
-    fn each<T: Send>(&mut self, all: &[Choices], end: Option<Duration>, trial: impl Fn(&Choices) -> Result<T> + Sync) -> Vec<Option<T>> {
+    fn each<T: Send>(
+        &mut self,
+        all: &[Choices],
+        end: Option<Duration>,
+        trial: impl Fn(&Choices) -> Result<T> + Sync,
+    ) -> Vec<Option<T>> {
         let end = end.map(|time| self.settings.started + time);
         // The first trials do work that later ones reuse, so nothing is known of the usual time until they end.
-        let patience = Some(self.trial_time * PATIENCE + Duration::from_secs(10)).filter(|_| end.is_some() && self.steps > 0);
-        let (interrupt, allowed) = (&self.settings.interrupt, Vec::from_iter(all.iter().map(|each| Some(each).filter(|each| self.is_allowed(each)))));
+        let patience = Some(self.trial_time * PATIENCE + Duration::from_secs(10))
+            .filter(|_| end.is_some() && self.steps > 0);
+        let (interrupt, allowed) = (
+            &self.settings.interrupt,
+            Vec::from_iter(all.iter().map(|each| Some(each).filter(|each| self.is_allowed(each)))),
+        );
         let results = in_parallel(self.settings.jobs, &allowed, |choices| {
             let (interrupt, started) = (interrupt.clone(), Instant::now());
             let is_over = move || {
-                interrupt.load(Relaxed) || end.is_some_and(|end| Instant::now() > end) || patience.is_some_and(|limit| started.elapsed() > limit)
+                interrupt.load(Relaxed)
+                    || end.is_some_and(|end| Instant::now() > end)
+                    || patience.is_some_and(|limit| started.elapsed() > limit)
             };
             let choices = choices.filter(|_| !is_over())?;
             Some((watch::unless(is_over, || trial(choices))?, started.elapsed()))
@@ -191,7 +208,9 @@ impl<'a> Lab<'a> {
         let now = self.best.choices.get(&Scope::Compile).to_vec();
         known.retain(|_, _| under == now);
         let mut sizes = Vec::new();
-        for estimate in self.each(self.affordable(all), self.search_time(), |choices| tool.estimate(choices, &known)) {
+        for estimate in
+            self.each(self.affordable(all), self.search_time(), |choices| tool.estimate(choices, &known))
+        {
             sizes.push(estimate.map(|estimate| {
                 known.extend(estimate.learned);
                 estimate.sizes
@@ -205,7 +224,8 @@ impl<'a> Lab<'a> {
     pub fn sizes_of_best(&mut self) -> Option<Sizes> {
         if self.estimated.as_ref().is_none_or(|(choices, _)| *choices != self.best.choices) {
             let choices = self.best.choices.clone();
-            self.estimated = self.estimate(std::slice::from_ref(&choices)).pop()?.map(|sizes| (choices, sizes));
+            self.estimated =
+                self.estimate(std::slice::from_ref(&choices)).pop()?.map(|sizes| (choices, sizes));
         }
         Some(self.estimated.as_ref()?.1.clone())
     }
@@ -214,7 +234,9 @@ impl<'a> Lab<'a> {
     /// all together, and then in ever smaller sets, up to `depth` times.
     pub fn confirm(&mut self, mut edits: Vec<(f64, Edit<'_>)>, depth: u32) {
         edits.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let apply = |set: &[(f64, Edit<'_>)], choices: &Choices| set.iter().fold(choices.clone(), |choices, (_, edit)| edit(&choices));
+        let apply = |set: &[(f64, Edit<'_>)], choices: &Choices| {
+            set.iter().fold(choices.clone(), |choices, (_, edit)| edit(&choices))
+        };
         let mut sets = vec![&edits[..]];
         for level in 0..=depth {
             sets.retain(|set| !set.is_empty());
@@ -224,16 +246,26 @@ impl<'a> Lab<'a> {
             let first_half = sets.first().map(|set| &set[..halves(set)]).filter(|_| is_alone && level == 0);
             let tried: Vec<_> = sets.iter().copied().chain(first_half).collect();
             let all: Vec<_> = tried.iter().map(|set| apply(set, &self.best.choices)).collect();
-            let gains: Vec<_> = self.measure(&all).into_iter().zip(&all).map(|(bytes, choices)| Some((self.gain(choices, bytes?), bytes?))).collect();
+            let gains: Vec<_> = self
+                .measure(&all)
+                .into_iter()
+                .zip(&all)
+                .map(|(bytes, choices)| Some((self.gain(choices, bytes?), bytes?)))
+                .collect();
             let paid = |at: &usize| gains[*at].is_some_and(|(gain, _)| gain > 0.0);
             let winners: Vec<_> = (0..tried.len()).filter(paid).collect();
-            let together = winners.iter().fold(self.best.choices.clone(), |choices, &at| apply(tried[at], &choices));
-            winners.iter().for_each(|&at| drop(self.offer(&all[at], gains[at].map(|(_, bytes)| bytes))));
+            let together =
+                winners.iter().fold(self.best.choices.clone(), |choices, &at| apply(tried[at], &choices));
+            for &at in &winners {
+                self.offer(&all[at], gains[at].map(|(_, bytes)| bytes));
+            }
             if !all.contains(&together) && !winners.is_empty() {
                 let bytes = self.measure(std::slice::from_ref(&together))[0];
                 self.offer(&together, bytes);
             }
-            let losers = (0..sets.len()).filter(|at| !paid(at) && sets[*at].len() > 1).map(|at| sets[at].split_at(halves(&sets[at])));
+            let losers = (0..sets.len())
+                .filter(|at| !paid(at) && sets[*at].len() > 1)
+                .map(|at| sets[at].split_at(halves(&sets[at])));
             sets = losers.flat_map(|(first, second)| [first, second]).collect();
             if sets.is_empty() || !self.has_room(1) {
                 break;

@@ -28,6 +28,9 @@ const PARTS_FROM: f64 = 0.4;
 const GROUPS: std::ops::Range<f64> = 0.75..0.87;
 const TRIMMING_FROM: f64 = 0.95;
 const BETWEEN_CHECKPOINTS: f64 = 0.1;
+
+/// A start with LTO is taken though it is this much larger, since better inlining makes up for that.
+const HEAD_START: f64 = 0.04;
 const TRIMMING_ROUNDS: usize = 6;
 
 /// What the search needs of the project.
@@ -83,16 +86,34 @@ impl<'a, 'l> Search<'a, 'l> {
         let starts = Some(earlier).filter(|earlier| !earlier.is_empty()).into_iter().chain(&self.menu.starts);
         let (starts, mut measured): (Vec<_>, Vec<Candidate>) = (starts.cloned().collect(), Vec::new());
         let (mut rest, stock) = (&starts[..], self.lab.best.clone());
+        let is_merged =
+            |start: &Candidate| start.choices == *earlier || start.choices.has(&Scope::Compile, "-flto");
+        let promise =
+            |start: &Candidate| start.bytes as f64 * if is_merged(start) { 1.0 - HEAD_START } else { 1.0 };
         loop {
-            while !rest.is_empty() && !self.lab.is_interrupted() && (measured.is_empty() || self.lab.fraction() < STARTS_UNTIL) {
-                let (some, first) = (rest.split_off(..rest.len().min(self.lab.round())).unwrap_or_default(), self.lab.steps == 0);
+            while !rest.is_empty()
+                && !self.lab.is_interrupted()
+                && (measured.is_empty() || self.lab.fraction() < STARTS_UNTIL)
+            {
+                let (some, first) = (
+                    rest.split_off(..rest.len().min(self.lab.round())).unwrap_or_default(),
+                    self.lab.steps == 0,
+                );
                 // What a recipe has is never lost for want of time.
-                let all = if first && !earlier.is_empty() { self.lab.measure_until(some, None) } else { self.lab.measure(some) };
-                measured.extend(some.iter().zip(all).filter_map(|(choices, bytes)| Some(Candidate { choices: choices.clone(), bytes: bytes? })));
+                let all = if first && !earlier.is_empty() {
+                    self.lab.measure_until(some, None)
+                } else {
+                    self.lab.measure(some)
+                };
+                measured.extend(some.iter().zip(all).filter_map(|(choices, bytes)| {
+                    Some(Candidate { choices: choices.clone(), bytes: bytes? })
+                }));
             }
-            // A start that is larger than the stock build may still lead further, if that is another way to compile.
+            // A start that is larger than the stock build may still lead further, and so may one that merges units.
             measured.retain(|start| self.lab.is_allowed(&start.choices));
-            let Some(best) = measured.iter().min_by_key(|start| start.bytes) else { return Ok(()) };
+            let Some(best) = measured.iter().min_by(|a, b| promise(a).total_cmp(&promise(b))) else {
+                return Ok(());
+            };
             let (best, bans) = (best.clone(), self.lab.banned.len());
             self.lab.best = best.clone();
             self.checkpoint()?;
@@ -106,27 +127,49 @@ impl<'a, 'l> Search<'a, 'l> {
     fn improve(&mut self, is_resumed: bool) -> Result<()> {
         let menu = self.menu;
         let callers = Callers::new(&self.lab.tool.calls(&self.lab.best.choices).unwrap_or_default());
-        let (mut knobs, mut inlining, mut hints) = (Knobs::new(&menu.knobs), Inlining::default(), Hints::new(menu));
+        let (mut knobs, mut inlining, mut hints) =
+            (Knobs::new(&menu.knobs), Inlining::default(), Hints::new(menu));
         let (mut functions, mut units) = (Parts::of_functions(menu), Parts::of_units(menu));
         let hope = self.lab.best.bytes as f64 / 100.0;
-        let arm = |(kind, share): (Move, f64)| Arm { kind, gain: hope * share, steps: 4.0, exhausted_at: None };
-        let mut arms = [(Move::Knobs, 2.0), (Move::Inlining, 1.0), (Move::Passes, 0.2), (Move::Functions, 2.0), (Move::Units, 0.2)].map(arm);
+        let arm =
+            |(kind, share): (Move, f64)| Arm { kind, gain: hope * share, steps: 4.0, exhausted_at: None };
+        let mut arms = [
+            (Move::Knobs, 2.0),
+            (Move::Inlining, 1.0),
+            (Move::Passes, 0.2),
+            (Move::Functions, 2.0),
+            (Move::Units, 0.2),
+        ]
+        .map(arm);
         let (mut has_groups, mut last) = (false, Move::Knobs);
 
         while self.lab.has_room(1) && self.lab.fraction() < TRIMMING_FROM {
             let lab = &mut *self.lab;
             if lab.fraction() > GROUPS.start && !std::mem::replace(&mut has_groups, true) {
                 functions.confirm(lab);
-                let effective = knobs.effective.iter().flat_map(|&at| menu.knobs[at].0.iter().flatten()).map(|choice| &choice.1);
-                let mut options: Vec<_> = menu.group_flags.iter().filter(|flag| !lab.best.choices.has(&Scope::Compile, flag)).cloned().collect();
+                let effective = knobs
+                    .effective
+                    .iter()
+                    .flat_map(|&at| menu.knobs[at].0.iter().flatten())
+                    .map(|choice| &choice.1);
+                let mut options: Vec<_> = menu
+                    .group_flags
+                    .iter()
+                    .filter(|flag| !lab.best.choices.has(&Scope::Compile, flag))
+                    .cloned()
+                    .collect();
                 let effective: Vec<_> = effective.collect();
                 options.retain(|option| knobs.is_in_first_sweep() || effective.contains(&option));
                 groups::form(lab, &options, GROUPS.end);
             }
             let is_live = |arm: &Arm| arm.exhausted_at != Some(lab.best.bytes);
             let is_for_whole = |arm: &Arm| !matches!(arm.kind, Move::Functions | Move::Units);
-            let is_early = lab.fraction() < PARTS_FROM && !is_resumed && arms.iter().any(|arm| is_live(arm) && is_for_whole(arm));
-            let live: Vec<_> = (0..arms.len()).filter(|&at| is_live(&arms[at]) && (!is_early || is_for_whole(&arms[at]))).collect();
+            let is_early = lab.fraction() < PARTS_FROM
+                && !is_resumed
+                && arms.iter().any(|arm| is_live(arm) && is_for_whole(arm));
+            let live: Vec<_> = (0..arms.len())
+                .filter(|&at| is_live(&arms[at]) && (!is_early || is_for_whole(&arms[at])))
+                .collect();
             let weight = |&at: &usize| ((arms[at].gain + hope / 50.0) / arms[at].steps).powi(2);
             let Ok(&at) = live.choose_weighted(&mut lab.rng, weight) else { break };
 
@@ -146,11 +189,13 @@ impl<'a, 'l> Search<'a, 'l> {
                 Move::Functions => functions.round(lab, &mut hints, &callers, false),
                 Move::Units => units.round(lab, &mut hints, &callers, false),
             };
-            let gain = (before as f64 - lab.best.bytes as f64 - confirmed).max(0.0) + hints.promise().saturating_sub(promise) as f64;
+            let gain = (before as f64 - lab.best.bytes as f64 - confirmed).max(0.0)
+                + hints.promise().saturating_sub(promise) as f64;
             let arm = &mut arms[at];
-            (arm.gain, arm.steps) = (0.9 * arm.gain + gain, 0.9 * arm.steps + (lab.steps - steps - confirming).max(1) as f64);
+            (arm.gain, arm.steps) =
+                (0.9 * arm.gain + gain, 0.9 * arm.steps + (lab.steps - steps - confirming).max(1) as f64);
             arm.exhausted_at = (!has_tried).then_some(lab.best.bytes);
-            tracing::debug!(kind = ?last, steps = lab.steps, best = lab.best.bytes, "a round has ended");
+            tracing::debug!(kind = ?last, gain, confirmed, steps = lab.steps, best = lab.best.bytes, "a round has ended");
             self.checkpoint_if_due()?;
         }
 
@@ -168,8 +213,13 @@ impl<'a, 'l> Search<'a, 'l> {
 
     fn checkpoint_if_due(&mut self) -> Result<()> {
         let (_, fraction, time) = self.passed;
-        let is_too_soon = self.lab.time_limit().is_some() && self.judge.is_too_soon(self.lab.elapsed() - time);
-        if self.lab.fraction() - fraction < BETWEEN_CHECKPOINTS || is_too_soon { Ok(()) } else { self.checkpoint() }
+        let is_too_soon =
+            self.lab.time_limit().is_some() && self.judge.is_too_soon(self.lab.elapsed() - time);
+        if self.lab.fraction() - fraction < BETWEEN_CHECKPOINTS || is_too_soon {
+            Ok(())
+        } else {
+            self.checkpoint()
+        }
     }
 
     /// Tests the best. While it fails, the choice to blame is banned and taken out.
@@ -179,7 +229,11 @@ impl<'a, 'l> Search<'a, 'l> {
             let bad = std::mem::replace(&mut lab.best, good.clone()).choices;
             // Choices that give no artifact are not the ones that make it wrong.
             let fails = |choices: &Choices| Ok(lab.tool.build(choices).is_ok() && !judge.passes(choices)?);
-            let Some(culprit) = (if lab.is_interrupted() { None } else { blame::culprit(&good.choices, &bad, fails)? }) else { break };
+            let Some(culprit) =
+                (if lab.is_interrupted() { None } else { blame::culprit(&good.choices, &bad, fails)? })
+            else {
+                break;
+            };
             judge.on_ban(&culprit);
             let rest = bad.without([&culprit]);
             lab.banned.insert(culprit);

@@ -28,18 +28,25 @@ pub struct Hints {
 
 impl Hints {
     pub fn new(menu: &Menu) -> Self {
-        Self { words: menu.function_flags.iter().chain(&menu.unit_flags).flatten().cloned().collect(), ..Self::default() }
+        Self {
+            words: menu.function_flags.iter().chain(&menu.unit_flags).flatten().cloned().collect(),
+            ..Self::default()
+        }
     }
 
     /// Both choices have been built, and differ by `word`.
     pub fn learn(&mut self, lab: &Lab<'_>, word: &str, without: &Choices, with: &Choices) {
-        let sizes = |choices| lab.tool.estimate(choices, &Default::default()).map(|estimate| estimate.sizes).unwrap_or_default();
+        let sizes = |choices| {
+            lab.tool.estimate(choices, &Default::default()).map(|estimate| estimate.sizes).unwrap_or_default()
+        };
         if !self.words.contains(word) {
             return;
         }
         let after = sizes(with);
         for (scope, before) in sizes(without) {
-            if let Some(gain) = after.get(&scope).and_then(|after| before.checked_sub(*after)).filter(|&gain| gain > 0) {
+            if let Some(gain) =
+                after.get(&scope).and_then(|after| before.checked_sub(*after)).filter(|&gain| gain > 0)
+            {
                 let hints = self.by_part.entry(scope).or_default();
                 hints.retain(|(_, known)| known != word);
                 hints.insert(hints.partition_point(|(known, _)| *known < gain), (gain, word.into()));
@@ -49,7 +56,11 @@ impl Hints {
 
     /// The sum of each part's best hint.
     pub fn promise(&self) -> u64 {
-        self.by_part.iter().filter(|(scope, _)| matches!(scope, Scope::Function(_))).filter_map(|(_, hints)| Some(hints.last()?.0)).sum()
+        self.by_part
+            .iter()
+            .filter(|(scope, _)| matches!(scope, Scope::Function(_)))
+            .filter_map(|(_, hints)| Some(hints.last()?.0))
+            .sum()
     }
 }
 
@@ -109,7 +120,9 @@ impl<'a> Parts<'a> {
 
     /// `words` with a flag in the place of any alternative, unless it holds without that.
     fn with_flag(&self, mut words: Vec<String>, flag: &String, whole: &Choices) -> Vec<String> {
-        let Some(alternatives) = self.flags.iter().find(|alternatives| alternatives.contains(flag)) else { return words };
+        let Some(alternatives) = self.flags.iter().find(|alternatives| alternatives.contains(flag)) else {
+            return words;
+        };
         let had = words.contains(flag);
         words.retain(|word| !alternatives.contains(word));
         let holds = alternatives.iter().find(|word| whole.has(&Scope::Compile, word)).or(alternatives.last());
@@ -120,15 +133,26 @@ impl<'a> Parts<'a> {
     }
 
     /// The words to try next, and those of them that are new.
-    fn mutate(&self, lab: &mut Lab<'_>, words: &[String], hints: Option<&mut Vec<(u64, String)>>) -> (Vec<String>, Vec<String>) {
+    fn mutate(
+        &self,
+        lab: &mut Lab<'_>,
+        words: &[String],
+        hints: Option<&mut Vec<(u64, String)>>,
+    ) -> (Vec<String>, Vec<String>) {
         let (mut words, rng) = (words.to_vec(), &mut lab.rng);
         let is_flag = |word: &String| self.flags.iter().flatten().any(|flag| flag == word);
-        if let Some((_, hint)) = hints.and_then(|hints| std::iter::from_fn(|| hints.pop()).find(|(_, hint)| is_flag(hint))) {
+        if let Some((_, hint)) =
+            hints.and_then(|hints| std::iter::from_fn(|| hints.pop()).find(|(_, hint)| is_flag(hint)))
+        {
             return (self.with_flag(words, &hint, &lab.best.choices), vec![hint]);
         }
         // The options of a function's group are not this move's.
-        let own: Vec<_> = (0..words.len()).filter(|&at| self.passes.is_empty() || !words[at].starts_with('-')).collect();
-        if let Some(&at) = own.choose(rng).filter(|_| rng.random_bool(own.len() as f64 / (own.len() + 6) as f64) || own.len() >= MAX_WORDS) {
+        let own: Vec<_> =
+            (0..words.len()).filter(|&at| self.passes.is_empty() || !words[at].starts_with('-')).collect();
+        if let Some(&at) = own
+            .choose(rng)
+            .filter(|_| rng.random_bool(own.len() as f64 / (own.len() + 6) as f64) || own.len() >= MAX_WORDS)
+        {
             words.remove(at);
             if rng.random_bool(0.5) || own.len() > MAX_WORDS {
                 return (words, Vec::new());
@@ -138,7 +162,10 @@ impl<'a> Parts<'a> {
         if self.passes.is_empty() {
             let flags = || self.flags.iter().flat_map(|alternatives| &alternatives[..alternatives.len() - 1]);
             let new: Vec<_> = (0..count).filter_map(|_| self.pick(rng, flags()).cloned()).collect();
-            return (new.iter().fold(words, |words, flag| self.with_flag(words, flag, &lab.best.choices)), new);
+            return (
+                new.iter().fold(words, |words, flag| self.with_flag(words, flag, &lab.best.choices)),
+                new,
+            );
         }
         let new = match self.runs.choose(rng).filter(|_| rng.random_bool(0.25)) {
             Some(run) => run.clone(),
@@ -151,7 +178,12 @@ impl<'a> Parts<'a> {
 
     /// Starts a walk for each part that has none, and all anew if the rest of the choices have changed.
     fn begin(&mut self, lab: &Lab<'_>, sizes: &Sizes) {
-        let rest: Choices = lab.best.choices.each().filter(|choice| !self.is_part(&choice.0) || choice.1.starts_with('-') && !self.passes.is_empty()).collect();
+        let rest: Choices = lab
+            .best
+            .choices
+            .each()
+            .filter(|choice| !self.is_part(&choice.0) || choice.1.starts_with('-') && !self.passes.is_empty())
+            .collect();
         if std::mem::replace(&mut self.under, rest) != self.under {
             self.walks.clear();
         }
@@ -168,8 +200,18 @@ impl<'a> Parts<'a> {
     }
 
     /// Returns false if there is nothing to try. With `is_trimming`, it only takes words away.
-    pub fn round(&mut self, lab: &mut Lab<'_>, hints: &mut Hints, callers: &Callers, is_trimming: bool) -> bool {
-        let Some(sizes) = Some(()).filter(|()| self.passes.len() + self.flags.len() > 0).and_then(|()| lab.sizes_of_best()) else { return false };
+    pub fn round(
+        &mut self,
+        lab: &mut Lab<'_>,
+        hints: &mut Hints,
+        callers: &Callers,
+        is_trimming: bool,
+    ) -> bool {
+        let Some(sizes) =
+            Some(()).filter(|()| self.passes.len() + self.flags.len() > 0).and_then(|()| lab.sizes_of_best())
+        else {
+            return false;
+        };
         self.begin(lab, &sizes);
         let mut trials = vec![BTreeMap::new(); lab.round()];
         for (scope, walk) in &self.walks {
@@ -201,7 +243,8 @@ impl<'a> Parts<'a> {
             let Some(after) = after else { continue };
             // A function that is no longer inlined makes its callers look smaller.
             let appeared = after.keys().filter(|scope| !sizes.contains_key(scope));
-            let names = appeared.filter_map(|scope| if let Scope::Function(name) = scope { Some(name) } else { None });
+            let names = appeared
+                .filter_map(|scope| if let Scope::Function(name) = scope { Some(name) } else { None });
             let misleading: BTreeSet<_> = names.flat_map(|name| callers.around(name, &sizes)).collect();
             for (scope, (words, new)) in trial.into_iter().filter(|(scope, _)| !misleading.contains(scope)) {
                 if let Some(&bytes) = after.get(&scope) {
@@ -211,21 +254,34 @@ impl<'a> Parts<'a> {
         }
         self.unconfirmed += 1;
         let expected = self.found(lab, &sizes).iter().map(|(gain, _)| gain).sum::<f64>();
-        if expected > lab.best.bytes as f64 / CONFIRM_AT.0 || self.unconfirmed >= CONFIRM_AT.1 || !lab.has_room(4) {
+        if expected > lab.best.bytes as f64 / CONFIRM_AT.0
+            || self.unconfirmed >= CONFIRM_AT.1
+            || !lab.has_room(4)
+        {
             self.confirm(lab);
         }
         true
     }
 
     /// Takes in what one part came to with some words. `confirmed` is its size in the best artifact.
-    fn step(&mut self, lab: &Lab<'_>, scope: &Scope, confirmed: u64, (words, bytes): (Vec<String>, u64), new: Vec<String>) {
+    fn step(
+        &mut self,
+        lab: &Lab<'_>,
+        scope: &Scope,
+        confirmed: u64,
+        (words, bytes): (Vec<String>, u64),
+        new: Vec<String>,
+    ) {
         let walk = self.walks.get_mut(scope).expect("each part of a trial has a walk");
         let has_paid = bytes < walk.bytes && walk.bytes != u64::MAX;
         for word in &new {
             let (wins, tries) = self.record.entry(word.clone()).or_default();
             (*wins, *tries) = (*wins + f64::from(has_paid), *tries + 1.0);
         }
-        let (best_words, best_bytes) = walk.found.as_ref().map_or((lab.best.choices.get(scope).len(), confirmed), |(words, bytes)| (words.len(), *bytes));
+        let (best_words, best_bytes) = walk
+            .found
+            .as_ref()
+            .map_or((lab.best.choices.get(scope).len(), confirmed), |(words, bytes)| (words.len(), *bytes));
         if lab.cost(bytes, words.len()) < lab.cost(best_bytes, best_words) {
             walk.found = Some((words.clone(), bytes));
         }
@@ -246,7 +302,8 @@ impl<'a> Parts<'a> {
     fn found(&self, lab: &Lab<'_>, sizes: &Sizes) -> Vec<(f64, Edit<'static>)> {
         let each = |(scope, walk): (&Scope, &Walk)| {
             let ((words, bytes), scope) = (walk.found.clone()?, scope.clone());
-            let gain = lab.cost(*sizes.get(&scope)?, lab.best.choices.get(&scope).len()) - lab.cost(bytes, words.len());
+            let gain = lab.cost(*sizes.get(&scope)?, lab.best.choices.get(&scope).len())
+                - lab.cost(bytes, words.len());
             let edit: Edit<'_> = Box::new(move |choices| {
                 let mut choices = choices.clone();
                 choices.set(scope.clone(), words.clone());
@@ -260,9 +317,15 @@ impl<'a> Parts<'a> {
     /// Tries in the artifact what has been found. A walk whose find does not pay there goes back.
     pub fn confirm(&mut self, lab: &mut Lab<'_>) {
         self.unconfirmed = 0;
-        let Some(sizes) = self.walks.values().any(|walk| walk.found.is_some()).then(|| lab.sizes_of_best()).flatten() else { return };
+        let Some(sizes) =
+            self.walks.values().any(|walk| walk.found.is_some()).then(|| lab.sizes_of_best()).flatten()
+        else {
+            return;
+        };
         self.begin(lab, &sizes);
         lab.confirm(self.found(lab, &sizes), 2);
-        self.walks.retain(|scope, walk| walk.found.take().is_none_or(|(words, _)| words == lab.best.choices.get(scope)));
+        self.walks.retain(|scope, walk| {
+            walk.found.take().is_none_or(|(words, _)| words == lab.best.choices.get(scope))
+        });
     }
 }

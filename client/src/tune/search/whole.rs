@@ -19,7 +19,9 @@ pub fn try_each<'a>(lab: &mut Lab<'_>, edits: Vec<Edit<'a>>) -> Vec<(Choices, Op
     let gains = results.iter().map(|(choices, bytes)| bytes.map_or(0.0, |bytes| lab.gain(choices, bytes)));
     let mut winners: Vec<_> = gains.zip(edits).filter(|(gain, _)| *gain > 0.0).collect();
     winners.sort_by(|a, b| a.0.total_cmp(&b.0));
-    results.iter().for_each(|(choices, bytes)| drop(lab.offer(choices, *bytes)));
+    for (choices, bytes) in &results {
+        lab.offer(choices, *bytes);
+    }
     winners.pop();
     lab.confirm(winners, 1);
     results
@@ -37,10 +39,19 @@ pub struct Knobs<'a> {
 
 impl<'a> Knobs<'a> {
     pub fn new(knobs: &'a [Knob]) -> Self {
-        let mut values: Vec<_> = knobs.iter().enumerate().flat_map(|(at, knob)| (0..knob.0.len()).map(move |value| (at, value))).collect();
+        let mut values: Vec<_> = knobs
+            .iter()
+            .enumerate()
+            .flat_map(|(at, knob)| (0..knob.0.len()).map(move |value| (at, value)))
+            .collect();
         // A knob's later values come among later knobs.
         values.sort_by_key(|(at, value)| (at + 4) * (value + 1));
-        Self { knobs, queue: values.into_iter().map(|(at, value)| (at, Some(value))).collect(), effective: BTreeSet::new(), swept: None }
+        Self {
+            knobs,
+            queue: values.into_iter().map(|(at, value)| (at, Some(value))).collect(),
+            effective: BTreeSet::new(),
+            swept: None,
+        }
     }
 
     pub fn is_in_first_sweep(&self) -> bool {
@@ -50,16 +61,22 @@ impl<'a> Knobs<'a> {
     /// Returns false if there is nothing new to try.
     pub fn round(&mut self, lab: &mut Lab<'_>, hints: &mut Hints) -> bool {
         if self.queue.is_empty() && self.swept.replace(lab.best.bytes) != Some(lab.best.bytes) {
-            let values = |&at: &usize| (0..self.knobs[at].0.len()).map(Some).chain([None]).map(move |value| (at, value));
+            let values = |&at: &usize| {
+                (0..self.knobs[at].0.len()).map(Some).chain([None]).map(move |value| (at, value))
+            };
             let mut again: Vec<_> = self.effective.iter().flat_map(values).collect();
             again.shuffle(&mut lab.rng);
             self.queue = again.into();
         }
         let (knobs, before) = (self.knobs, lab.best.clone());
-        let fresh = std::iter::from_fn(|| self.queue.pop_front()).filter(|&(at, value)| knobs[at].value_in(&before.choices) != value);
+        let fresh = std::iter::from_fn(|| self.queue.pop_front())
+            .filter(|&(at, value)| knobs[at].value_in(&before.choices) != value);
         let chosen: Vec<_> = fresh.take(lab.round()).collect();
-        let edits = chosen.iter().map(|&(at, value)| Box::new(move |choices: &Choices| knobs[at].set(choices, value)) as Edit<'_>);
+        let edits = chosen
+            .iter()
+            .map(|&(at, value)| Box::new(move |choices: &Choices| knobs[at].set(choices, value)) as Edit<'_>);
         for (&(at, value), (choices, bytes)) in chosen.iter().zip(try_each(lab, edits.collect())) {
+            tracing::debug!(value = ?value.map(|value| &knobs[at].0[value][0].1), from = before.bytes, to = bytes, "a knob was tried");
             if bytes.is_some_and(|bytes| bytes != before.bytes) {
                 self.effective.insert(at);
                 if let Some([only]) = value.map(|value| &knobs[at].0[value][..]) {
@@ -85,7 +102,8 @@ pub fn mutate_passes(lab: &mut Lab<'_>, menu: &Menu) -> bool {
         }
         let at = rng.random_range(0..=passes.len());
         let count = rng.random_range(usize::from(passes.len() == 1)..=3);
-        passes.splice(at..at, (0..count).filter_map(|_| menu.passes.choose(rng).cloned()).collect::<Vec<_>>());
+        passes
+            .splice(at..at, (0..count).filter_map(|_| menu.passes.choose(rng).cloned()).collect::<Vec<_>>());
         let mut choices = lab.best.choices.clone();
         choices.set(Scope::Passes, passes);
         choices
@@ -99,10 +117,20 @@ pub fn mutate_passes(lab: &mut Lab<'_>, menu: &Menu) -> bool {
 
 /// Drops each choice for the whole artifact that no longer pays for its place.
 pub fn trim(lab: &mut Lab<'_>) {
-    let all: Vec<_> = lab.best.choices.each().filter(|choice| !matches!(choice.0, Scope::Function(_) | Scope::Unit(_))).collect();
+    let all: Vec<_> = lab
+        .best
+        .choices
+        .each()
+        .filter(|choice| !matches!(choice.0, Scope::Function(_) | Scope::Unit(_)))
+        .collect();
     for some in all.rchunks(lab.round()) {
         if lab.has_room(1) {
-            try_each(lab, some.iter().map(|choice| Box::new(move |choices: &Choices| choices.without([choice])) as Edit<'_>).collect());
+            try_each(
+                lab,
+                some.iter()
+                    .map(|choice| Box::new(move |choices: &Choices| choices.without([choice])) as Edit<'_>)
+                    .collect(),
+            );
         }
     }
 }

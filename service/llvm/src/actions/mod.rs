@@ -70,7 +70,9 @@ pub(crate) fn hazards(Passes { pipeline, options, .. }: &Passes) -> Vec<Hazard> 
         OUTLINER => Some(Hazard::Outlining),
         "mergefunc" => Some(Hazard::Merging),
         "partial-inliner" => Some(Hazard::PartialInlining),
-        "inline" | "module-inline" | "scc-oz-module-inliner" | "default" | "lto" | "lto-pre-link" => Some(Hazard::Inlining),
+        "inline" | "module-inline" | "scc-oz-module-inliner" | "default" | "lto" | "lto-pre-link" => {
+            Some(Hazard::Inlining)
+        }
         "forceattrs" if options.iter().any(|option| option.ends_with("=minsize")) => Some(Hazard::Optimising),
         _ => None,
     };

@@ -68,7 +68,8 @@ impl BackEnd {
 
     /// The same with more flags of `clang -cc1`.
     pub fn with_flags(&self, flags: &[&str]) -> Self {
-        let settings = self.settings.iter().cloned().chain(flags.iter().map(|flag| flag.to_string())).collect();
+        let settings =
+            self.settings.iter().cloned().chain(flags.iter().map(|flag| flag.to_string())).collect();
         Self { settings, ..self.clone() }
     }
 
@@ -98,7 +99,11 @@ impl BackEnd {
         let find = |choice: Option<String>| Toolchain::find_for(Need::Library, choice);
         let fits = |found: &Toolchain| found.major.to_string() == major;
         let own_prefix = folder.ancestors().nth(3).map(|prefix| prefix.to_string_lossy().into_owned());
-        find(own_prefix).ok().filter(fits).or_else(|| find(None).ok().filter(fits)).map_or_else(|| find(Some(major.into())), Ok)
+        find(own_prefix)
+            .ok()
+            .filter(fits)
+            .or_else(|| find(None).ok().filter(fits))
+            .map_or_else(|| find(Some(major.into())), Ok)
     }
 
     pub(super) fn machine(&self) -> Machine {
@@ -118,7 +123,8 @@ impl BackEnd {
 
     fn object(&self, bitcode: &[u8], with: impl FnOnce(Command) -> Command) -> Result<Vec<u8>> {
         let scratch = Scratch::new()?;
-        let clang = with(self.clang(&self.settings)).args(["-emit-obj", "-o"]).arg(scratch.path().join("out.o"));
+        let clang =
+            with(self.clang(&self.settings)).args(["-emit-obj", "-o"]).arg(scratch.path().join("out.o"));
         clang.args(["-x", "ir"]).arg(scratch.write("in.bc", bitcode)?).run()?;
         scratch.read("out.o")
     }

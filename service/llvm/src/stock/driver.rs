@@ -134,7 +134,10 @@ impl DriverJob {
     pub fn product(&self, allowed: &[&str]) -> Option<&'static str> {
         let is_on = |arg: &&String| !arg.ends_with("=off") && !arg.ends_with("=none");
         let is_given = |start: &str| self.args.iter().filter(is_on).any(|arg| arg.starts_with(start));
-        PRODUCTS.iter().find(|(start, _)| is_given(start) && !allowed.contains(start)).map(|&(_, known_as)| known_as)
+        PRODUCTS
+            .iter()
+            .find(|(start, _)| is_given(start) && !allowed.contains(start))
+            .map(|&(_, known_as)| known_as)
     }
 
     /// The arguments of a job of `clang -cc1`, without its input, its level, and all that it produces.

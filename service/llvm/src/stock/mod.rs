@@ -16,10 +16,10 @@ use std::time::Duration;
 
 pub use back_end::BackEnd;
 pub use likeness::same_program;
-pub use optimizer::{Estimate, FunctionChoices, ModuleChoices, Optimizer};
 use optgym_proto::bundle::Profile;
 use optgym_proto::{Digest, Error, ErrorKind, Result};
 use optgym_runtime::process::{Command, Scratch};
+pub use optimizer::{Estimate, FunctionChoices, ModuleChoices, Optimizer};
 pub use plan::Plan;
 
 use self::driver::{DriverJob, VECTORISERS};

@@ -36,6 +36,8 @@ pub struct ModuleChoices {
     pub inline: Vec<String>,
     /// Functions to inline nowhere.
     pub noinline: Vec<String>,
+    /// The same for the others that the front end has made more instructions of than this.
+    pub noinline_over: Option<usize>,
     /// Whether to optimise as for `-Oz`, and not `-Os`.
     pub is_minsize: bool,
     /// Whether functions that are not pinned lose their frame pointers.
@@ -72,7 +74,9 @@ impl Optimizer {
     pub fn start(back_end: &BackEnd) -> Result<Self> {
         let toolchain = back_end.toolchain()?;
         let first = Mutex::new(Worker::start(&toolchain, limits::get().child_memory)?.0);
-        let parses = |text: &str| lock(&first).ask(|reply| WorkerRequest::Parses(Pipeline::parse(text), reply), STEP_LIMIT);
+        let parses = |text: &str| {
+            lock(&first).ask(|reply| WorkerRequest::Parses(Pipeline::parse(text), reply), STEP_LIMIT)
+        };
         let catalog = Catalog::probe(parses)?;
         Ok(Self { toolchain, first, catalog, machine: back_end.machine() })
     }
@@ -90,17 +94,22 @@ impl Optimizer {
 
     fn passes(&self, name: &str) -> Passes {
         let actions = self.catalog.optimize.iter().map(|(name, definition)| (&name[1..], *definition));
-        Passes::built_in(actions.chain(PIPELINES).find(|(known, _)| *known == name).map_or(name, |known| known.1))
+        Passes::built_in(
+            actions.chain(PIPELINES).find(|(known, _)| *known == name).map_or(name, |known| known.1),
+        )
     }
 
     /// Whether this LLVM has a pass of that name which a build can use, and if so whether it is standard.
     pub fn is_standard(&self, name: &str) -> Option<bool> {
-        if PIPELINES.iter().any(|(known, _)| *known == name) || ATTRIBUTES.iter().any(|(known, _)| *known == name) {
+        if PIPELINES.iter().any(|(known, _)| *known == name)
+            || ATTRIBUTES.iter().any(|(known, _)| *known == name)
+        {
             return Some(true);
         }
         let passes = self.passes(name);
         let is_known = self.catalog.optimize.iter().any(|(known, _)| known[1..] == *name);
-        (is_known && !hazards(&passes).contains(&Hazard::Outlining)).then(|| tiers::is_standard(&passes.pipeline))
+        (is_known && !hazards(&passes).contains(&Hazard::Outlining))
+            .then(|| tiers::is_standard(&passes.pipeline))
     }
 
     /// Optimises the front end's bitcode.
@@ -110,6 +119,7 @@ impl Optimizer {
             options: choices.options.clone(),
             inline: choices.inline.iter().cloned().collect(),
             noinline: choices.noinline.iter().cloned().collect(),
+            noinline_over: choices.noinline_over,
             is_minsize: choices.is_minsize,
             omits_frame_pointers: choices.omits_frame_pointers,
             features: choices.features.clone(),
@@ -129,7 +139,8 @@ impl Optimizer {
         };
         let mut plan = FunctionPlan { number, ..FunctionPlan::default() };
         for (function, words) in choices {
-            let (mut options, names): (Vec<_>, Vec<_>) = words.iter().cloned().partition(|word| word.starts_with('-'));
+            let (mut options, names): (Vec<_>, Vec<_>) =
+                words.iter().cloned().partition(|word| word.starts_with('-'));
             options.sort();
             plan.options.extend((!options.is_empty()).then(|| (function.clone(), options)));
             plan.steps.insert(function.clone(), names.iter().map(step).collect::<Result<_>>()?);
@@ -139,7 +150,12 @@ impl Optimizer {
 
     /// Applies the functions' own choices to an optimised module, and gives its parts, each with the options that it
     /// is to be compiled with. The modules of one link must have different numbers.
-    pub fn split(&self, bitcode: &[u8], choices: &FunctionChoices, number: usize) -> Result<Vec<(Vec<String>, Vec<u8>)>> {
+    pub fn split(
+        &self,
+        bitcode: &[u8],
+        choices: &FunctionChoices,
+        number: usize,
+    ) -> Result<Vec<(Vec<String>, Vec<u8>)>> {
         let plan = self.function_plan(choices, number)?;
         let parts = self.ask(|reply| WorkerRequest::Split(lend(bitcode), Cow::Borrowed(&plan), reply))?;
         Ok(parts.into_iter().map(|part| (part.options, part.bitcode.into_vec())).collect())
@@ -155,11 +171,16 @@ impl Optimizer {
         known: &BTreeSet<u64>,
     ) -> Result<Estimate> {
         let plan = self.function_plan(choices, 0)?;
-        let probed = self.ask(|reply| WorkerRequest::Probe(lend(bitcode), Cow::Borrowed(&plan), Cow::Borrowed(known), reply))?;
+        let probed = self.ask(|reply| {
+            WorkerRequest::Probe(lend(bitcode), Cow::Borrowed(&plan), Cow::Borrowed(known), reply)
+        })?;
         let apart = ["-enable-machine-outliner=never", "-enable-ipra=false"].map(String::from);
         let objects = probed.parts.iter().map(|part| {
-            let (options, machine) = ([options, &part.options, &apart].concat(), Cow::Borrowed(&self.machine));
-            let object = self.ask(|reply| WorkerRequest::Emit(lend(&part.bitcode), machine.clone(), options.clone(), reply));
+            let (options, machine) =
+                ([options, &part.options, &apart].concat(), Cow::Borrowed(&self.machine));
+            let object = self.ask(|reply| {
+                WorkerRequest::Emit(lend(&part.bitcode), machine.clone(), options.clone(), reply)
+            });
             object.map(|object| object.into_vec())
         });
         Ok(Estimate { objects: objects.collect::<Result<_>>()?, functions: probed.functions })

@@ -7,8 +7,8 @@ use std::time::Duration;
 use optgym_proto::{Error, Result};
 use optgym_runtime::process::{Command, Scratch};
 
-use super::{BackEnd, Compilation};
 use super::driver::{self, DriverJob};
+use super::{BackEnd, Compilation};
 
 /// The languages of `clang -cc1` that a recipe is for.
 const LANGUAGES: [&str; 4] = ["c", "c++", "cpp-output", "c++-cpp-output"];
@@ -120,7 +120,8 @@ impl Plan {
     }
 
     fn position_of(&self, index: usize) -> Result<usize> {
-        let unit = self.units().nth(index).ok_or_else(|| Error::invalid("the command compiles no such source"))?;
+        let unit =
+            self.units().nth(index).ok_or_else(|| Error::invalid("the command compiles no such source"))?;
         Ok(unit.0)
     }
 

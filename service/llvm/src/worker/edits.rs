@@ -30,7 +30,8 @@ impl Function<'_> {
     }
 
     pub fn set_string_attribute(self, key: &str, value: &str) {
-        let [(key, key_len), (value, len)] = [key, value].map(|text| (text.as_ptr().cast(), text.len() as u32));
+        let [(key, key_len), (value, len)] =
+            [key, value].map(|text| (text.as_ptr().cast(), text.len() as u32));
         // SAFETY: LLVM copies that many bytes of each.
         self.add(unsafe { llvm!(LLVMCreateStringAttribute(self.context(), key, key_len, value, len)) });
     }
@@ -107,7 +108,8 @@ impl Module {
 
     /// Gives a new name to each global that `name` has one for. Names that were read before do not outlive this.
     pub fn rename(&mut self, name: impl Fn(usize, Value<'_>) -> Option<Vec<u8>>) {
-        let new: Vec<_> = self.globals().enumerate().filter_map(|(at, each)| Some((each, name(at, each)?))).collect();
+        let new: Vec<_> =
+            self.globals().enumerate().filter_map(|(at, each)| Some((each, name(at, each)?))).collect();
         for (global, name) in new {
             // SAFETY: LLVM copies that many bytes, and `&mut self` shows that nothing borrows the old name.
             unsafe { llvm!(LLVMSetValueName2(global.raw(), name.as_ptr(), name.len())) }
@@ -118,7 +120,12 @@ impl Module {
     pub fn give_own_sections(&self, function: Function<'_>) {
         let name = CString::new(function.name()).unwrap_or_default();
         // SAFETY: LLVM copies the name.
-        unsafe { llvm!(LLVMSetComdat(function.value().raw(), llvm!(LLVMGetOrInsertComdat(self.raw(), name.as_ptr())))) }
+        unsafe {
+            llvm!(LLVMSetComdat(
+                function.value().raw(),
+                llvm!(LLVMGetOrInsertComdat(self.raw(), name.as_ptr()))
+            ))
+        }
     }
 
     /// The bytes of a variable, or 0 for any other value.
@@ -156,7 +163,9 @@ impl Module {
         unsafe {
             if let Some(old) = self.globals().find(|each| each.name() == LIST.to_bytes()).map(Value::raw) {
                 let array = llvm!(LLVMGetInitializer(old));
-                members.extend((0..llvm!(LLVMGetNumOperands(array))).map(|at| llvm!(LLVMGetOperand(array, at as u32))));
+                members.extend(
+                    (0..llvm!(LLVMGetNumOperands(array))).map(|at| llvm!(LLVMGetOperand(array, at as u32))),
+                );
                 llvm!(LLVMDeleteGlobal(old));
             }
             let pointer = llvm!(LLVMPointerTypeInContext(llvm!(LLVMGetModuleContext(self.raw())), 0));

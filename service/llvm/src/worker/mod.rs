@@ -106,7 +106,9 @@ impl Worker {
             GraphWithListing(reply) => reply.send(channel, self.verified().map(programl::graph_with_listing)),
             Optimize(bitcode, plan, reply) => reply.send_bytes(channel, tuning::optimize(&bitcode, &plan)),
             Split(bitcode, plan, reply) => reply.send(channel, split::for_objects(&bitcode, &plan)),
-            Probe(bitcode, plan, known, reply) => reply.send(channel, split::for_estimates(&bitcode, &plan, &known)),
+            Probe(bitcode, plan, known, reply) => {
+                reply.send(channel, split::for_estimates(&bitcode, &plan, &known))
+            }
             Emit(bitcode, machine, options, reply) => {
                 let emit = || Module::from_bitcode(&bitcode)?.emit(&machine);
                 reply.send_bytes(channel, api::with_options(&options, emit))

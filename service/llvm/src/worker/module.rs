@@ -194,7 +194,13 @@ impl Module {
         let (mut object, mut message) = (null_mut(), null_mut());
         // SAFETY: the call sets the buffer if it succeeds, and the message if it fails.
         let object = unsafe {
-            match llvm!(LLVMTargetMachineEmitToMemoryBuffer(machine, self.raw, OBJECT_FILE, &mut message, &mut object)) {
+            match llvm!(LLVMTargetMachineEmitToMemoryBuffer(
+                machine,
+                self.raw,
+                OBJECT_FILE,
+                &mut message,
+                &mut object
+            )) {
                 0 => Buffer(object),
                 _ => return Err(Error::new(ErrorKind::CommandFailed, excerpt(&take_message(message)))),
             }

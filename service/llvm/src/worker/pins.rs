@@ -256,13 +256,15 @@ impl<'m> Pins<'m> {
     /// The functions that may count on being inlined where the stock compiler does so: those that are pinned, and
     /// all that is called from a section of its own or a special entry.
     pub fn against_noinline(&self) -> FxHashSet<Value<'m>> {
-        let mut pending: Vec<_> = self.functions.iter().filter(|each| each.reasons & (ENTRY | SECTION) != 0).collect();
+        let mut pending: Vec<_> =
+            self.functions.iter().filter(|each| each.reasons & (ENTRY | SECTION) != 0).collect();
         let mut barred = FxHashSet::default();
         while let Some(caller) = pending.pop() {
             let new = caller.calls.iter().filter(|&&callee| barred.insert(callee));
             pending.extend(new.map(|callee| &self.functions[self.positions[callee]]));
         }
-        let pinned = self.functions.iter().filter(|each| each.reasons & (STACK | FRAME_ADDRESS | ASSEMBLY) != 0);
+        let pinned =
+            self.functions.iter().filter(|each| each.reasons & (STACK | FRAME_ADDRESS | ASSEMBLY) != 0);
         barred.extend(pinned.map(|each| each.function.value()));
         barred
     }

@@ -132,6 +132,7 @@ pub(crate) struct ModulePlan {
     pub options: Vec<String>,
     pub inline: BTreeSet<String>,
     pub noinline: BTreeSet<String>,
+    pub noinline_over: Option<usize>,
     /// Whether functions are compiled as for `-Oz`, whatever the build's level.
     pub is_minsize: bool,
     pub omits_frame_pointers: bool,

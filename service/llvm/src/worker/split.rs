@@ -21,7 +21,8 @@ const SWITCH_TABLE: &[u8] = b"switch.table.";
 /// The globals that a function's code refers to.
 fn references(function: Function<'_>) -> FxHashSet<Value<'_>> {
     let operands = function.instructions().flat_map(|instruction| instruction.operands());
-    let (mut pending, mut found) = (Vec::from_iter(operands.map(|operand| operand.value())), FxHashSet::default());
+    let (mut pending, mut found) =
+        (Vec::from_iter(operands.map(|operand| operand.value())), FxHashSet::default());
     while let Some(value) = pending.pop() {
         pending.extend(value.parts());
         found.extend(Some(value).filter(|value| value.is_global()));
@@ -43,7 +44,8 @@ fn moved<'m, 'p>(module: &'m Module, plan: &'p FunctionPlan) -> FxHashMap<Value<
             && !references(function).into_iter().any(is_fixed)
     };
     let pins = Pins::of(module, true);
-    let wanting = pins.with_free_frames().filter_map(|each| Some((each, plan.options.get(name_in_source(each))?)));
+    let wanting =
+        pins.with_free_frames().filter_map(|each| Some((each, plan.options.get(name_in_source(each))?)));
     wanting.filter(|(each, _)| can_move(*each)).map(|(each, options)| (each.value(), &options[..])).collect()
 }
 
@@ -57,7 +59,8 @@ pub(super) fn for_objects(bitcode: &[u8], plan: &FunctionPlan) -> Result<Vec<Par
 
     let (mut groups, mut shared) = (BTreeMap::<_, Positions>::new(), Positions::new());
     let moved = moved(&module, plan);
-    let referred: FxHashSet<_> = moved.keys().filter_map(|each| each.as_function()).flat_map(references).collect();
+    let referred: FxHashSet<_> =
+        moved.keys().filter_map(|each| each.as_function()).flat_map(references).collect();
     for (at, global) in module.globals().enumerate() {
         if let Some(&options) = moved.get(&global) {
             groups.entry(options).or_default().insert(at);
@@ -69,7 +72,8 @@ pub(super) fn for_objects(bitcode: &[u8], plan: &FunctionPlan) -> Result<Vec<Par
     }
     // The suffix is the kind that ThinLTO gives the statics that it shares, which debuggers know.
     module.rename(|at, global| {
-        let name = if global.name().is_empty() { format!("anon.{at}").into_bytes() } else { global.name().to_vec() };
+        let name =
+            if global.name().is_empty() { format!("anon.{at}").into_bytes() } else { global.name().to_vec() };
         shared.contains(&at).then(|| [name, format!(".llvm.{}", plan.number).into_bytes()].concat())
     });
 
@@ -86,7 +90,11 @@ pub(super) fn for_objects(bitcode: &[u8], plan: &FunctionPlan) -> Result<Vec<Par
         parts.push(finish(part, options)?);
     }
     let is_moved = |at: &usize| groups.values().any(|members| members.contains(at));
-    module.globals().enumerate().filter(|(at, _)| is_moved(at)).for_each(|(_, each)| each.leave_to_another_object());
+    module
+        .globals()
+        .enumerate()
+        .filter(|(at, _)| is_moved(at))
+        .for_each(|(_, each)| each.leave_to_another_object());
     parts.insert(0, finish(module, &[])?);
     Ok(parts)
 }
@@ -102,7 +110,8 @@ pub(super) fn for_estimates(bitcode: &[u8], plan: &FunctionPlan, known: &BTreeSe
     let mut module = Module::from_bitcode(bitcode)?;
     take_steps(&mut module, plan)?;
 
-    let (moved, mut groups, mut functions) = (moved(&module, plan), BTreeMap::<_, Positions>::new(), Vec::new());
+    let (moved, mut groups, mut functions) =
+        (moved(&module, plan), BTreeMap::<_, Positions>::new(), Vec::new());
     for (at, (function, mut hasher)) in defined(&module).zip(hash_each_function(&module)).enumerate() {
         let options = moved.get(&function.value()).copied().unwrap_or_default();
         let tables = references(function).into_iter().filter(|each| each.name().starts_with(SWITCH_TABLE));
@@ -121,7 +130,8 @@ pub(super) fn for_estimates(bitcode: &[u8], plan: &FunctionPlan, known: &BTreeSe
     let (whole, mut parts) = (module.bitcode(), Vec::new());
     for (options, members) in groups {
         let mut part = Module::from_bitcode(&whole)?;
-        let aliased = |function: Function<'_>| function.value().users().any(|user| user.kind() == Kind::Alias);
+        let aliased =
+            |function: Function<'_>| function.value().users().any(|user| user.kind() == Kind::Alias);
         for (at, function) in defined(&part).enumerate() {
             match members.contains(&at) || aliased(function) {
                 true => part.give_own_sections(function),

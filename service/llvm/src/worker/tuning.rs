@@ -59,7 +59,8 @@ pub(super) fn optimize(bitcode: &[u8], plan: &ModulePlan) -> Result<Buffer> {
 /// and its calling convention.
 fn keep_what_assembly_names(module: &mut Module) -> Result<()> {
     let callees = module.functions().flat_map(Function::instructions).filter_map(|each| each.callee());
-    let texts = callees.filter_map(Value::as_assembly).map(|assembly| assembly.text).chain([module.assembly()]);
+    let texts =
+        callees.filter_map(Value::as_assembly).map(|assembly| assembly.text).chain([module.assembly()]);
     let words = texts.flat_map(|text| text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_'));
     let words: FxHashSet<_> = words.filter(|word| !word.is_empty()).map(<[u8]>::to_vec).collect();
     // Of two statics with one name, merging gives the later one a number.
@@ -68,7 +69,9 @@ fn keep_what_assembly_names(module: &mut Module) -> Result<()> {
             && number.parse::<u32>().is_ok()
             && words.contains(name.as_bytes())
         {
-            return Err(Error::unsupported(format!("assembly may refer to {name}, and two files define that")));
+            return Err(Error::unsupported(format!(
+                "assembly may refer to {name}, and two files define that"
+            )));
         }
     }
     module.mark_as_used(|global| global.is_local() && words.contains(global.name()));
@@ -79,12 +82,21 @@ fn keep_what_assembly_names(module: &mut Module) -> Result<()> {
 /// made `noinline`.
 fn mark(module: &Module, plan: &ModulePlan) -> FxHashSet<String> {
     let (pins, mut not_inlined) = (Pins::of(module, true), Vec::new());
-    let no_inlining: FxHashSet<_> = pins.against(Hazard::ForcedInlining).into_iter().map(Function::value).collect();
+    let no_inlining: FxHashSet<_> =
+        pins.against(Hazard::ForcedInlining).into_iter().map(Function::value).collect();
     let no_noinline = pins.against_noinline();
     let frameless = match plan.omits_frame_pointers && !pins.may_walk_frames() {
         true => FxHashSet::from_iter(frame_pointer_candidates(module, true)),
         false => FxHashSet::default(),
     };
+    // Markers of lifetimes and of debug information do not count, so that `-g` changes nothing.
+    let is_marker = |callee: Function<'_>| {
+        [&b"llvm.dbg."[..], b"llvm.lifetime."].iter().any(|start| callee.name().starts_with(start))
+    };
+    let size = |function: Function<'_>| {
+        function.instructions().filter(|each| !each.called_function().is_some_and(is_marker)).count()
+    };
+    let is_large = |function| plan.noinline_over.is_some_and(|limit| size(function) > limit);
     for function in defined(module).filter(|function| !function.has_attribute("optnone")) {
         let name = name_in_source(function);
         function.add_attribute("optsize");
@@ -98,7 +110,9 @@ fn mark(module: &Module, plan: &ModulePlan) -> FxHashSet<String> {
             continue;
         } else if plan.inline.contains(name) && !no_inlining.contains(&function.value()) {
             function.add_attribute("alwaysinline");
-        } else if plan.noinline.contains(name) && !no_noinline.contains(&function.value()) {
+        } else if (plan.noinline.contains(name) || is_large(function))
+            && !no_noinline.contains(&function.value())
+        {
             function.add_attribute("noinline");
             not_inlined.push(function);
         }
@@ -147,24 +161,32 @@ pub(super) fn take_steps(module: &mut Module, plan: &FunctionPlan) -> Result<()>
     let authors = FxHashSet::from_iter(names(defined(module).filter(|each| each.has_attribute("optnone"))));
     let is_open = |function: &Function<'_>| !authors.contains(&*String::from_utf8_lossy(function.name()));
     let wants_frames = plan.steps.values().flatten().any(|step| *step == FunctionStep::FramePointer);
-    let framed = FxHashSet::from_iter(if wants_frames { frame_pointer_candidates(module, true) } else { Vec::new() });
+    let framed =
+        FxHashSet::from_iter(if wants_frames { frame_pointer_candidates(module, true) } else { Vec::new() });
     let targets = &mut Targets::default();
 
     // Passes skip a function that is `optnone`.
     defined(module).for_each(|function| function.add_attribute("optnone"));
     let mut pending: Vec<_> = plan.steps.iter().map(|(name, steps)| (name.as_str(), &steps[..])).collect();
-    while let Some(step) = pending.iter().filter_map(|(_, steps)| steps.split_first()).max_by_key(|(_, rest)| rest.len()) {
+    while let Some(step) =
+        pending.iter().filter_map(|(_, steps)| steps.split_first()).max_by_key(|(_, rest)| rest.len())
+    {
         let (step, mut chosen) = (step.0, FxHashSet::default());
         for (name, steps) in pending.iter_mut().filter(|(_, steps)| steps.first() == Some(step)) {
             chosen.insert(*name);
             *steps = &steps[1..];
         }
         let each = |module: &Module, change: &dyn Fn(Function<'_>)| {
-            defined(module).filter(|each| chosen.contains(name_in_source(*each))).filter(is_open).for_each(change)
+            defined(module)
+                .filter(|each| chosen.contains(name_in_source(*each)))
+                .filter(is_open)
+                .for_each(change)
         };
         match step {
             FunctionStep::Optsize => each(module, &|function| function.remove_attribute("minsize")),
-            FunctionStep::NoJumpTables => each(module, &|function| function.set_string_attribute("no-jump-tables", "true")),
+            FunctionStep::NoJumpTables => {
+                each(module, &|function| function.set_string_attribute("no-jump-tables", "true"))
+            }
             FunctionStep::FramePointer => each(module, &|function| {
                 if framed.contains(&*String::from_utf8_lossy(function.name())) {
                     function.set_string_attribute("frame-pointer", "all");
