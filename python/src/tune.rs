@@ -28,7 +28,11 @@ struct Settings {
 
 /// Returns the result, the notices, and the exception that ended the search early: from Ctrl-C or `progress`.
 #[pyfunction]
-pub fn tune(py: Python<'_>, settings: &str, progress: Option<Py<PyAny>>) -> PyResult<(String, Vec<String>, Option<PyErr>)> {
+pub fn tune(
+    py: Python<'_>,
+    settings: &str,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<(String, Vec<String>, Option<PyErr>)> {
     let settings: Settings = from_json("the settings for tuning", settings)?;
     let mut tune = Tune::new(settings.build);
     tune.budget = budget(settings.seconds, settings.steps).map_err(raise)?.unwrap_or(tune.budget);

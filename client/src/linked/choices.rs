@@ -20,6 +20,9 @@ pub enum Scope {
     Function(String),
 }
 
+/// In [`Scope::Passes`], the word after which passes are run for each function, so that one may skip some.
+pub const EACH: &str = "each";
+
 /// One word in one scope.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Choice(pub Scope, pub String);

@@ -33,6 +33,8 @@ pub struct Tradeoff {
 pub struct Menu {
     /// What to begin from. The likeliest comes first.
     pub starts: Vec<Choices>,
+    /// What to begin from if none of those works.
+    pub fallbacks: Vec<Choices>,
     pub knobs: Vec<Knob>,
     /// What may go in [`Scope::Passes`].
     pub passes: Vec<String>,

@@ -33,7 +33,7 @@ pub const TOOL_LIMIT: Duration = Duration::from_secs(24 * 3600);
 
 /// They say what to make and where, or have the compiler write a file beside it.
 const OUTPUTS: &str = "-o* -c -x* -M* -Wp,-M* -Wa,-a* -save-temps* -fdump-* -fopt-info* -aux-info -dumpbase* -dumpdir \
-    --serialize-diagnostics -ftime-* -fcallgraph-info* -v -H";
+    --serialize-diagnostics -ftime-* -fcallgraph-info* -v -H -C -CC";
 /// The preprocessor has done their work.
 const PREPROCESSING: &str = "-D* -U* -include* -imacros* -Wp,* -Xpreprocessor -finput-charset=*";
 /// What they add to an object, or write about it, would not fit code that is compiled again.

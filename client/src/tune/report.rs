@@ -65,7 +65,8 @@ impl Tuned {
     }
 
     fn validation(&self) -> Markup {
-        let left_alone = self.left_alone.iter().map(|(name, why)| html! { td { code { (name) } } td { (why) } });
+        let left_alone =
+            self.left_alone.iter().map(|(name, why)| html! { td { code { (name) } } td { (why) } });
         html! {
             h2 { "What was validated" }
             @match &self.not_validated_because {

@@ -67,6 +67,9 @@ pub(super) fn read(bytes: &[u8]) -> Result<Image> {
         .filter(|each| is_export(each) && !is_copy(each))
         .map(|each| text(each.name_bytes()))
         .collect();
+    let names = file.section_by_name(".dynstr").and_then(|section| section.data().ok()).unwrap_or_default();
+    let asks_for_glibc = names.split(|&byte| byte == 0).any(|name| name == b"GLIBC_ABI_DT_RELR");
+    image.may_not_load = file.section_by_name(".relr.dyn").is_some() && !asks_for_glibc;
     let imports = file.imports().into_iter().flatten().flatten();
     let unbound = imports.filter(|import| import.library().is_empty() && !import.is_weak());
     image.imports = unbound.filter_map(|import| Some(text(Ok(import.name().into_name()?)))).collect();

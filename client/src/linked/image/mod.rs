@@ -12,9 +12,6 @@ use optgym_service::envs::building::source_name;
 const ELF_MAGIC: &[u8] = b"\x7fELF";
 pub const WASM_MAGIC: &[u8] = b"\0asm";
 
-/// The bytes of each function, by its name in the source.
-pub type FunctionSizes = BTreeMap<String, u64>;
-
 /// What is loaded of an artifact.
 #[derive(Clone, Debug, Default)]
 pub struct Image {
@@ -31,6 +28,8 @@ pub struct Image {
     pub exports: BTreeSet<String>,
     /// What it needs when it is loaded, and the link found in no versioned library.
     pub imports: BTreeSet<String>,
+    /// Whether it has packed relocations, and does not ask for a glibc that reads them. Any other loader may skip them.
+    pub may_not_load: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -77,12 +76,8 @@ impl Image {
         self.machine.starts_with("wasm")
     }
 
-    /// A function's copies and its cold part count as that function, and an alias does not count.
-    pub fn function_sizes(&self) -> FunctionSizes {
-        self.sizes_by(|symbol| symbol.is_function.then(|| source_name(&symbol.name).to_owned()))
-    }
-
-    /// The same for any symbols that take room in the file, by the names that `name_of` has for them.
+    /// The bytes of the symbols that take room in the file, by the names that `name_of` has for them. An alias does
+    /// not count.
     pub fn sizes_by(&self, name_of: impl Fn(&Symbol) -> Option<String>) -> BTreeMap<String, u64> {
         let (mut sizes, mut seen) = (BTreeMap::new(), BTreeSet::new());
         for symbol in self.symbols.iter().filter(|symbol| self.sections[symbol.section].range.is_some()) {

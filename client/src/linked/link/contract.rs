@@ -15,8 +15,6 @@ const USUAL_SECTIONS: &str = ".text .text.* .rodata .rodata.* .data .data.* .bss
     .srodata .srodata.* .tdata* .tbss* .eh_frame .gcc_except_table* .ARM.ex* .note* .ldata* .lbss* .lrodata*";
 /// The optimiser may run an initialiser itself, and the linker has code of its own in these.
 const TOOLCHAIN_SECTIONS: &str = ".init_array* .fini_array* .ctors* .dtors* .init .fini .plt* .iplt";
-const RELR_SECTION: &str = ".relr.dyn";
-const RELR_VERSION: &[u8] = b"GLIBC_ABI_DT_RELR";
 
 pub struct Contract {
     pub stock: Image,
@@ -96,14 +94,14 @@ impl Contract {
     /// Reads `file`, which linking `replacement` has given, and refuses it if it breaks the contract.
     pub fn check(&self, link: &Link, replacement: &Replacement, file: &[u8]) -> Result<Image> {
         let tuned = Image::read(file)?;
-        let mut breach = self.breach(&tuned, file);
+        let mut breach = self.breach(&tuned);
         if breach.is_none() && !self.reaches.is_empty() {
             breach = self.longer_reach(&with_relocations(link, replacement)?)?;
         }
         breach.map_or(Ok(tuned), |breach| Err(Error::invalid(format!("the tuned artifact {breach}"))))
     }
 
-    fn breach(&self, tuned: &Image, file: &[u8]) -> Option<String> {
+    fn breach(&self, tuned: &Image) -> Option<String> {
         let has = |image: &Image, name: &str| image.sections.iter().any(|section| section.name == name);
         if let Some(name) = self.stock.exports.symmetric_difference(&tuned.exports).next() {
             return Some(format!("differs from the stock one in exporting {name}"));
@@ -111,10 +109,7 @@ impl Contract {
             return Some(format!("needs {name}, which the stock one does not"));
         } else if let Some(name) = self.named_sections.iter().find(|name| !has(tuned, name)) {
             return Some(format!("lacks the section {name}"));
-        } else if has(tuned, RELR_SECTION)
-            && !has(&self.stock, RELR_SECTION)
-            && !file.windows(RELR_VERSION.len()).any(|bytes| bytes == RELR_VERSION)
-        {
+        } else if !self.stock.may_not_load && tuned.may_not_load {
             return Some("has packed relocations, which its C library may not read".into());
         }
         let (homes, present) =

@@ -148,7 +148,14 @@ impl Link {
             command = match arg {
                 Arg::Driver(words) => command.args(words),
                 Arg::Linker(word) => command.args(["-Xlinker", word]),
-                Arg::OnlyInBuild(words) => command.args(words.iter().filter(|_| is_in_build)),
+                Arg::OnlyInBuild(words) if is_in_build => command.args(words),
+                // Some flags are allowed only with no debug information.
+                Arg::OnlyInBuild(words) => command.args(
+                    words
+                        .iter()
+                        .any(|word| word == "-s" || word == "--strip-all")
+                        .then_some("-Wl,--strip-debug"),
+                ),
                 &Arg::Input(at) => {
                     command.args(match (replacement.objects.get(&at), &self.inputs[at].path) {
                         (Some(objects), _) => {

@@ -1,6 +1,7 @@
-//! Finding the functions in preprocessed C, so that GCC can be given attributes for single ones.
+//! Finding the functions in preprocessed C and C++, so that GCC can be given attributes for single ones.
 //!
-//! It reads only as much as that takes. A definition that it does not recognise gets no attribute.
+//! It reads only as much as that takes. A definition that it does not recognise gets no attribute, and in C++ it
+//! recognises only functions outside classes.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +17,8 @@ const PINNING_WORDS: &str = "asm builtin_return_address builtin_frame_address al
 /// With one of these, its inlining is its author's choice.
 const INLINING_ATTRIBUTES: &str = "noinline noipa noclone used";
 /// They are followed by brackets, and name no function.
-const KEYWORDS: &str = "attribute typeof sizeof alignas Alignas Atomic asm declspec";
+const KEYWORDS: &str =
+    "attribute typeof sizeof alignas Alignas Atomic asm declspec noexcept throw decltype requires";
 /// Inlining a longer function seldom saves bytes, and may cost stack.
 const MAX_INLINED_TOKENS: usize = 200;
 
@@ -41,9 +43,20 @@ fn tokens(code: &[u8]) -> Vec<(usize, &[u8])> {
             (at, |goes_on: &dyn Fn(u8) -> bool| code[at..].iter().take_while(|&&byte| goes_on(byte)).count());
         at += match first {
             b'#' => run(&|byte| byte != b'\n'),
+            b'0'..=b'9' => run(&|byte| is_in_word(byte) || byte == b'\''),
             _ if is_in_word(first) => run(&is_in_word),
             _ => 1,
         };
+        if matches!(&code[start..at], b"R" | b"LR" | b"uR" | b"UR" | b"u8R") && code.get(at) == Some(&b'"') {
+            let delimiter = code[at + 1..].split(|&byte| byte == b'(').next().unwrap_or_default();
+            let end = [b")", delimiter, b"\""].concat();
+            tokens.push((at, &code[at..=at]));
+            at = code[at..]
+                .windows(end.len())
+                .position(|bytes| bytes == end)
+                .map_or(code.len(), |found| at + found + end.len());
+            continue;
+        }
         if !first.is_ascii_whitespace() {
             tokens.push((start, &code[start..at]));
         }
@@ -95,7 +108,7 @@ fn has_attribute(declaration: &Tokens<'_>, list: &str) -> bool {
 }
 
 /// The definitions in a unit. One that sets options by pragma has none that may be changed.
-pub(super) fn definitions(code: &[u8]) -> Vec<Definition> {
+pub(super) fn definitions(code: &[u8], is_cxx: bool) -> Vec<Definition> {
     let mut tokens = tokens(code);
     let sets_options = |token: &[u8]| {
         [&b"#pragma GCC optimize"[..], b"#pragma GCC target"].iter().any(|start| token.starts_with(start))
@@ -107,16 +120,36 @@ pub(super) fn definitions(code: &[u8]) -> Vec<Definition> {
     // `name` is the word before the last group in brackets, if that group is the last thing read.
     let (mut start, mut at, mut name) = (0, 0, None);
     while let Some(&(_, token)) = tokens.get(at) {
+        // What a namespace or `extern "C"` holds is read as if it stood outside.
+        let head = &tokens[start..at];
+        let opens_scope = || {
+            head.iter().take(2).any(|(_, word)| *word == b"namespace") && is_cxx
+                || matches!(head, [.., (_, b"extern"), (_, b"\"")])
+        };
+        if token == b"}" || token == b"{" && opens_scope() {
+            (start, at, name) = (at + 1, at + 1, None);
+            continue;
+        }
         let end = at + if matches!(token, b"(" | b"[" | b"{") { group_length(&tokens[at..]) } else { 1 };
         let function = name.take().filter(|_| token == b"{");
         if token == b"(" && at > start {
             name = Some(tokens[at - 1]).filter(|(_, word)| is_name(word) && !is_in(KEYWORDS, word));
         }
-        if function.is_some() || token == b";" {
-            let head = &tokens[start..at];
+        // A body that is not recognised ends its declaration too.
+        let ends = token == b"{"
+            && head.iter().any(|(_, word)| *word == b"(")
+            && tokens.get(end).is_some_and(|(_, next)| *next != b";");
+        if function.is_some() || ends || token == b";" {
             pinned.extend(called(head).filter(|_| has_attribute(head, PINNING_ATTRIBUTES)));
             decided.extend(called(head).filter(|_| has_attribute(head, INLINING_ATTRIBUTES)));
-            found.extend(function.map(|function| (function, &tokens[at..end])));
+            // A colon before the name makes it a member, or one's initialiser.
+            let is_free = |(offset, _): &(usize, _)| {
+                head.iter()
+                    .take_while(|(at, _)| at < offset)
+                    .last()
+                    .is_some_and(|(_, before)| !b":,~".contains(&before[0]) && *before != b"operator")
+            };
+            found.extend(function.filter(is_free).map(|function| (function, &tokens[at..end])));
             start = end;
         }
         at = end;
@@ -176,7 +209,7 @@ mod tests {
 
     #[test]
     fn definitions_are_found_with_their_pins() {
-        let found = definitions(CODE.as_bytes());
+        let found = definitions(CODE.as_bytes(), false);
         let facts: Vec<_> = found
             .iter()
             .map(|each| (&*each.name, each.is_pinned, each.may_be_noinline, each.may_be_inlined))
@@ -190,13 +223,23 @@ mod tests {
         ];
         assert_eq!(facts, expected);
         assert_eq!(found[2].callees, BTreeSet::from(["text".to_owned()]));
-        let with_pragma = definitions(format!("#pragma GCC optimize(\"O0\")\n{CODE}").as_bytes());
+        let with_pragma = definitions(format!("#pragma GCC optimize(\"O0\")\n{CODE}").as_bytes(), false);
         assert!(with_pragma.iter().all(|each| each.is_pinned));
     }
 
     #[test]
+    fn only_free_functions_of_cxx_are_found() {
+        let code = r#"namespace a { inline namespace { int big = 1'000; template <class T> T *first(T t) { return 0; } }
+            struct S { int inside() { return 1; } S(); int m; }; S::S() : m(1) {} int S::outside() const { return 2; }
+            const char *text = R"x(")" void main() { })x"; std::string second(std::vector<int> v) { return ""; } }
+            extern "C" { int third(void) { return 3; } } auto lambda = [](int) { return 4; };"#;
+        let found = definitions(code.as_bytes(), true);
+        assert_eq!(found.iter().map(|each| &*each.name).collect::<Vec<_>>(), ["first", "second", "third"]);
+    }
+
+    #[test]
     fn an_attribute_goes_before_the_name() {
-        let edited = with_attributes(CODE.as_bytes(), &definitions(CODE.as_bytes()), |each| {
+        let edited = with_attributes(CODE.as_bytes(), &definitions(CODE.as_bytes(), false), |each| {
             (each.name == "text").then(|| "cold".into())
         });
         assert_eq!(

@@ -219,8 +219,9 @@ impl Cargo {
 impl Tool for Cargo {
     fn menu(&self, filter: Filter<'_>) -> Result<Menu> {
         let (mut menu, takes_flags) = (Menu::default(), self.flags_obstacle().is_none());
-        for row in
-            rows(TABLE, filter).into_iter().filter(|row| takes_flags || !row.values[0][0].starts_with('-'))
+        for row in rows(TABLE, filter)
+            .into_iter()
+            .filter(|row| takes_flags || !row.values[0].iter().any(|word| word.starts_with('-')))
         {
             match row.kind {
                 "start" => menu.starts.extend(row.knob().0.into_iter().map(Choices::from_iter)),
@@ -249,6 +250,11 @@ impl Tool for Cargo {
                 .and_then(|_| folder.read(Path::new("target").join(&self.artifact)));
             lock(&self.folders).push((folder, uses + 1));
             let (image, file) = file.and_then(|file| Ok((Image::read(&file)?, file)))?;
+            if image.may_not_load && !choices.get(&Scope::Link).is_empty() {
+                return Err(Error::invalid(
+                    "the artifact has packed relocations, which its C library may not read",
+                ));
+            }
             let bytes = 2 * file.len();
             Ok((Arc::new(Built { file, image }), bytes))
         })

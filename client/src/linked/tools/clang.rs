@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use optgym_proto::{Digest, Result};
 use optgym_service::Cache;
-use optgym_service::envs::building::{BackEnd, FunctionChoices, ModuleChoices, Optimizer, source_name};
+use optgym_service::envs::building::{BackEnd, FunctionChoices, ModuleChoices, Optimizer, SKIP, source_name};
 
 use super::relink::{CACHE_BYTES, Context, Purpose, Recompile};
 use super::{Built, Calls, Estimate, Known, by_flags, once};
-use crate::linked::choices::{Choice, Choices, Scope};
+use crate::linked::choices::{Choice, Choices, EACH, Scope};
 use crate::linked::image::estimate_functions;
 use crate::linked::in_parallel;
 use crate::linked::link::{Object, Replacement};
@@ -129,7 +129,7 @@ impl<'a> Modules<'a> {
             true => ("-Wl,--save-temps,--lto-O0,--lto-CGO0", ".0.2.internalize.bc"),
             false => ("-Wl,-plugin-opt=emit-llvm,-plugin-opt=O0", ""),
         };
-        let merged = link.trial(&replacement.with_flags(["-flto=full", flags]))?.read(suffix)?;
+        let merged = link.trial(&replacement.with_flags(["-flto=full", "-O0", flags]))?.read(suffix)?;
         Ok(Module::new(inputs, self.lead, merged))
     }
 
@@ -170,7 +170,7 @@ impl<'a> Modules<'a> {
         let removed =
             removed.into_iter().filter(|(flag, _)| has(flag)).flat_map(|(_, attributes)| attributes);
         let chosen = ModuleChoices {
-            passes: choices.get(&Scope::Passes).to_vec(),
+            passes: stages(choices).0.to_vec(),
             options: self.options(module, choices, true),
             inline: choices.get(&Scope::Inline).to_vec(),
             noinline: choices.get(&Scope::NoInline).to_vec(),
@@ -202,7 +202,7 @@ impl<'a> Modules<'a> {
         }
         let (options, own) = (self.options(module, choices, false), function_choices(choices));
         let optimized = self.optimize(module, choices)?;
-        let parts = match own.is_empty() {
+        let parts = match own == FunctionChoices::default() {
             true => vec![(Vec::new(), optimized.to_vec())],
             false => self.optimizer()?.split(&optimized, &own, module.inputs[0])?,
         };
@@ -230,13 +230,21 @@ fn name_of(option: &str) -> &str {
     option.split('=').next().unwrap_or_default()
 }
 
+/// The passes for the module, and those for each function.
+fn stages(choices: &Choices) -> (&[String], &[String]) {
+    let passes = choices.get(&Scope::Passes);
+    passes.iter().position(|word| word == EACH).map_or((passes, &[]), |at| (&passes[..at], &passes[at + 1..]))
+}
+
 fn function_choices(choices: &Choices) -> FunctionChoices {
-    choices.functions().map(|(name, words)| (name.clone(), words.to_vec())).collect()
+    let own = choices.functions().map(|(name, words)| (name.clone(), words.to_vec()));
+    FunctionChoices { each: stages(choices).1.to_vec(), own: own.collect() }
 }
 
 impl Recompile for Modules<'_> {
     fn menu(&self, filter: Filter<'_>) -> Result<Menu> {
         let (optimizer, mut menu, mut pipelines) = (self.optimizer()?, Menu::default(), Vec::new());
+        let mut tail = Vec::new();
         let is_allowed = |name: &String| {
             optimizer.is_standard(name).is_some_and(|is_standard| is_standard || filter.allows_experimental)
         };
@@ -244,7 +252,24 @@ impl Recompile for Modules<'_> {
         for row in rows(TABLE, filter).into_iter().filter(|row| !row.values.iter().flatten().any(is_given)) {
             let allowed = || row.words().into_iter().filter(is_allowed);
             match row.kind {
-                "start" => pipelines.extend(row.values),
+                "start" => {
+                    let with_tail = |passes: Vec<String>| {
+                        if passes.last().is_some_and(|last| last == EACH) {
+                            [passes, tail.clone()].concat()
+                        } else {
+                            passes
+                        }
+                    };
+                    pipelines.extend(row.values.into_iter().map(with_tail));
+                }
+                "each" => {
+                    let new: Vec<_> = allowed()
+                        .filter(|name| !tail.contains(name))
+                        .map(|name| format!("{SKIP}{name}"))
+                        .collect();
+                    menu.function_passes.extend(new);
+                    tail.extend(allowed());
+                }
                 "local" => [&mut menu.passes, &mut menu.function_passes]
                     .into_iter()
                     .for_each(|all| all.extend(allowed())),

@@ -10,7 +10,7 @@ use optgym_service::envs::building::{same_program, source_name};
 use optgym_service::process::Scratch;
 
 use super::c_source::{self, Definition};
-use super::gcc::{Settings, name_of};
+use super::gcc::{Settings, is_open};
 use super::relink::{CACHE_BYTES, Context, Purpose, Recompile};
 use super::{Built, Calls, Estimate, Known, by_flags, gcc, once};
 use crate::benchmark::flags::listed;
@@ -32,7 +32,7 @@ struct Source<'a> {
     unit: &'a Unit,
     /// As [`Scope::Unit`] has it.
     name: String,
-    /// Empty for C++, whose functions cannot be found so simply.
+    is_cxx: bool,
     definitions: Vec<Definition>,
     settings: OnceLock<Result<Settings>>,
 }
@@ -52,13 +52,6 @@ pub(super) struct Sources<'a> {
     objects: Cache<Digest, Object>,
 }
 
-/// Whether a command leaves this flag to be chosen. One that turns it off, or gives it a value, may have a reason.
-fn is_open(flags: &[String], flag: &str) -> bool {
-    !flags
-        .iter()
-        .any(|own| (listed("-fno-* -mno-*", own) || own.contains('=')) && name_of(own) == name_of(flag))
-}
-
 /// The flags that the link gets for these choices, before those of [`Scope::Link`]. Under LTO, GCC compiles there.
 pub fn flags_for_link(family: Family, choices: &Choices) -> Vec<String> {
     let compile = choices
@@ -71,10 +64,10 @@ pub fn flags_for_link(family: Family, choices: &Choices) -> Vec<String> {
 impl<'a> Sources<'a> {
     pub fn new(context: Context<'a>, is_flags_only: bool) -> Result<Self> {
         let source = |&(position, unit): &(usize, &'a Unit)| {
-            let is_c = matches!(&unit.form, Form::Preprocessed(language) if language == "cpp-output");
-            let definitions = if is_c { c_source::definitions(&unit.code()?) } else { Vec::new() };
+            let is_cxx = matches!(&unit.form, Form::Preprocessed(language) if language.starts_with("c++"));
+            let definitions = c_source::definitions(&unit.code()?, is_cxx);
             let name = relative(context.folder, &unit.source).to_string_lossy().into_owned();
-            Ok(Source { position, unit, name, definitions, settings: OnceLock::new() })
+            Ok(Source { position, unit, name, is_cxx, definitions, settings: OnceLock::new() })
         };
         let sources = in_parallel(optgym_runtime::cores(), &context.link.units().collect::<Vec<_>>(), source);
         let sources = sources.into_iter().collect::<Result<_>>()?;
@@ -179,14 +172,12 @@ impl<'a> Sources<'a> {
             let mut owners = BTreeMap::new();
             for source in self.sources.iter().rev() {
                 let mut names: Vec<_> = source.definitions.iter().map(|each| each.name.clone()).collect();
-                if names.is_empty() {
+                if source.is_cxx {
                     let object = match source.unit.is_lto {
                         true => self.object(source, &["-fno-lto".into()], |_| None)?,
                         false => self.context.link.inputs[source.position].object.clone(),
                     };
-                    names.extend(
-                        elf::contents(&object).1.iter().map(|each| source_name(&each.name).to_owned()),
-                    );
+                    names.extend(elf::contents(&object).1.iter().map(|each| declared_name(&each.name)));
                 }
                 owners.extend(names.into_iter().map(|name| (name, Scope::Unit(source.name.clone()))));
             }
@@ -215,15 +206,18 @@ impl<'a> Sources<'a> {
             let flags =
                 [LTO].into_iter().chain((self.is_flags_only && is_archived).then_some("-ffat-lto-objects"));
             let lto: Vec<_> = flags.map(|flag| Choice(Scope::Compile, flag.into())).collect();
-            menu.starts.insert(0, menu.starts[0].with(lto.clone()));
+            menu.starts
+                .splice(..0, menu.starts.iter().map(|start| start.with(lto.clone())).collect::<Vec<_>>());
             menu.knobs.push(Knob(vec![lto]));
-        }
-        if self.is_flags_only || self.sources.len() == 1 {
-            menu.unit_flags.clear();
         }
         match !self.is_flags_only && self.takes_attributes()? {
             true => menu.inlining = vec![Scope::Inline, Scope::NoInline],
             false => menu.function_flags.clear(),
+        }
+        // Flags for a unit add little where all its functions can have their own.
+        let needs_units = menu.function_flags.is_empty() || self.sources.iter().any(|source| source.is_cxx);
+        if self.is_flags_only || self.sources.len() == 1 || !needs_units {
+            menu.unit_flags.clear();
         }
         Ok(menu)
     }
@@ -279,6 +273,18 @@ impl<'a> Sources<'a> {
     }
 }
 
+/// A function's name as its definition has it. Overloads, and the instances of a template, share one.
+fn declared_name(symbol: &str) -> String {
+    let (name, options) =
+        (source_name(symbol), cpp_demangle::DemangleOptions::new().no_params().no_return_type());
+    let demangled = name
+        .starts_with("_Z")
+        .then(|| cpp_demangle::Symbol::new(name).ok()?.demangle(&options).ok())
+        .flatten();
+    let qualified = demangled.as_deref().and_then(|full| full.split(['<', '[']).next()).unwrap_or(name);
+    qualified.rsplit("::").next().unwrap_or_default().to_owned()
+}
+
 impl Recompile for Sources<'_> {
     fn menu(&self, filter: Filter<'_>) -> Result<Menu> {
         if self.largest().family == Family::Gcc { self.gcc_menu(filter) } else { self.clang_menu(filter) }
@@ -304,7 +310,9 @@ impl Recompile for Sources<'_> {
         let (mut estimate, owners) = (Estimate::default(), self.owners()?);
         let definitions = self.sources.iter().flat_map(|source| &source.definitions);
         let open: BTreeSet<_> = definitions.filter(|each| !each.is_pinned).map(|each| &each.name).collect();
-        for (name, bytes) in build()?.image.function_sizes() {
+        for (name, bytes) in
+            build()?.image.sizes_by(|symbol| symbol.is_function.then(|| declared_name(&symbol.name)))
+        {
             let scopes = owners
                 .get(&name)
                 .cloned()
@@ -330,15 +338,16 @@ impl Recompile for Sources<'_> {
     }
 
     fn functions(&self) -> Result<BTreeSet<String>> {
-        Ok(self.owners()?.keys().cloned().collect())
+        let (owners, stock) = (self.owners()?, &self.context.contract.stock);
+        let own = stock.symbols.iter().filter(|symbol| owners.contains_key(&declared_name(&symbol.name)));
+        Ok(own.map(|symbol| source_name(&symbol.name).to_owned()).collect())
     }
 
     /// It compares linked code, since under LTO there is no other. Data is only measured, as it may hold the time.
     fn control(&self, jobs: usize) -> Result<Vec<(usize, String)>> {
         let link = self.context.link;
-        let code = |replacement: &Replacement| {
-            let file = link.trial(replacement)?.read("")?;
-            let image = Image::read(&file)?;
+        let code_of = |file: &[u8]| {
+            let image = Image::read(file)?;
             let code = image
                 .sections
                 .iter()
@@ -346,7 +355,13 @@ impl Recompile for Sources<'_> {
                 .filter_map(|section| file.get(section.range.clone()?));
             Ok::<_, optgym_proto::Error>((image.bytes, Digest::of(code)))
         };
-        let stock = code(&Replacement::default())?;
+        let code = |replacement: &Replacement| code_of(&link.trial(replacement)?.read("")?);
+        // Members that are taken out of their archive may be laid out in another order.
+        let (stock, relinked) = (code_of(&link.stock)?, OnceLock::new());
+        let is_stock = |again| {
+            again == stock
+                || relinked.get_or_init(|| code(&Replacement::default()).ok()).as_ref() == Some(&again)
+        };
         let groups = by_flags(self.sources.iter().enumerate().map(|(at, source)| (at, source.unit)));
         let is_sound = |groups: &[super::Group<'_>]| {
             let samples: Vec<_> = groups.iter().map(|((at, _), _)| &self.sources[*at]).collect();
@@ -354,9 +369,7 @@ impl Recompile for Sources<'_> {
                 Ok((source.position, vec![self.object(source, &[], |_| None)?]))
             });
             let objects = objects.into_iter().collect::<Result<_>>();
-            objects
-                .and_then(|objects| code(&Replacement { objects, flags: Vec::new() }))
-                .is_ok_and(|again| again == stock)
+            objects.and_then(|objects| code(&Replacement { objects, flags: Vec::new() })).is_ok_and(is_stock)
         };
         let why = "even with no tuning, compiling it from its preprocessed source gives other code than its command does";
         let failed = if is_sound(&groups) {

@@ -19,16 +19,26 @@ const OF_LEVELS: &str = "auto-inc-dec branch-count-reg caller-saves code-hoistin
     store-merging strict-aliasing tree-loop-distribute-patterns tree-switch-conversion";
 /// With one of these GCC turns no loop into a call of `memset`, which its list of settings does not show.
 const FREESTANDING: &str = "-ffreestanding -fno-hosted -fno-builtin";
+const LOOP_PATTERNS: &str = "tree-loop-distribute-patterns";
 const ON: &str = "[enabled]";
 const OFF: &str = "[disabled]";
 
 /// A flag's name, without its value or its `no-`.
-pub(super) fn name_of(flag: &str) -> String {
+fn name_of(flag: &str) -> String {
     let end = flag
         .match_indices('=')
         .nth(usize::from(flag.starts_with("--param=")))
         .map_or(flag.len(), |(at, _)| at);
     flag[..end].replacen("-fno-", "-f", 1).replacen("-mno-", "-m", 1)
+}
+
+/// Whether a command leaves this flag to be chosen. One that turns it off, or gives it a value, may have a reason.
+pub(super) fn is_open(command: &[String], flag: &str) -> bool {
+    let decides = |own: &String| match listed(FREESTANDING, own) {
+        true => name_of(flag) == format!("-f{LOOP_PATTERNS}"),
+        false => (listed("-fno-* -mno-*", own) || own.contains('=')) && name_of(own) == name_of(flag),
+    };
+    !command.iter().any(decides)
 }
 
 /// What each option is under a unit's flags, by its name.
@@ -66,10 +76,7 @@ impl Settings {
     pub fn attribute(&self, unit: &Unit, unit_flags: &[String], flags: &[String]) -> String {
         let is_off = |name: &&str| self.0.get(&format!("-f{name}")).is_some_and(|state| state == OFF);
         let is_freestanding = unit.flags.iter().any(|flag| listed(FREESTANDING, flag));
-        let off = OF_LEVELS
-            .split_whitespace()
-            .filter(is_off)
-            .chain(is_freestanding.then_some("tree-loop-distribute-patterns"));
+        let off = OF_LEVELS.split_whitespace().filter(is_off).chain(is_freestanding.then_some(LOOP_PATTERNS));
         let off = off
             .map(|name| format!("-fno-{name}"))
             .filter(|flag| unit_flags.iter().all(|chosen| name_of(chosen) != name_of(flag)));
@@ -93,6 +100,9 @@ pub(super) fn menu(unit: &Unit, filter: Filter<'_>, is_open: impl Fn(&str) -> bo
     let (settings, mut menu) = (Settings::of(unit, &[])?, Menu::default());
     let mut rows: Vec<_> =
         rows(TABLE, filter).into_iter().filter_map(|row| settings.narrow(row, &unit.level)).collect();
+    let level = Choices::from_iter(
+        (!matches!(&*unit.level, "-Os" | "-Oz")).then(|| Choice(Scope::Compile, "-Os".into())),
+    );
     // A target may refuse to turn a flag on. It has no say in an attribute, so such a flag is not offered.
     let turns_on = |word: &String| settings.0.get(word).is_some_and(|state| state == OFF);
     let asked: Vec<_> =
@@ -105,6 +115,11 @@ pub(super) fn menu(unit: &Unit, filter: Filter<'_>, is_open: impl Fn(&str) -> bo
     for row in rows.into_iter().filter(|row| !row.values.is_empty()) {
         if row.kind == "advice" {
             menu.tradeoffs.push(row.tradeoff());
+        } else if row.kind == "start" {
+            let usable = row.knob().0.remove(0).into_iter().filter(|Choice(_, word)| {
+                is_open(word) && settings.own(word).is_some_and(|own| own != *word)
+            });
+            menu.starts.push(level.with(usable));
         } else if row.values.iter().flatten().all(|word| is_open(word)) {
             menu.knobs.push(row.knob());
             let own = row.words().first().and_then(|word| settings.own(word)).filter(|_| row.kind != "whole");
@@ -113,8 +128,7 @@ pub(super) fn menu(unit: &Unit, filter: Filter<'_>, is_open: impl Fn(&str) -> bo
             menu.unit_flags.extend(flags);
         }
     }
-    let level = Some("-Os").filter(|_| !matches!(&*unit.level, "-Os" | "-Oz"));
-    menu.starts.push(Choices::from_iter(level.map(|level| Choice(Scope::Compile, level.into()))));
+    menu.starts.push(level);
     Ok(menu)
 }
 

@@ -12,7 +12,7 @@ use super::flags::Sources;
 use super::{Built, Calls, Estimate, Known, Tool};
 use crate::linked::choices::{Choices, Scope};
 use crate::linked::link::{Contract, Link, Replacement};
-use crate::linked::menu::{Filter, Menu, rows};
+use crate::linked::menu::{Filter, Knob, Menu, rows};
 use crate::linked::unit::Form;
 
 const LINKER: &str = include_str!("linker.txt");
@@ -97,21 +97,35 @@ impl<'a> Relink<'a> {
 impl Tool for Relink<'_> {
     fn menu(&self, filter: Filter<'_>) -> Result<Menu> {
         let (mut menu, link) = (self.way.menu(filter)?, self.context.link);
-        let is_given = |word: &String| link.has(word.rsplit([',']).next().unwrap_or_default());
-        let mut knobs = Vec::new();
+        let is_given = |word: &String| {
+            word.split(',').skip(usize::from(word.starts_with("-Wl,"))).all(|piece| link.has(piece))
+        };
+        // Under LTO a link is most of a trial, and this one ends once it has read its flags.
+        let is_known = |knob: &Knob| {
+            let flags = knob.0[0].iter().filter(|choice| choice.0 == Scope::Link).map(|choice| &*choice.1);
+            link.trial(&Replacement::default().with_flags(flags.chain(["-Wl,--version"]))).is_ok()
+        };
+        let (mut knobs, mut usual) = (Vec::new(), Vec::new());
         for row in rows(LINKER, filter).into_iter().filter(|row| !row.values.iter().flatten().all(is_given)) {
             let collects = row.values[0].iter().any(|word| word == GARBAGE_COLLECTION);
             match row.kind {
-                _ if collects && link.has("--no-gc-sections") => {}
+                _ if collects && link.has("--no-gc-sections") || !is_known(&row.knob()) => {}
                 // A script that was written for a link without it may have no KEEP.
                 "link" if collects && link.has_script() && !link.has("--gc-sections") => {
                     menu.tradeoffs.push(row.tradeoff())
                 }
                 "link" => knobs.push(row.knob()),
+                "usual" => usual.push(row.knob()),
                 _ => menu.tradeoffs.push(row.tradeoff()),
             }
         }
         menu.knobs.splice(..0, knobs);
+        // The plain starts are for where the contract refuses one of these.
+        let with_usual =
+            menu.starts.iter().map(|start| start.with(usual.iter().flat_map(|knob| knob.0[0].clone())));
+        let with_usual = with_usual.collect();
+        menu.fallbacks = std::mem::replace(&mut menu.starts, with_usual);
+        menu.knobs.extend(usual);
         Ok(menu)
     }
 
@@ -123,7 +137,8 @@ impl Tool for Relink<'_> {
             .map(|(at, parts)| Digest::of(parts.iter().map(|part| &***part)).then(at.to_le_bytes()));
         let key = Digest::of(each).then(Digest::of(&replacement.flags));
         self.linked.get_or_try(key, || {
-            let file = link.trial(&replacement)?.read("")?;
+            let file =
+                if choices.is_empty() { link.stock.to_vec() } else { link.trial(&replacement)?.read("")? };
             let (bytes, image) = (2 * file.len(), contract.check(link, &replacement, &file)?);
             Ok((Arc::new(Built { file, image }), bytes))
         })

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::lab::Lab;
 use crate::linked::choices::{Choice, Choices, Scope};
 
-const MAX_GROUPS: usize = 3;
+const MAX_GROUPS: usize = 4;
 const MAX_ATTEMPTS: usize = 12;
 
 /// An option, and how many bytes it saves in each function whose size it changes.

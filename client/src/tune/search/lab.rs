@@ -254,6 +254,7 @@ impl<'a> Lab<'a> {
                 .collect();
             let paid = |at: &usize| gains[*at].is_some_and(|(gain, _)| gain > 0.0);
             let winners: Vec<_> = (0..tried.len()).filter(paid).collect();
+            tracing::debug!(expected = ?tried.iter().map(|set| set.iter().map(|(gain, _)| gain).sum::<f64>()).collect::<Vec<_>>(), ?gains, "edits were tried");
             let together =
                 winners.iter().fold(self.best.choices.clone(), |choices, &at| apply(tried[at], &choices));
             for &at in &winners {

@@ -31,6 +31,10 @@ const BETWEEN_CHECKPOINTS: f64 = 0.1;
 
 /// A start with LTO is taken though it is this much larger, since better inlining makes up for that.
 const HEAD_START: f64 = 0.04;
+/// After this fraction, or with room for only so many rounds.
+const HINTS_FROM: (f64, u32) = (0.7, 10);
+/// Its place among the arms.
+const FUNCTIONS: usize = 3;
 const TRIMMING_ROUNDS: usize = 6;
 
 /// What the search needs of the project.
@@ -77,13 +81,16 @@ impl<'a, 'l> Search<'a, 'l> {
 
     /// Goes on from `earlier`, the recipe's choices. The lab's best has passed the test when it returns.
     pub fn run(mut self, earlier: &Choices) -> Result<()> {
-        self.start(earlier)?;
+        if !self.start(earlier, &self.menu.starts)? {
+            self.start(earlier, &self.menu.fallbacks)?;
+        }
         self.improve(!earlier.is_empty() && self.lab.best.choices == *earlier)?;
         self.checkpoint()
     }
 
-    fn start(&mut self, earlier: &Choices) -> Result<()> {
-        let starts = Some(earlier).filter(|earlier| !earlier.is_empty()).into_iter().chain(&self.menu.starts);
+    /// Returns whether any has given an artifact that passes.
+    fn start(&mut self, earlier: &Choices, starts: &[Choices]) -> Result<bool> {
+        let starts = Some(earlier).filter(|earlier| !earlier.is_empty()).into_iter().chain(starts);
         let (starts, mut measured): (Vec<_>, Vec<Candidate>) = (starts.cloned().collect(), Vec::new());
         let (mut rest, stock) = (&starts[..], self.lab.best.clone());
         let is_merged =
@@ -109,16 +116,17 @@ impl<'a, 'l> Search<'a, 'l> {
                     Some(Candidate { choices: choices.clone(), bytes: bytes? })
                 }));
             }
+            tracing::debug!(bytes = ?measured.iter().map(|start| start.bytes).collect::<Vec<_>>(), "starts were tried");
             // A start that is larger than the stock build may still lead further, and so may one that merges units.
             measured.retain(|start| self.lab.is_allowed(&start.choices));
             let Some(best) = measured.iter().min_by(|a, b| promise(a).total_cmp(&promise(b))) else {
-                return Ok(());
+                return Ok(false);
             };
-            let (best, bans) = (best.clone(), self.lab.banned.len());
+            let best = best.clone();
             self.lab.best = best.clone();
             self.checkpoint()?;
-            if self.lab.best != stock || best == stock || self.lab.banned.len() == bans {
-                return Ok(());
+            if self.lab.best != stock || best == stock {
+                return Ok(true);
             }
             measured.retain(|start| *start != best);
         }
@@ -170,6 +178,10 @@ impl<'a, 'l> Search<'a, 'l> {
             let live: Vec<_> = (0..arms.len())
                 .filter(|&at| is_live(&arms[at]) && (!is_early || is_for_whole(&arms[at])))
                 .collect();
+            // Hints are worth nothing until they are taken, which needs some rounds.
+            let is_late = lab.fraction() > HINTS_FROM.0 || !lab.has_room(HINTS_FROM.1);
+            let must_take_hints = is_late && hints.promise() as f64 > hope / 5.0 && is_live(&arms[FUNCTIONS]);
+            let live = if must_take_hints { vec![FUNCTIONS] } else { live };
             let weight = |&at: &usize| ((arms[at].gain + hope / 50.0) / arms[at].steps).powi(2);
             let Ok(&at) = live.choose_weighted(&mut lab.rng, weight) else { break };
 
@@ -181,7 +193,7 @@ impl<'a, 'l> Search<'a, 'l> {
                 _ => {}
             }
             let (confirmed, confirming) = (before as f64 - lab.best.bytes as f64, lab.steps - steps);
-            arms[3].gain += confirmed.max(0.0);
+            arms[FUNCTIONS].gain += confirmed.max(0.0);
             let has_tried = match last {
                 Move::Knobs => knobs.round(lab, &mut hints),
                 Move::Inlining => !menu.inlining.is_empty() && inlining.round(lab, &callers),

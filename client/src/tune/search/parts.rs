@@ -3,12 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use optgym_service::envs::building::SKIP;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::inlining::Callers;
 use super::lab::{Edit, Lab, Sizes};
-use crate::linked::choices::{Choice, Choices, Scope};
+use crate::linked::choices::{Choice, Choices, EACH, Scope};
 use crate::linked::menu::Menu;
 use crate::search::TrialRng;
 
@@ -167,9 +168,16 @@ impl<'a> Parts<'a> {
                 new,
             );
         }
+        let each = lab.best.choices.get(&Scope::Passes).iter().skip_while(|word| *word != EACH);
+        let is_useful = |word: &&String| {
+            word.strip_prefix(SKIP)
+                .is_none_or(|pass| !words.contains(word) && each.clone().any(|run| run == pass))
+        };
         let new = match self.runs.choose(rng).filter(|_| rng.random_bool(0.25)) {
             Some(run) => run.clone(),
-            None => (0..count + 1).filter_map(|_| self.pick(rng, self.passes.iter()).cloned()).collect(),
+            None => (0..count)
+                .filter_map(|_| self.pick(rng, self.passes.iter().filter(is_useful)).cloned())
+                .collect(),
         };
         let at = if rng.random_bool(0.5) { words.len() } else { rng.random_range(0..=words.len()) };
         words.splice(at..at, new.clone());

@@ -7,10 +7,10 @@ use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::lab::{Edit, Lab};
 use super::parts::Hints;
-use crate::linked::choices::{Choices, Scope};
+use crate::linked::choices::{Choices, EACH, Scope};
 use crate::linked::menu::{Knob, Menu};
 
-const MAX_PASSES: usize = 24;
+const MAX_PASSES: usize = 60;
 
 /// Tries each edit by itself, takes the best, and then the others that paid on top of it. Returns each one's bytes.
 pub fn try_each<'a>(lab: &mut Lab<'_>, edits: Vec<Edit<'a>>) -> Vec<(Choices, Option<u64>)> {
@@ -97,13 +97,15 @@ pub fn mutate_passes(lab: &mut Lab<'_>, menu: &Menu) -> bool {
     let count = lab.round();
     let mutant = |_| {
         let (mut passes, rng) = (passes.clone(), &mut lab.rng);
-        if passes.len() > 1 && (rng.random_bool(0.3) || passes.len() >= MAX_PASSES) {
+        if passes.len() > 1 && (rng.random_bool(0.4) || passes.len() >= MAX_PASSES) {
             passes.remove(rng.random_range(0..passes.len()));
         }
         let at = rng.random_range(0..=passes.len());
         let count = rng.random_range(usize::from(passes.len() == 1)..=3);
-        passes
-            .splice(at..at, (0..count).filter_map(|_| menu.passes.choose(rng).cloned()).collect::<Vec<_>>());
+        let is_local = passes[..at].iter().any(|word| word == EACH);
+        let fit: Vec<_> =
+            menu.passes.iter().filter(|pass| !is_local || menu.function_passes.contains(pass)).collect();
+        passes.splice(at..at, fit.sample(rng, count).map(|pass| (*pass).clone()));
         let mut choices = lab.best.choices.clone();
         choices.set(Scope::Passes, passes);
         choices

@@ -19,7 +19,7 @@ pub use likeness::same_program;
 use optgym_proto::bundle::Profile;
 use optgym_proto::{Digest, Error, ErrorKind, Result};
 use optgym_runtime::process::{Command, Scratch};
-pub use optimizer::{Estimate, FunctionChoices, ModuleChoices, Optimizer};
+pub use optimizer::{Estimate, FunctionChoices, ModuleChoices, Optimizer, SKIP};
 pub use plan::Plan;
 
 use self::driver::{DriverJob, VECTORISERS};

@@ -42,7 +42,7 @@ pub struct ModuleChoices {
     pub is_minsize: bool,
     /// Whether functions that are not pinned lose their frame pointers.
     pub omits_frame_pointers: bool,
-    /// Features of the target, such as `+save-restore`, for the functions that are not pinned.
+    /// Features of the target, such as `+save-restore`, for every function.
     pub features: Vec<String>,
     /// Attributes to take from every function.
     pub removed_attributes: Vec<String>,
@@ -50,8 +50,18 @@ pub struct ModuleChoices {
     pub strips_debug_information: bool,
 }
 
-/// For each function, its own passes, and its own options of the code generator, which start with a dash.
-pub type FunctionChoices = BTreeMap<String, Vec<String>>;
+/// What to do to single functions, after the module's passes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FunctionChoices {
+    /// The passes for every function.
+    pub each: Vec<String>,
+    /// For some functions: [`SKIP`] and one of those, passes to run after them, and options of the code generator,
+    /// which start with a dash.
+    pub own: BTreeMap<String, Vec<String>>,
+}
+
+/// Before the name of a pass that one function is to go without.
+pub const SKIP: &str = "skip-";
 
 /// What it takes to estimate the sizes of a module's functions.
 pub struct Estimate {
@@ -137,13 +147,16 @@ impl Optimizer {
                 .map(FunctionStep::Run)
                 .ok_or_else(|| Error::invalid(format!("{name} is not a pass that works on one function"))),
         };
-        let mut plan = FunctionPlan { number, ..FunctionPlan::default() };
-        for (function, words) in choices {
+        let usual = choices.each.iter().map(step).collect::<Result<_>>()?;
+        let mut plan = FunctionPlan { number, usual, ..FunctionPlan::default() };
+        for (function, words) in &choices.own {
             let (mut options, names): (Vec<_>, Vec<_>) =
                 words.iter().cloned().partition(|word| word.starts_with('-'));
             options.sort();
             plan.options.extend((!options.is_empty()).then(|| (function.clone(), options)));
-            plan.steps.insert(function.clone(), names.iter().map(step).collect::<Result<_>>()?);
+            let kept = choices.each.iter().filter(|name| !names.contains(&format!("{SKIP}{name}")));
+            let steps = kept.chain(names.iter().filter(|name| !name.starts_with(SKIP))).map(step);
+            plan.steps.insert(function.clone(), steps.collect::<Result<_>>()?);
         }
         Ok(plan)
     }

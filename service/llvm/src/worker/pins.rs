@@ -248,6 +248,12 @@ impl<'m> Pins<'m> {
         self.functions.iter().filter(|each| each.reasons & WHOLE & !CONSTANT == 0).map(|each| each.function)
     }
 
+    /// The functions that may be compiled in another object, as they are.
+    pub fn movable(&self) -> impl Iterator<Item = Function<'m>> {
+        let fixed = OPTNONE | ENTRY | SECTION | OWN_ADDRESS | INTERPOSABLE;
+        self.functions.iter().filter(move |each| each.reasons & fixed == 0).map(|each| each.function)
+    }
+
     /// Whether any function reads its frame's address or its return address, from which it may walk the stack.
     pub fn may_walk_frames(&self) -> bool {
         self.functions.iter().any(|each| each.reasons & FRAME_ADDRESS != 0)

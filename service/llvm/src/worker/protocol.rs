@@ -145,6 +145,8 @@ pub(crate) struct ModulePlan {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct FunctionPlan {
     pub steps: BTreeMap<String, Vec<FunctionStep>>,
+    /// For the functions that `steps` lacks.
+    pub usual: Vec<FunctionStep>,
     /// The code generator's options for each function that has some of its own.
     pub options: BTreeMap<String, Vec<String>>,
     /// Tells the symbols that the parts of this module share from those of other modules.

@@ -14,7 +14,7 @@ use super::ir::{Function, Kind, Value};
 use super::module::{Module, Targets};
 use super::pins::Pins;
 use super::protocol::{FunctionPlan, Part, Probed};
-use super::tuning::{defined, name_in_source, take_steps};
+use super::tuning::{assembly_of, defined, name_in_source, take_steps, words_of};
 
 const SWITCH_TABLE: &[u8] = b"switch.table.";
 
@@ -37,15 +37,16 @@ fn moved<'m, 'p>(module: &'m Module, plan: &'p FunctionPlan) -> FxHashMap<Value<
         return FxHashMap::default();
     }
     let is_fixed = |value: Value<'_>| value.kind() == Kind::Alias || value.is_local() && value.is_in_comdat();
+    let names: FxHashSet<_> = module.globals().map(Value::name).chain(words_of(module.assembly())).collect();
     let can_move = |function: Function<'_>| {
         !function.value().is_in_comdat()
             && !function.has_personality()
+            && !assembly_of(function).flat_map(words_of).any(|word| names.contains(word))
             && function.value().users().all(|user| user.kind() != Kind::Alias)
             && !references(function).into_iter().any(is_fixed)
     };
     let pins = Pins::of(module, true);
-    let wanting =
-        pins.with_free_frames().filter_map(|each| Some((each, plan.options.get(name_in_source(each))?)));
+    let wanting = pins.movable().filter_map(|each| Some((each, plan.options.get(name_in_source(each))?)));
     wanting.filter(|(each, _)| can_move(*each)).map(|(each, options)| (each.value(), &options[..])).collect()
 }
 

@@ -41,28 +41,29 @@ pub(super) fn optimize(bitcode: &[u8], plan: &ModulePlan) -> Result<Buffer> {
 
     // From here on `noinline` would count as a pin.
     take_back_noinline(&module, &not_inlined);
-    let free: FxHashSet<_> = Pins::of(&module, true).with_free_frames().map(Function::value).collect();
     for function in defined(&module) {
         plan.removed_attributes.iter().for_each(|name| function.remove_attribute(name));
-        if free.contains(&function.value()) {
-            add_features(function, &plan.features);
-        } else {
-            // The machine outliner's mark is a string in some LLVMs.
-            function.add_attribute("nooutline");
-            function.set_string_attribute("nooutline", "");
-        }
     }
     module.verify().map(|()| module.bitcode())
+}
+
+pub(super) fn assembly_of(function: Function<'_>) -> impl Iterator<Item = &[u8]> {
+    function
+        .instructions()
+        .filter_map(|each| each.callee())
+        .filter_map(Value::as_assembly)
+        .map(|assembly| assembly.text)
+}
+
+pub(super) fn words_of(assembly: &[u8]) -> impl Iterator<Item = &[u8]> {
+    assembly.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').filter(|word| !word.is_empty())
 }
 
 /// Assembly refers to a symbol by its name, which the optimiser cannot see. Such a symbol must stay, with its name
 /// and its calling convention.
 fn keep_what_assembly_names(module: &mut Module) -> Result<()> {
-    let callees = module.functions().flat_map(Function::instructions).filter_map(|each| each.callee());
-    let texts =
-        callees.filter_map(Value::as_assembly).map(|assembly| assembly.text).chain([module.assembly()]);
-    let words = texts.flat_map(|text| text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_'));
-    let words: FxHashSet<_> = words.filter(|word| !word.is_empty()).map(<[u8]>::to_vec).collect();
+    let texts = module.functions().flat_map(assembly_of).chain([module.assembly()]);
+    let words: FxHashSet<_> = texts.flat_map(words_of).map(<[u8]>::to_vec).collect();
     // Of two statics with one name, merging gives the later one a number.
     for global in module.globals() {
         if let Some((name, number)) = String::from_utf8_lossy(global.name()).split_once('.')
@@ -97,7 +98,14 @@ fn mark(module: &Module, plan: &ModulePlan) -> FxHashSet<String> {
         function.instructions().filter(|each| !each.called_function().is_some_and(is_marker)).count()
     };
     let is_large = |function| plan.noinline_over.is_some_and(|limit| size(function) > limit);
+    let free: FxHashSet<_> = pins.with_free_frames().map(Function::value).collect();
+    for function in defined(module).filter(|function| !free.contains(&function.value())) {
+        // The machine outliner's mark is a string in some LLVMs.
+        function.add_attribute("nooutline");
+        function.set_string_attribute("nooutline", "");
+    }
     for function in defined(module).filter(|function| !function.has_attribute("optnone")) {
+        add_features(function, &plan.features);
         let name = name_in_source(function);
         function.add_attribute("optsize");
         if plan.is_minsize {
@@ -167,7 +175,8 @@ pub(super) fn take_steps(module: &mut Module, plan: &FunctionPlan) -> Result<()>
 
     // Passes skip a function that is `optnone`.
     defined(module).for_each(|function| function.add_attribute("optnone"));
-    let mut pending: Vec<_> = plan.steps.iter().map(|(name, steps)| (name.as_str(), &steps[..])).collect();
+    let own = plan.steps.iter().map(|(name, steps)| (Some(name.as_str()), &steps[..]));
+    let mut pending: Vec<_> = own.chain([(None, &plan.usual[..])]).collect();
     while let Some(step) =
         pending.iter().filter_map(|(_, steps)| steps.split_first()).max_by_key(|(_, rest)| rest.len())
     {
@@ -178,7 +187,10 @@ pub(super) fn take_steps(module: &mut Module, plan: &FunctionPlan) -> Result<()>
         }
         let each = |module: &Module, change: &dyn Fn(Function<'_>)| {
             defined(module)
-                .filter(|each| chosen.contains(name_in_source(*each)))
+                .filter(|each| {
+                    chosen
+                        .contains(&Some(name_in_source(*each)).filter(|name| plan.steps.contains_key(*name)))
+                })
                 .filter(is_open)
                 .for_each(change)
         };
@@ -200,6 +212,6 @@ pub(super) fn take_steps(module: &mut Module, plan: &FunctionPlan) -> Result<()>
         }
     }
     defined(module).filter(is_open).for_each(|function| function.remove_attribute("optnone"));
-    module.run_passes("globaldce", targets)?;
+    module.run_passes("constmerge,globaldce", targets)?;
     module.verify()
 }
