@@ -61,7 +61,7 @@ enum Command {
     Tune(commands::tune::Args),
     /// Recompute a saved result, and validate it
     Replay(replay::Args),
-    /// Stand in for clang in a build, and apply its recipe; `optgym c++` stands in for clang++
+    /// Stand in for the compiler in a build, and apply its recipe; `optgym c++` does so for C++
     Cc(cc::Args),
     /// Shrink an episode that crashes, hangs or gives wrong output
     Reduce(reduce::Args),

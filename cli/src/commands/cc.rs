@@ -45,10 +45,11 @@ pub fn run(language: Language, args: Vec<OsString>) -> ExitCode {
 /// What `optgym help cc` shows.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  make CC=\"optgym cc\" CXX=\"optgym c++\"\n  \
+    make CC=\"optgym cc arm-none-eabi-gcc\"\n  \
     cmake -DCMAKE_C_COMPILER=clang -DCMAKE_C_COMPILER_LAUNCHER=\"optgym;cc\" ..\n\n\
     The recipe is the nearest optgym-recipe.toml above each source, or the file in OPTGYM_RECIPE.")]
 pub struct Args {
-    /// clang's arguments, which may start with the clang to use
+    /// The compiler's arguments, which may start with the compiler to use [default: clang]
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     pub args: Vec<OsString>,
 }

@@ -104,6 +104,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let tuned = tune.run(display())?;
+    args.report.map_or(Ok(()), |path| tuned.write_report(path))?;
     if args.json { print(tuned.to_json()) } else { print_tuned(&tuned) }?;
     if tune.recipe.is_some() && !tuned.recipe.ends_with(optgym::recipe::FILE_NAME) {
         eprintln!(
@@ -112,7 +113,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
             shell_line([tuned.recipe.to_string_lossy()])
         );
     }
-    args.report.map_or(Ok(()), |path| tuned.write_report(path))?;
     Ok(ExitCode::SUCCESS)
 }
 

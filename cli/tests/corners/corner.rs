@@ -62,7 +62,7 @@ impl Corner {
         self.directives("target").next()
     }
 
-    fn has_driver(&self) -> bool {
+    pub fn has_driver(&self) -> bool {
         self.text.contains("#ifdef DRIVER")
     }
 
@@ -113,6 +113,57 @@ impl Corner {
         verdict
     }
 
+    /// clang, and GCC too for a program that runs here.
+    pub fn compilers(&self) -> Vec<String> {
+        let gcc = if self.name.ends_with(".cpp") { "g++" } else { "gcc" };
+        let clang = self.clang().get_program().to_str().unwrap().to_owned();
+        [clang].into_iter().chain(self.target().is_none().then(|| gcc.into())).collect()
+    }
+
+    /// Tunes both halves as one build, and says whether that got smaller, or why it is wrong. A program that GCC
+    /// does not compile, or compiles to print something else, is passed over.
+    pub fn tune(&self, compiler: &str) -> Result<bool, String> {
+        let is_clang = compiler.contains("clang");
+        let flags = self.target().map(|target| format!("--target={target}")).into_iter().chain(self.flags());
+        let (flags, source) = (
+            shlex::try_join(flags.collect::<Vec<_>>().iter().map(String::as_str)).unwrap(),
+            self.path.display(),
+        );
+        let link = format!("{} {}", if is_clang { "-fuse-ld=lld" } else { "" }, self.words("link").join(" "));
+        let libraries = if self.target().is_some() { "-nostdlib -static" } else { "-lm" };
+        let (artifact, last) = match self.is_shared() {
+            true => (
+                "unit.so",
+                format!("$CC {link} -shared unit.o -o unit.so; $CC {link} driver.o ./unit.so -lm -o program"),
+            ),
+            false => ("program", format!("$CC {link} driver.o unit.o {libraries} -o program")),
+        };
+        let build = format!(
+            "CC=\"$0 {flags} -w\"; $CC -DDRIVER -O1 -c '{source}' -o driver.o; $CC -Os -c '{source}' -o unit.o; {last}"
+        );
+        let stock = Command::new("sh")
+            .args(["-ec", &build, compiler])
+            .current_dir(self.folder.path())
+            .output()
+            .unwrap();
+        if !is_clang && (!stock.status.success() || self.outputs().as_ref() != Ok(&self.expected)) {
+            return Ok(false);
+        }
+        let _ = std::fs::remove_file(self.folder.join("optgym-recipe.toml"));
+        let through = format!("{} cc {compiler}", env!("CARGO_BIN_EXE_optgym"));
+        let tune =
+            ["tune", "--json", "--steps=40", "--artifact", artifact, "--", "sh", "-ec", &build, &through];
+        let output = self.folder.optgym(&tune).output().unwrap();
+        let result: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+        match self.outputs()? {
+            _ if !output.status.success() && !stderr(&output).contains("none of the artifact's code") => {
+                Err(stderr(&output))
+            }
+            printed if printed == self.expected => Ok(result["best"] != result["stock"]),
+            printed => Err(format!("it prints {printed:?}, not {:?}", self.expected)),
+        }
+    }
+
     fn inspect(&self) -> Result<(), String> {
         for rule in self.directives("inspect") {
             let [function, verb, pattern] = rule.splitn(3, ' ').collect::<Vec<_>>()[..] else {
@@ -136,13 +187,6 @@ impl Corner {
     }
 
     fn run(&self) -> Result<Vec<String>, String> {
-        let succeed = |command: &mut Command, what: &str| {
-            let output = command.output().unwrap();
-            let printed = String::from_utf8_lossy(&output.stdout).into_owned();
-            let failure =
-                format!("{what} ends with {}: {printed:.100} {:.300}", output.status, stderr(&output));
-            if output.status.success() { Ok(printed) } else { Err(failure) }
-        };
         if !self.has_driver() {
             return Ok(Vec::new());
         }
@@ -159,7 +203,11 @@ impl Corner {
         link.arg(if self.is_shared() { "./unit.so" } else { "unit.o" });
         link.args(if self.target().is_some() { &["-nostdlib", "-static"][..] } else { &["-lm"] });
         succeed(&mut link, "the link")?;
+        self.outputs()
+    }
 
+    /// What the linked program prints for each of the other inputs.
+    fn outputs(&self) -> Result<Vec<String>, String> {
         let machine = self.target().map(|target| target.split('-').next().unwrap());
         let machine = machine
             .map(|name| if name.starts_with("arm") || name.starts_with("thumb") { "arm" } else { name });
@@ -173,4 +221,11 @@ impl Corner {
         };
         OTHER_INPUTS.into_iter().map(run).collect()
     }
+}
+
+fn succeed(command: &mut Command, what: &str) -> Result<String, String> {
+    let output = command.output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout).into_owned();
+    let failure = format!("{what} ends with {}: {printed:.100} {:.300}", output.status, stderr(&output));
+    if output.status.success() { Ok(printed) } else { Err(failure) }
 }

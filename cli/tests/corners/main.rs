@@ -4,6 +4,7 @@
 mod corner;
 #[path = "../support/mod.rs"]
 mod support;
+mod tuning;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;

@@ -183,7 +183,7 @@ impl Project {
         let is_clang = self.compiler.contains("clang");
         let machine = if self.artifact == "app.elf" { "arm" } else { std::env::consts::ARCH };
         let entry = format!(
-            "format_version = 2\n[[artifact]]\npath = '{}'\ntool = '{}'\nmachine = '{machine}'\nlevels = '-Os -Oz'\n\
+            "format_version = 2\n[[artifact]]\npath = '{}'\ntool = '{}'\nmachine = '{machine}'\nlevels = '-O2 -Os -Oz'\n\
              folders = ['.']\nstock_bytes = 0\ntuned_bytes = 0\n{choices}\n",
             self.artifact,
             if is_clang { "clang" } else { "gcc" },

@@ -3,10 +3,10 @@
 use super::*;
 
 const MERGED: &str = "passes = 'Oz-least-inlining'\ncompile = '-flto -disable-machine-licm'";
-const GCC_LTO: &str = "compile = '-flto'";
+const GCC_LTO: &str = "compile = '-Os -flto -fno-data-sections'";
 
 fn both() -> [(Project, &'static str); 2] {
-    [(Project::gcc(""), GCC_LTO), (Project::clang(""), MERGED)]
+    [(Project::gcc("-O2"), GCC_LTO), (Project::clang(""), MERGED)]
 }
 
 /// Applies the choices, which must save something and leave the program right.
@@ -64,7 +64,7 @@ fn code_in_ram_is_not_made_to_call_flash() {
 }
 
 #[test]
-fn wrapped_weak_and_named_by_assembly_symbols_bind_as_they_did() {
+fn wrapped_assigned_and_weak_symbols_bind_as_they_did() {
     for (mut project, choices) in both() {
         project.build = project
             .build
@@ -72,19 +72,36 @@ fn wrapped_weak_and_named_by_assembly_symbols_bind_as_they_did() {
         project.edit("frame.c", "static uint16_t crc16", "__attribute__((weak)) int limit(void) { return 0; }\nint ask(void) { return limit(); }\nstatic uint16_t crc16");
         project.write(
             "limit.s",
-            ".syntax unified\n.thumb\n.globl limit\n.thumb_func\nlimit: movs r0, #1\nbx lr\n",
+            ".syntax unified\n.thumb\n.globl limit\n.thumb_func\nlimit: movs r0, #1\nbx lr\n\
+             .weak handler\n.thumb_func\nhandler: movs r0, #0\nbx lr\n.section .vectors, \"a\"\n.globl table\ntable: .word handler\n",
         );
         project.edit("Makefile", "app.elf: ", "%.o: %.s\n\t$(CC) $(TARGET) -c $<\n\napp.elf: limit.o ");
         project.edit(
             "main.c",
             "int main(void) {",
-            "static int wraps;\nint ask(void);\nvoid __real_filter_reset(struct filter *);\n\
+            "static int wraps;\nint ask(void);\nextern int (*table)(void);\nint handler(void) { return 1; }\nvoid __real_filter_reset(struct filter *);\n\
              __attribute__((used)) void __wrap_filter_reset(struct filter *f) { wraps++; __real_filter_reset(f); }\n\
              int main(void) {",
         );
-        project.edit("main.c", "    print(\"sum", "    if (wraps == 1 && ask() == 1) print(\"sum");
+        project.write("rom.c", "int in_rom(void) { return 0; }\n");
+        project.edit("Makefile", "app.elf: ", "app.elf: rom.o ");
+        project.edit("link.ld", "SECTIONS", "in_rom = limit;\nSECTIONS");
+        project.edit(
+            "main.c",
+            "    print(\"sum",
+            "    int in_rom(void);\n    if (wraps == 1 && ask() == 1 && in_rom() && table()) print(\"sum",
+        );
         apply(&project, choices);
     }
+}
+
+#[test]
+fn no_section_appears_that_the_script_does_not_place() {
+    let project = Project::gcc("");
+    project.edit("link.ld", "*(.data*)", "*(.data.*)");
+    project.set_recipe(GCC_LTO);
+    project.edit("link.ld", ".data :", ".ram :");
+    assert_has(&project.build(), &["has the section .data, which the linker script does not place"]);
 }
 
 #[test]

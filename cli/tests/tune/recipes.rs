@@ -3,7 +3,7 @@
 use super::*;
 
 fn stored() -> Project {
-    let project = Project::gcc("");
+    let project = Project::gcc("-O2");
     project.write(RECIPE, std::fs::read(data("formats/recipe-2.toml")).unwrap());
     project
 }
@@ -61,7 +61,7 @@ fn a_recipe_outlives_edits_and_is_then_not_validated() {
             "    if (is_broken(reading)) return 0;\n    filter->window[",
         );
         project.edit("filter.c", "static int32_t clamp", "int is_broken(int);\nstatic int32_t clamp");
-        project.write("new.c", "int is_broken(int reading) { return reading < 0; }\n");
+        project.write("new.c", "int is_broken(int reading) { return reading == 20; }\n");
         project.edit("Makefile", "app.elf: ", "app.elf: new.o ");
         let stock = project.build_stock();
         assert_eq!(project.build(), "");
@@ -78,9 +78,9 @@ fn the_stock_artifact_is_kept_where_a_recipe_does_not_fit() {
     for (choices, extra, cause) in [
         ("compile = '-O3 -funroll-loops'", "", "tune again"),
         ("compile = '-fno-such-flag'", "", "-fno-such-flag"),
-        ("compile = '-flto'", "-O2", "compile them again"),
+        ("compile = '-flto'", "-O1", "compile them again"),
     ] {
-        let project = Project { build: Project::gcc(extra).build, ..Project::gcc("") };
+        let project = Project::gcc(extra);
         let stock = project.build_stock();
         project.set_recipe(choices);
         assert_has(&project.build(), &["app.elf is linked without its recipe", cause]);

@@ -63,7 +63,16 @@ pub(super) fn check(tune: &Tune, max_bytes: Option<u64>, tell: &dyn Fn(Event)) -
         problems.extend(cargo_problem(tune, &project, &recipe, entry)?);
     }
     let names = entries.iter().filter(|entry| entry.tool != Family::Cargo).map(|entry| &entry.path);
-    for name in names.chain(recipe.entries.iter().map(|entry| &entry.source)) {
+    // A source that an artifact's entry covers does not use its own.
+    let is_covered = |source: &&String| {
+        recipe
+            .artifacts
+            .iter()
+            .any(|entry| entry.covers(recipe.folder(), &normal(&recipe.folder().join(source))))
+    };
+    for name in
+        names.chain(recipe.entries.iter().map(|entry| &entry.source).filter(|source| !is_covered(source)))
+    {
         let mut outcomes = events
             .iter()
             .filter_map(|event| match event {
@@ -71,12 +80,7 @@ pub(super) fn check(tune: &Tune, max_bytes: Option<u64>, tell: &dyn Fn(Event)) -
                 _ => None,
             })
             .peekable();
-        let is_superseded = recipe
-            .artifacts
-            .iter()
-            .any(|entry| entry.covers(recipe.folder(), &normal(&recipe.folder().join(name))));
         match outcomes.peek() {
-            None if is_superseded => {}
             None => problems.push(format!(
                 "the entry for {name} is unused: the build did not make that through `optgym cc`"
             )),

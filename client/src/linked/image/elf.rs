@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use object::elf::{R_RISCV_CALL, R_RISCV_CALL_PLT, SHF_ALLOC, SHF_WRITE};
+use object::elf::{R_RISCV_CALL, R_RISCV_CALL_PLT, SHF_ALLOC, SHF_GROUP, SHF_WRITE};
 use object::{
     Architecture, File, Object, ObjectSection, ObjectSymbol, Relocation, RelocationFlags, RelocationTarget,
     SectionFlags, SectionKind, SymbolKind,
@@ -125,11 +125,21 @@ pub(super) fn estimate_functions(object: &[u8]) -> Result<BTreeMap<String, u64>>
     Ok(sizes)
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Binding {
+    Local,
+    /// Another definition may take its place.
+    Weak,
+    /// A copy that any object may have, as of an inline function. All are taken to be the same.
+    Shared,
+    Strong,
+}
+
 /// A symbol that an object defines.
 pub struct Definition {
     pub name: String,
     pub section: String,
-    pub is_global: bool,
+    pub binding: Binding,
     pub is_function: bool,
 }
 
@@ -142,7 +152,12 @@ pub fn contents(object: &[u8]) -> (Vec<String>, Vec<Definition>) {
         is_named.then(|| Definition {
             name: text(symbol.name_bytes()),
             section: text(section.name_bytes()),
-            is_global: symbol.is_global(),
+            binding: match section.flags() {
+                _ if symbol.is_local() => Binding::Local,
+                SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(SHF_GROUP) => Binding::Shared,
+                _ if symbol.is_weak() => Binding::Weak,
+                _ => Binding::Strong,
+            },
             is_function: symbol.kind() == SymbolKind::Text,
         })
     };

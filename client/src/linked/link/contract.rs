@@ -7,7 +7,7 @@ use optgym_service::envs::building::source_name;
 
 use super::{Link, Replacement};
 use crate::benchmark::flags::listed;
-use crate::linked::image::elf::{self, Reach};
+use crate::linked::image::elf::{self, Binding, Reach};
 use crate::linked::image::{Image, Symbol};
 
 /// The sections that a compiler puts things in by itself. A `*` ends a prefix.
@@ -22,6 +22,8 @@ pub struct Contract {
     placed: BTreeSet<String>,
     /// The global ones among them.
     kept: BTreeSet<String>,
+    /// The names of the definitions that are not weak or local.
+    strong: BTreeSet<String>,
     /// Sections of the artifact that an object names itself.
     named_sections: BTreeSet<String>,
     /// For each section of code but the main one. Such code may run while the rest cannot be read.
@@ -51,11 +53,12 @@ impl Contract {
         for input in &link.inputs {
             let (sections, definitions) = elf::contents(&input.object);
             for each in definitions.into_iter().filter(|each| present.contains(&each.name)) {
+                let is_global = each.binding != Binding::Local;
                 // A static function may be inlined wherever it is called.
                 if placed.contains(&each.name)
-                    || !listed(USUAL_SECTIONS, &each.section) && (each.is_global || !each.is_function)
+                    || !listed(USUAL_SECTIONS, &each.section) && (is_global || !each.is_function)
                 {
-                    kept.extend(each.is_global.then(|| each.name.clone()));
+                    kept.extend(is_global.then(|| each.name.clone()));
                     placed.insert(each.name);
                 }
             }
@@ -64,7 +67,9 @@ impl Contract {
         }
         named_sections.retain(|name| stock.sections.iter().any(|section| section.name == *name));
 
-        let mut contract = Self { stock, placed, kept, named_sections, reaches: BTreeMap::new() };
+        let strong = elf::contents(&link.stock).1.into_iter().filter(|each| each.binding == Binding::Strong);
+        let strong = strong.map(|each| each.name).collect();
+        let mut contract = Self { stock, placed, kept, strong, named_sections, reaches: BTreeMap::new() };
         let apart = contract.sections_apart();
         if !apart.is_empty() {
             let file = with_relocations(link, &Replacement::default())?;
@@ -94,7 +99,8 @@ impl Contract {
     /// Reads `file`, which linking `replacement` has given, and refuses it if it breaks the contract.
     pub fn check(&self, link: &Link, replacement: &Replacement, file: &[u8]) -> Result<Image> {
         let tuned = Image::read(file)?;
-        let mut breach = self.breach(&tuned);
+        let mut breach =
+            self.breach(&tuned).or_else(|| self.orphan(link, &tuned)).or_else(|| self.weakened(file));
         if breach.is_none() && !self.reaches.is_empty() {
             breach = self.longer_reach(&with_relocations(link, replacement)?)?;
         }
@@ -127,6 +133,28 @@ impl Contract {
                 _ => None,
             }
         })
+    }
+
+    /// If LTO drops a definition, a weak one may take its place, as a default interrupt handler does.
+    fn weakened(&self, file: &[u8]) -> Option<String> {
+        let is_weakened =
+            |each: &elf::Definition| each.binding == Binding::Weak && self.strong.contains(&each.name);
+        Some(format!(
+            "has a weak definition of {}",
+            elf::contents(file).1.into_iter().find(is_weakened)?.name
+        ))
+    }
+
+    /// A section that the script does not know goes where the linker sees fit, and start-up code does not copy it.
+    fn orphan(&self, link: &Link, tuned: &Image) -> Option<String> {
+        let in_script = |name: &str| link.script.iter().any(|word| word.trim_end_matches(':') == name);
+        let is_known =
+            |name: &str| in_script(name) || self.stock.sections.iter().any(|section| section.name == name);
+        let new = tuned
+            .sections
+            .iter()
+            .find(|section| link.has_script() && section.bytes > 0 && !is_known(&section.name))?;
+        Some(format!("has the section {}, which the linker script does not place", new.name))
     }
 
     fn longer_reach(&self, file: &[u8]) -> Result<Option<String>> {

@@ -1,6 +1,7 @@
 //! The command that links an artifact, with private copies of the objects that it reads.
 
 mod archives;
+mod binding;
 mod contract;
 mod reading;
 mod script;
@@ -103,8 +104,17 @@ impl Link {
         self.inputs.iter().enumerate().filter_map(|(at, input)| Some((at, input.unit.as_ref()?)))
     }
 
-    /// Takes the unit from each input for which `why` has a reason.
-    pub fn leave_alone(&mut self, mut why: impl FnMut(&Unit) -> Option<String>) {
+    /// Takes the unit from each input for which `why` has a reason, and then from each that defines what the link takes
+    /// from elsewhere.
+    pub fn leave_alone(&mut self, why: impl FnMut(&Unit) -> Option<String>) {
+        self.take_units(why);
+        while let Some(found) = Some(binding::overridden(self)).filter(|found| !found.is_empty()) {
+            let why = |name| format!("it defines {name}, which the link binds to something else");
+            self.take_units(|unit| found.get(&unit.source).map(why));
+        }
+    }
+
+    fn take_units(&mut self, mut why: impl FnMut(&Unit) -> Option<String>) {
         for input in &mut self.inputs {
             let reason = input.unit.as_ref().and_then(&mut why);
             self.left_alone.extend(reason.and_then(|reason| Some((input.unit.take()?.source, reason))));

@@ -84,6 +84,7 @@ impl Linking<'_> {
         link.stock = trial.read("")?.into();
         archives::take_members(&mut link, &String::from_utf8_lossy(&trial.printed));
         link.copies = OnceLock::new();
+        link.leave_alone(|_| None);
         Ok((link, messages))
     }
 

@@ -12,7 +12,8 @@ const FLAGS: [&str; 5] = ["-T", "--script=", "-script=", "-dT", "--default-scrip
 /// A pattern that matches this matches any object, wherever optgym puts it.
 const ANY_OBJECT: &str = "/0/0.o";
 
-/// The words of every script that a command names, and of those that they include.
+/// The words of every script that a command names, and of those that they include. A symbol that they assign is
+/// there with `=` after it too.
 pub(super) fn words(command: &[Word], directory: &Path) -> Vec<String> {
     let all: Vec<_> = command.iter().flat_map(whole).filter(|word| word != "-Xlinker").collect();
     let all: Vec<_> = all
@@ -39,12 +40,22 @@ pub(super) fn words(command: &[Word], directory: &Path) -> Vec<String> {
         let Some(path) = found.filter(|path| !seen.contains(path)) else { continue };
         let own = split(&String::from_utf8_lossy(&files::read(&path, MAX_BYTES).unwrap_or_default()));
         pending.extend(own.windows(2).filter(|pair| pair[0] == "INCLUDE").map(|pair| pair[1].clone()));
+        words.extend(assignments(&own).collect::<Vec<_>>());
         words.extend(own);
         seen.push(path);
     }
     words.sort();
     words.dedup();
     words
+}
+
+/// `PROVIDE` gives way to an object's definition, so it does not count.
+fn assignments(words: &[String]) -> impl Iterator<Item = String> {
+    (0..words.len()).filter(|&at| at == 0 || !words[at - 1].starts_with("PROVIDE")).filter_map(|at| {
+        let is_followed = words.get(at + 1).is_some_and(|next| next.starts_with('='));
+        let name = words[at].split_once('=').map(|(name, _)| name).or(is_followed.then_some(&words[at]))?;
+        Some(format!("{name}="))
+    })
 }
 
 fn split(script: &str) -> Vec<String> {

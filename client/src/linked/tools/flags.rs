@@ -39,7 +39,7 @@ struct Source<'a> {
 
 impl Source<'_> {
     fn settings(&self) -> Result<&Settings> {
-        once(&self.settings, || Settings::of(self.unit, &[]))
+        once(&self.settings, || Settings::of(&self.unit.compiler, &self.unit.directory, &self.unit.flags))
     }
 }
 
@@ -137,7 +137,7 @@ impl<'a> Sources<'a> {
             let noinline = function.may_be_noinline && choices.has(&Scope::NoInline, &function.name);
             let optimize = settings
                 .filter(|_| !own.is_empty())
-                .map(|settings| settings.attribute(source.unit, &flags, &own));
+                .map(|settings| settings.attribute(&source.unit.flags, &flags, &own));
             let all = noinline.then(|| "noinline".into()).into_iter().chain(optimize);
             Some(all.collect::<Vec<_>>().join(", ")).filter(|all| !all.is_empty())
         })
@@ -158,7 +158,7 @@ impl<'a> Sources<'a> {
         let apart = ["-fno-lto", "-fno-inline", "-fno-ipa-icf"].map(String::from);
         for ((at, unit), _) in by_flags(with_functions.map(|(at, source)| (at, source.unit))) {
             let plain = self.object(&self.sources[at], &apart, |_| None)?;
-            let attribute = self.sources[at].settings()?.attribute(unit, &[], &[]);
+            let attribute = self.sources[at].settings()?.attribute(&unit.flags, &[], &[]);
             let marked = self.object(&self.sources[at], &apart, |_| Some(attribute.clone()));
             if !marked.is_ok_and(|marked| same_program(&plain, &marked)) {
                 return Ok(false);

@@ -1,6 +1,7 @@
 //! What GCC offers, which is its table less what this GCC lacks or does already.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use optgym_proto::Result;
 
@@ -45,10 +46,9 @@ pub(super) fn is_open(command: &[String], flag: &str) -> bool {
 pub(super) struct Settings(BTreeMap<String, String>);
 
 impl Settings {
-    pub fn of(unit: &Unit, more: &[String]) -> Result<Self> {
+    pub fn of(compiler: &Path, directory: &Path, flags: &[String]) -> Result<Self> {
         let help = ["-Q", "--help=optimizers", "--help=params", "--help=target"];
-        let listing =
-            tool(&unit.compiler, &unit.directory).args(&unit.flags).args(more).args(help).run()?.stdout;
+        let listing = tool(compiler, directory).args(flags).args(help).run()?.stdout;
         let setting = |line: &str| {
             let mut words = line.split_whitespace();
             Some((
@@ -69,13 +69,13 @@ impl Settings {
         })
     }
 
-    /// The attribute that gives one function of `unit` these flags. `unit_flags` are the choices for all its functions.
+    /// The attribute that gives one function these `flags`. Its unit has those of its `command`, and `unit_flags`.
     ///
     /// An attribute sets the level's flags afresh, and so turns on again what the target or `-ffreestanding` has
     /// turned off, at times for a reason: `-fipa-ra` is wrong for Thumb-1. So it says that those are off.
-    pub fn attribute(&self, unit: &Unit, unit_flags: &[String], flags: &[String]) -> String {
+    pub fn attribute(&self, command: &[String], unit_flags: &[String], flags: &[String]) -> String {
         let is_off = |name: &&str| self.0.get(&format!("-f{name}")).is_some_and(|state| state == OFF);
-        let is_freestanding = unit.flags.iter().any(|flag| listed(FREESTANDING, flag));
+        let is_freestanding = command.iter().any(|flag| listed(FREESTANDING, flag));
         let off = OF_LEVELS.split_whitespace().filter(is_off).chain(is_freestanding.then_some(LOOP_PATTERNS));
         let off = off
             .map(|name| format!("-fno-{name}"))
@@ -97,7 +97,8 @@ impl Settings {
 
 /// `unit` stands for all. `is_open` says whether the build leaves a flag to be chosen.
 pub(super) fn menu(unit: &Unit, filter: Filter<'_>, is_open: impl Fn(&str) -> bool) -> Result<Menu> {
-    let (settings, mut menu) = (Settings::of(unit, &[])?, Menu::default());
+    let with = |more: &[String]| Settings::of(&unit.compiler, &unit.directory, &[&unit.flags, more].concat());
+    let (settings, mut menu) = (with(&[])?, Menu::default());
     let mut rows: Vec<_> =
         rows(TABLE, filter).into_iter().filter_map(|row| settings.narrow(row, &unit.level)).collect();
     let level = Choices::from_iter(
@@ -107,7 +108,7 @@ pub(super) fn menu(unit: &Unit, filter: Filter<'_>, is_open: impl Fn(&str) -> bo
     let turns_on = |word: &String| settings.0.get(word).is_some_and(|state| state == OFF);
     let asked: Vec<_> =
         rows.iter().filter(|row| row.kind == "flag").flat_map(Row::words).filter(turns_on).collect();
-    let granted = Settings::of(unit, &asked)?;
+    let granted = with(&asked)?;
     rows.iter_mut().for_each(|row| {
         row.values
             .retain(|words| !asked.contains(&words[0]) || granted.own(&words[0]).as_ref() == Some(&words[0]))
@@ -134,6 +135,26 @@ pub(super) fn menu(unit: &Unit, filter: Filter<'_>, is_open: impl Fn(&str) -> bo
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    #[test]
+    fn an_attribute_keeps_off_what_the_target_has_turned_off() {
+        let attribute = |cpu: &str| {
+            let (compiler, flags) =
+                (Path::new("arm-none-eabi-gcc"), ["-Os", "-mthumb", cpu].map(String::from));
+            Settings::of(compiler, Path::new("/"), &flags).unwrap().attribute(
+                &flags,
+                &[],
+                &["-fno-gcse".into()],
+            )
+        };
+        assert!(attribute("-mcpu=cortex-m0").contains("\"-fno-ipa-ra\""));
+        assert!(
+            !attribute("-mcpu=cortex-m4").contains("ipa-ra")
+                && attribute("-mcpu=cortex-m4").ends_with("\"-fno-gcse\")")
+        );
+    }
+
     #[test]
     fn a_flag_and_its_opposite_have_one_name() {
         for (flag, name) in

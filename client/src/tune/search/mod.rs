@@ -10,7 +10,7 @@ mod lab;
 mod parts;
 mod whole;
 
-use optgym_proto::Result;
+use optgym_proto::{Error, ErrorKind, Result};
 use rand::seq::IndexedRandom;
 
 use self::inlining::{Callers, Inlining};
@@ -70,13 +70,15 @@ pub struct Search<'a, 'l> {
     lab: &'a mut Lab<'l>,
     menu: &'a Menu,
     judge: &'a mut dyn Judge,
+    /// The other starts, of which one may be smaller than all that a short search finds.
+    runners_up: Vec<Candidate>,
     /// The last best that passed the test, with the fraction and the time at which it did.
     passed: (Candidate, f64, std::time::Duration),
 }
 
 impl<'a, 'l> Search<'a, 'l> {
     pub fn new(lab: &'a mut Lab<'l>, menu: &'a Menu, judge: &'a mut dyn Judge) -> Self {
-        Self { passed: (lab.best.clone(), 0.0, lab.elapsed()), lab, menu, judge }
+        Self { passed: (lab.best.clone(), 0.0, lab.elapsed()), lab, menu, judge, runners_up: Vec::new() }
     }
 
     /// Goes on from `earlier`, the recipe's choices. The lab's best has passed the test when it returns.
@@ -85,6 +87,11 @@ impl<'a, 'l> Search<'a, 'l> {
             self.start(earlier, &self.menu.fallbacks)?;
         }
         self.improve(!earlier.is_empty() && self.lab.best.choices == *earlier)?;
+        for start in
+            self.runners_up.iter().filter(|start| self.lab.is_allowed(&start.choices)).collect::<Vec<_>>()
+        {
+            self.lab.offer(&start.choices, Some(start.bytes));
+        }
         self.checkpoint()
     }
 
@@ -116,6 +123,10 @@ impl<'a, 'l> Search<'a, 'l> {
                     Some(Candidate { choices: choices.clone(), bytes: bytes? })
                 }));
             }
+            let has_earlier = earlier.is_empty() || measured.iter().any(|start| start.choices == *earlier);
+            if self.lab.is_interrupted() && !has_earlier {
+                return Err(Error::new(ErrorKind::Timeout, "interrupted before there was a result"));
+            }
             tracing::debug!(bytes = ?measured.iter().map(|start| start.bytes).collect::<Vec<_>>(), "starts were tried");
             // A start that is larger than the stock build may still lead further, and so may one that merges units.
             measured.retain(|start| self.lab.is_allowed(&start.choices));
@@ -126,6 +137,7 @@ impl<'a, 'l> Search<'a, 'l> {
             self.lab.best = best.clone();
             self.checkpoint()?;
             if self.lab.best != stock || best == stock {
+                self.runners_up = measured;
                 return Ok(true);
             }
             measured.retain(|start| *start != best);
