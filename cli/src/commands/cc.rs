@@ -17,6 +17,10 @@ pub fn invocation() -> Option<(Language, Vec<OsString>)> {
     let mut args = std::env::args_os();
     let program = args.next()?;
     let linked = Path::new(&program).file_name()?.to_str()?.strip_prefix("optgym-").and_then(language);
+    // sccache asks a command's first word what compiler it is, and gives up on one that does not say.
+    if linked.is_none() && std::env::args_os().nth(1).is_some_and(|first| first == "-E") {
+        return Some((Language::C, ["cc".into()].into_iter().chain(args).collect()));
+    }
     let language = linked.or_else(|| language(args.next()?.to_str()?))?;
     Some((language, args.collect()))
 }

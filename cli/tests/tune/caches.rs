@@ -62,7 +62,10 @@ fn ccache_in_either_order() {
 
 #[test]
 fn sccache_in_either_order() {
-    for cached in ["sccache optgym-cc", "optgym cc sccache CLANG"] {
+    // It caches nothing for a command of several words.
+    for (cached, hits) in
+        [("sccache optgym-cc", true), ("optgym cc sccache CLANG", true), ("sccache optgym cc CLANG", false)]
+    {
         let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         // Each build has a server of its own, which would otherwise outlive the test.
         let around = |build: &str| {
@@ -73,7 +76,7 @@ fn sccache_in_either_order() {
         };
         check(
             cached,
-            |project| !project.sh("grep 'Cache hits' ../counts | grep -v ' 0$' || true").is_empty(),
+            |project| !hits || !project.sh("grep 'Cache hits' ../counts | grep -v ' 0$' || true").is_empty(),
             around,
         );
     }

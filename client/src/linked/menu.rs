@@ -48,6 +48,7 @@ pub struct Menu {
     pub unit_flags: Vec<Vec<String>>,
     /// Flags for which a group of functions is compiled apart. Each group has a cost, so there can be few.
     pub group_flags: Vec<String>,
+    pub max_groups: usize,
     pub tradeoffs: Vec<Tradeoff>,
 }
 

@@ -12,12 +12,13 @@ use std::time::Duration;
 use flate2::Compression;
 use object::read::archive::ArchiveFile;
 use optgym_proto::{Digest, Error, Result};
-use optgym_service::envs::building::{BackEnd, Plan};
+use optgym_service::envs::building::BackEnd;
 use optgym_service::process::Command;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::image::{WASM_MAGIC, is_elf};
+use crate::benchmark::compiler::Compiler;
 use crate::benchmark::flags::{FOR_LINK, Word, level, listed, value_of, whole};
 use crate::benchmark::paths;
 
@@ -39,7 +40,7 @@ const PREPROCESSING: &str = "-D* -U* -include* -imacros* -Wp,* -Xpreprocessor -f
 /// What they add to an object, or write about it, would not fit code that is compiled again.
 const OBSTACLES: &str = "-fsanitize=* --coverage -ftest-coverage -fprofile-arcs -fprofile-generate* -fprofile-use* \
     -fprofile-instr-* -fauto-profile* -pg -gsplit-dwarf* -fstack-usage -fplugin* -fpass-plugin* -flive-patching* \
-    -fmodules*";
+    -fmodules* -emit-llvm -fembed-bitcode*";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -90,8 +91,7 @@ pub struct Compiling<'a> {
     pub compiler: &'a Path,
     pub directory: &'a Path,
     pub words: &'a [Word],
-    /// Has clang's jobs, and none for GCC.
-    pub plan: &'a Plan,
+    pub family: Family,
 }
 
 /// A file that a command compiles.
@@ -144,27 +144,37 @@ impl Source {
     }
 
     pub fn is_c_family(&self) -> bool {
-        self.language.as_deref().map_or(paths::is_c_family(&self.path), |name| matches!(name, "c" | "c++"))
+        self.language.as_deref().map_or(
+            paths::is_c_family(&self.path) && !paths::extension(&self.path).starts_with('i'),
+            |name| matches!(name, "c" | "c++"),
+        )
     }
 }
 
 impl Compiling<'_> {
-    pub fn family(&self) -> Family {
-        if self.plan.is_clangs() { Family::Clang } else { Family::Gcc }
-    }
-
     pub fn level(&self) -> &str {
         level(self.words).unwrap_or("-O0")
     }
 
     /// clang's units are bitcode, unless the choices are to be flags alone. An error says why it can have none.
     pub fn unit(&self, source: &Source, recipe: &Path, is_for_flags: bool) -> Result<Unit> {
-        let (form, code) = match self.plan.sources().iter().position(|each| *each == source.path) {
-            Some(index) if !is_for_flags => {
-                let (back_end, bitcode) = self.plan.front_end(index)?;
-                (Form::Bitcode(back_end), bitcode)
-            }
-            _ => self.preprocessed(source)?,
+        if let Some((flag, _)) = self.words.iter().find(|(flag, _)| listed(OBSTACLES, flag)) {
+            return Err(Error::unsupported(format!("no recipe can be applied with {flag}")));
+        } else if matches!(self.level(), "-O0" | "-Og") {
+            return Err(Error::unsupported(
+                "no recipe can be applied to a debug build, with -O0, -Og or no -O",
+            ));
+        }
+        let words: Vec<_> = compile_flags(self.words).flat_map(whole).chain(source.words()).collect();
+        let (form, code) = if self.family == Family::Clang && !is_for_flags {
+            let (back_end, bitcode) = BackEnd::with_bitcode(self.compiler, self.directory, &words)?;
+            (Form::Bitcode(back_end), bitcode)
+        } else {
+            let code = tool(self.compiler, self.directory).args(words).args(["-w", "-E"]).run()?.stdout;
+            (
+                Form::Preprocessed(if self.is_cxx(source) { "c++-cpp-output" } else { "cpp-output" }.into()),
+                code,
+            )
         };
         let flags: Vec<_> = compile_flags(self.words)
             .filter(|(flag, _)| !listed(PREPROCESSING, flag))
@@ -177,7 +187,7 @@ impl Compiling<'_> {
         Ok(Unit {
             recipe: recipe.into(),
             source: path.canonicalize().map_err(|error| Error::io(path.display(), error))?,
-            family: self.family(),
+            family: self.family,
             compiler: self.compiler.into(),
             directory: self.directory.into(),
             level: self.level().into(),
@@ -192,29 +202,22 @@ impl Compiling<'_> {
         })
     }
 
-    fn preprocessed(&self, source: &Source) -> Result<(Form, Vec<u8>)> {
-        if let Some((flag, _)) = self.words.iter().find(|(flag, _)| listed(OBSTACLES, flag)) {
-            return Err(Error::unsupported(format!("no recipe can be applied with {flag}")));
-        } else if matches!(self.level(), "-O0" | "-Og") {
-            return Err(Error::unsupported(
-                "no recipe can be applied to a debug build, with -O0, -Og or no -O",
-            ));
-        }
-        let is_cxx = match &source.language {
-            Some(name) => name == "c++",
-            None => {
-                !source.path.ends_with(".c")
-                    || self.compiler.file_name().unwrap_or_default().to_string_lossy().contains("++")
-            }
+    fn is_cxx(&self, source: &Source) -> bool {
+        let is_cxx_driver = self.compiler.file_name().unwrap_or_default().to_string_lossy().contains("++");
+        source.language.as_ref().map_or(is_cxx_driver || !source.path.ends_with(".c"), |name| name == "c++")
+    }
+}
+
+impl Family {
+    /// To ask clang costs as much as to compile a small file, so a compiler is asked only if its name does not say.
+    pub fn of(compiler: &Path) -> Result<Option<Self>> {
+        let name = compiler.file_name().unwrap_or_default().to_string_lossy();
+        let is_clang = match () {
+            () if name.contains("clang") => Some(true),
+            () if name.contains("gcc") || name.contains("g++") => Some(false),
+            () => Compiler::At(compiler.into()).identity()?.map(|identity| identity.is_clang),
         };
-        let flags = compile_flags(self.words).flat_map(whole);
-        let code = tool(self.compiler, self.directory)
-            .args(flags)
-            .args(["-w", "-E"])
-            .args(source.words())
-            .run()?
-            .stdout;
-        Ok((Form::Preprocessed(if is_cxx { "c++-cpp-output" } else { "cpp-output" }.into()), code))
+        Ok(is_clang.map(|is_clang| if is_clang { Self::Clang } else { Self::Gcc }))
     }
 }
 

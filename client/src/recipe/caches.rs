@@ -1,5 +1,6 @@
 //! Working under ccache and sccache, which key an object by its preprocessed source and know nothing of recipes.
 
+use std::io::Write;
 use std::path::Path;
 
 use optgym_proto::{Digest, Error, Result};
@@ -22,13 +23,12 @@ pub(super) fn is_under_cache() -> bool {
 /// The line names a header that does not exist. ccache then cannot key the object by its headers alone, as it would
 /// otherwise do without running the preprocessor, and miss a change of recipe.
 pub(super) fn mark(state: Digest, output: Option<&str>, stdout: &mut Vec<u8>) -> Result<()> {
-    use std::io::Write;
     let line = format!("\n# 1 \"/optgym/recipe/{state}\"\n");
     match output.filter(|output| *output != "-") {
         Some(path) => {
             let file = std::fs::File::options().append(true).open(path);
             file.and_then(|mut file| file.write_all(line.as_bytes())).map_err(|error| Error::io(path, error))
         }
-        None => Ok(stdout.extend(line.bytes())),
+        None => stdout.write_all(line.as_bytes()).map_err(|error| Error::io("standard output", error)),
     }
 }

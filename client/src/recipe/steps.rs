@@ -5,10 +5,9 @@
 //! those are flags alone.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use optgym_proto::{Error, Result};
-use optgym_service::envs::building::Plan;
 use optgym_service::lock;
 
 use super::artifact::Artifact;
@@ -32,7 +31,6 @@ pub(super) struct Step<'a> {
     args: &'a [String],
     words: &'a [Word],
     watcher: Option<&'a Watcher>,
-    plan: OnceLock<Result<Plan>>,
     notices: Mutex<Vec<String>>,
 }
 
@@ -51,7 +49,7 @@ impl<'a> Step<'a> {
         words: &'a [Word],
         watcher: Option<&'a Watcher>,
     ) -> Self {
-        Self { given, here, args, words, watcher, plan: OnceLock::new(), notices: Mutex::default() }
+        Self { given, here, args, words, watcher, notices: Mutex::default() }
     }
 
     /// `None` if no artifact's entry has anything to do with it.
@@ -91,21 +89,17 @@ impl<'a> Step<'a> {
     /// The unit of a source, unless it is for another compiler. The watcher or the user hears of an obstacle.
     fn unit(&self, source: &Source, wanted: &Wanted, object: &Path) -> Option<Unit> {
         let unit = || {
-            let plan =
-                self.plan.get_or_init(|| Plan::new(&self.given.compiler, self.here, self.args)).clone()?;
-            let compiling = Compiling {
-                compiler: &self.given.compiler,
-                directory: self.here,
-                words: self.words,
-                plan: &plan,
+            let is_wanted = |family: &Family| {
+                wanted.entries.as_ref().is_none_or(|all| all.iter().any(|entry| entry.tool == *family))
             };
-            let is_other = wanted
-                .entries
-                .as_ref()
-                .is_some_and(|entries| entries.iter().all(|entry| entry.tool != compiling.family()));
-            if is_other || plan.uses_streams() || !source.is_c_family() {
+            let is_source = source.is_c_family() && self.here.join(&source.path).is_file();
+            let Some(family) =
+                Family::of(&self.given.compiler)?.filter(|family| is_source && is_wanted(family))
+            else {
                 return Ok(None);
-            }
+            };
+            let compiling =
+                Compiling { compiler: &self.given.compiler, directory: self.here, words: self.words, family };
             compiling
                 .unit(
                     source,

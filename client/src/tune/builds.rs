@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, Result};
 
@@ -22,6 +22,9 @@ use crate::linked::unit::{Family, Form};
 use crate::recipe::artifact::{Artifact, is_match, pattern};
 use crate::recipe::file::Recipe;
 use crate::recipe::watch::{self, Recording};
+use crate::search::Budget;
+
+const OWN_SHARE_OF_A_BUILD: f64 = 0.4;
 
 pub(super) fn tune(tune: &Tune, tell: &dyn Fn(Event)) -> Result<Tuned> {
     let (began, (project, recipe)) = (Instant::now(), tune.open()?);
@@ -104,9 +107,10 @@ impl Setup<'_> {
 
     fn with_compiler(&self) -> Result<Tuned> {
         let Self { tune, project, recipe, .. } = *self;
+        let began = Instant::now();
         let recording = Recording { artifact: self.artifact.into(), is_for_flags: tune.flags_only };
         let events = tune.until_interrupted(|| project.run("the build", Some(recording)))?;
-        let (started, stock) = (Instant::now(), project.read(self.artifact, &events)?);
+        let (started, stock) = (Instant::now() - self.overhead(began), project.read(self.artifact, &events)?);
         let mut link = project.link_of(&stock, &events)?;
         let output = resolved(&link.output());
         let family =
@@ -148,6 +152,13 @@ impl Setup<'_> {
             started,
         };
         Session::new(tune, project, subject, self.tell).run()
+    }
+
+    /// About what `optgym cc` adds to both builds, where the first has just ended. That comes out of the budget, up to
+    /// a third of it.
+    fn overhead(&self, began: Instant) -> Duration {
+        let Budget::Time(limit) = self.tune.budget else { return Duration::ZERO };
+        began.elapsed().mul_f64(2.0 * OWN_SHARE_OF_A_BUILD).min(limit / 3)
     }
 
     /// The user's patterns, from the recipe's folder, and those of earlier runs.

@@ -22,7 +22,7 @@ use crate::search::{Budget, StopReason};
 
 /// The search goes on for at least this many times as long as the test takes, between two runs of that.
 const SEARCH_FOR_A_TEST: u32 = 8;
-/// Of the time, at most this share is kept for measuring advice.
+/// Of the time, at most this share is kept for measuring advice, which may go over by half as much.
 const ADVICE_SHARE: f64 = 0.08;
 /// So many sources that are left alone for one reason are named in its notice.
 const NAMED_IN_A_NOTICE: usize = 3;
@@ -39,7 +39,7 @@ pub(super) struct Subject<'a> {
     pub left_alone: Vec<(String, String)>,
     /// Makes the next real build take the choices that the recipe now has.
     pub install: &'a dyn Fn(&Choices) -> Result<()>,
-    /// When the stock build ended.
+    /// When the budget began.
     pub started: Instant,
 }
 
@@ -227,7 +227,9 @@ impl<'a> Session<'a> {
         let base = if best.choices.is_empty() { lab.best.clone() } else { best };
         let all: Vec<_> =
             menu.tradeoffs.iter().map(|tradeoff| base.choices.with(tradeoff.choices.clone())).collect();
-        let measured = menu.tradeoffs.iter().zip(lab.measure_until(&all, lab.time_limit()));
+        let measured = menu.tradeoffs.iter().zip(
+            lab.measure_until(&all, lab.time_limit().map(|limit| limit.mul_f64(1.0 + ADVICE_SHARE / 2.0))),
+        );
         let each = measured.filter_map(|(tradeoff, bytes)| {
             let saves = base
                 .bytes

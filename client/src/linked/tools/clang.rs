@@ -17,6 +17,10 @@ use crate::linked::menu::{Filter, Knob, Menu, Tradeoff, rows};
 use crate::linked::unit::{BITCODE_MAGIC, Form, Unit};
 
 pub(super) const TABLE: &str = include_str!("llvm.txt");
+/// Each group starts clang once more in the build. That must be little beside the stock build, which starts it for each
+/// unit, and takes about as long to compile this many bytes.
+const BYTES_FOR_A_GROUP: usize = 8000;
+const MAX_GROUPS: usize = 4;
 const LTO: &str = "-flto";
 /// optgym's own. LLVM inlines a function that is called once whatever its size, which often costs registers.
 const NOINLINE_OVER: &str = "-noinline-over";
@@ -283,6 +287,8 @@ impl Recompile for Modules<'_> {
             }
         }
         menu.inlining = vec![Scope::Inline, Scope::NoInline];
+        menu.max_groups = (self.units.len() + self.context.contract.stock.bytes as usize / BYTES_FOR_A_GROUP)
+            .min(MAX_GROUPS);
 
         let start = |passes: &Vec<String>| {
             passes.iter().map(|name| Choice(Scope::Passes, name.clone())).collect::<Choices>()

@@ -8,7 +8,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::lab::Lab;
 use crate::linked::choices::{Choice, Choices, Scope};
 
-const MAX_GROUPS: usize = 4;
 const MAX_ATTEMPTS: usize = 12;
 
 /// An option, and how many bytes it saves in each function whose size it changes.
@@ -19,7 +18,7 @@ fn options_of(choices: &Choices, scope: &Scope) -> BTreeSet<String> {
 }
 
 /// Estimates `options` until the fraction `until` of the budget, and makes the groups that pay.
-pub fn form(lab: &mut Lab<'_>, options: &[String], until: f64) {
+pub fn form(lab: &mut Lab<'_>, options: &[String], max_groups: usize, until: f64) {
     let Some(sizes) = Some(()).filter(|()| !options.is_empty()).and_then(|()| lab.sizes_of_best()) else {
         return;
     };
@@ -45,7 +44,7 @@ pub fn form(lab: &mut Lab<'_>, options: &[String], until: f64) {
 
     let mut tried = BTreeSet::new();
     for _ in 0..MAX_ATTEMPTS {
-        let mut all = candidates(lab, &effects);
+        let mut all = candidates(lab, &effects, max_groups);
         all.retain(|(_, key, _)| !tried.contains(key));
         all.sort_by(|a, b| b.0.total_cmp(&a.0));
         all.truncate(lab.round());
@@ -66,7 +65,7 @@ pub fn form(lab: &mut Lab<'_>, options: &[String], until: f64) {
 
 /// For each option: a new group of the functions that it helps, and each present group with the option added. They
 /// come with what they are expected to gain, and the options of the group.
-fn candidates(lab: &Lab<'_>, effects: &[Effect]) -> Vec<(f64, BTreeSet<String>, Choices)> {
+fn candidates(lab: &Lab<'_>, effects: &[Effect], max_groups: usize) -> Vec<(f64, BTreeSet<String>, Choices)> {
     let (best, mut groups) = (&lab.best.choices, BTreeMap::<_, Vec<_>>::new());
     for (scope, _) in best.scopes().filter(|(scope, _)| matches!(scope, Scope::Function(_))) {
         groups.entry(options_of(best, scope)).or_default().push(scope.clone());
@@ -77,7 +76,7 @@ fn candidates(lab: &Lab<'_>, effects: &[Effect]) -> Vec<(f64, BTreeSet<String>, 
         let helped = saved
             .iter()
             .filter(|(scope, saved)| **saved as f64 > lab.price + 1.0 && options_of(best, scope).is_empty());
-        let new = (groups.len() < MAX_GROUPS)
+        let new = (groups.len() < max_groups)
             .then(|| (BTreeSet::new(), helped.map(|(scope, _)| scope.clone()).collect()));
         for (mut options, members) in groups.clone().into_iter().chain(new) {
             let gain =

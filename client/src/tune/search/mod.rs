@@ -26,7 +26,7 @@ use crate::linked::menu::Menu;
 const STARTS_UNTIL: f64 = 0.15;
 const PARTS_FROM: f64 = 0.4;
 const GROUPS: std::ops::Range<f64> = 0.75..0.87;
-const TRIMMING_FROM: f64 = 0.95;
+const TRIMMING_FROM: f64 = 0.93;
 const BETWEEN_CHECKPOINTS: f64 = 0.1;
 
 /// A start with LTO is taken though it is this much larger, since better inlining makes up for that.
@@ -180,7 +180,7 @@ impl<'a, 'l> Search<'a, 'l> {
                     .collect();
                 let effective: Vec<_> = effective.collect();
                 options.retain(|option| knobs.is_in_first_sweep() || effective.contains(&option));
-                groups::form(lab, &options, GROUPS.end);
+                groups::form(lab, &options, menu.max_groups, GROUPS.end);
             }
             let is_live = |arm: &Arm| arm.exhausted_at != Some(lab.best.bytes);
             let is_for_whole = |arm: &Arm| !matches!(arm.kind, Move::Functions | Move::Units);

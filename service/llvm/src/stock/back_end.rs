@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use optgym_proto::Result;
+use optgym_proto::{Error, Result};
 use optgym_runtime::process::{Command, Scratch};
 use serde::{Deserialize, Serialize};
 
-use super::driver::{self, DriverJob, values_of};
+use super::driver::{self, values_of};
 use super::{NO_PASSES, OTHER_OBJECT, STEP_LIMIT, likeness};
 use crate::toolchain::{Need, Toolchain};
 use crate::worker::protocol::Machine;
@@ -41,22 +41,42 @@ pub struct BackEnd {
     /// The job's arguments, but for its level, its input, what it produces and LTO.
     settings: Vec<String>,
     /// The command's own level, such as `-Os`.
-    pub level: String,
+    level: String,
     /// Whether the command writes bitcode for the linker, and no code.
     pub is_lto: bool,
 }
 
 impl BackEnd {
-    /// Runs the job's front end alone. The order of uses is kept, as the control depends on it.
-    pub(super) fn with_bitcode(job: &DriverJob, directory: &Path) -> Result<(Self, Vec<u8>)> {
+    /// Runs the front end alone, and gives its bitcode. `words` are the driver's, for one source and no output. An
+    /// error says why a recipe cannot be applied to it.
+    ///
+    /// The driver prints its job as it runs it, which spares starting it twice. The order of uses is kept, as the
+    /// control depends on it.
+    pub fn with_bitcode(clang: &Path, directory: &Path, words: &[String]) -> Result<(Self, Vec<u8>)> {
+        let (scratch, ours) = (Scratch::new()?, [NO_PASSES, "-emit-llvm-uselists", "-emit-llvm-bc"]);
+        let listing = scratch.path().join("jobs");
+        let driver = Command::new(clang).env("CC_PRINT_OPTIONS", "1").env("CC_PRINT_OPTIONS_FILE", &listing);
+        let driver = driver
+            .env("CCACHE_DISABLE", "1")
+            .args(words)
+            .args(ours.iter().flat_map(|flag| ["-Xclang", flag]));
+        let driver = driver.args(["-w", "-Qunused-arguments", "-c", "-o", "-"]).current_dir(directory);
+        let ran = driver.memory_limit(None).timeout(STEP_LIMIT).run();
+        let jobs =
+            driver::parse(&String::from_utf8(scratch.read(listing).unwrap_or_default()).unwrap_or_default());
+        let Some(mut job) = jobs.into_iter().next() else {
+            return Err(ran.err().unwrap_or(Error::unsupported("clang did not say what it runs")));
+        };
+        for flag in ours {
+            job.args.iter().rposition(|arg| arg == flag).map(|at| job.args.remove(at));
+        }
+        if let Some(obstacle) = driver::obstacle(std::slice::from_ref(&job), 0, &["-flto"]) {
+            return Err(Error::unsupported(obstacle));
+        }
         let mut settings = job.settings();
         settings.retain(|arg| !arg.starts_with("-flto=") && !arg.starts_with("-emit-llvm"));
-        let (program, level) = (job.program.clone(), job.level().unwrap_or_default().to_owned());
-        let this = Self { program, directory: directory.into(), settings, level, is_lto: job.is_for_lto() };
-        let (language, file) = job.input().unwrap_or_default();
-        let clang = this.clang(&this.settings).args([NO_PASSES, "-emit-llvm-uselists", "-emit-llvm-bc"]);
-        let bitcode = clang.args(["-o", "-", "-x", language, file]).run()?.stdout;
-        Ok((this, bitcode))
+        let (level, is_lto) = (job.level().unwrap_or_default().to_owned(), job.is_for_lto());
+        Ok((Self { program: job.program, directory: directory.into(), settings, level, is_lto }, ran?.stdout))
     }
 
     fn clang(&self, settings: &[String]) -> Command {

@@ -70,7 +70,7 @@ pub(super) fn jobs(
 }
 
 /// A job is a line of quoted words. A word may hold a line break.
-fn parse(mut listing: &str) -> Vec<DriverJob> {
+pub(super) fn parse(mut listing: &str) -> Vec<DriverJob> {
     let mut jobs = Vec::new();
     while !listing.is_empty() {
         let mut words = Vec::new();
@@ -162,6 +162,22 @@ impl DriverJob {
         }
         settings
     }
+}
+
+/// Why no recipe can be applied to the job at `position`. `allowed` are flags that do not count.
+pub(super) fn obstacle(jobs: &[DriverJob], position: usize, allowed: &[&str]) -> Option<String> {
+    let job = &jobs[position];
+    let what = match (job.product(allowed), job.level()) {
+        (Some(flag), _) | (_, Some(flag @ ("-O0" | "-Og"))) => format!("with {flag}"),
+        (_, None) => "to a debug build, and a command with no -O is one".into(),
+        _ if job.has("-emit-obj") || job.is_for_lto() => return None,
+        // The flag for this shows only in a later job.
+        _ => jobs.iter().find_map(|job| job.product(allowed)).map_or_else(
+            || "to a command that makes its object in several steps".into(),
+            |flag| format!("with {flag}"),
+        ),
+    };
+    Some(format!("no recipe can be applied {what}"))
 }
 
 /// Part of the control: says so if the pipeline of a job with these `settings` has a pass that the one of its level

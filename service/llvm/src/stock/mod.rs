@@ -131,7 +131,7 @@ impl Compilation {
 
     /// Why no recipe can be applied to this command, as far as its job shows.
     pub fn obstacle(&self) -> Option<String> {
-        self.plan.obstacle(self.position, &[])
+        driver::obstacle(&self.plan.jobs, self.position, &[])
     }
 
     /// The control: why a recipe's route cannot be trusted with this command, if it cannot. With the build's own

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
+use std::sync::{Condvar, Mutex, PoisonError};
 
 use optgym_proto::{Error, Result};
 use optgym_runtime::process::kills;
@@ -16,6 +16,8 @@ use crate::engine::remote::Worker;
 use crate::toolchain::Toolchain;
 use crate::worker::protocol::{FunctionPlan, FunctionStep, Machine, ModulePlan, Question, WorkerRequest};
 
+/// Workers wait for each other beyond this much bitcode. A module in memory takes about 40 times its bytes.
+const MAX_LOAD: usize = 30 << 20;
 /// Pipelines that suit a merged module, beside the actions of `Optimize`.
 const PIPELINES: [(&str, &str); 3] =
     [("Os", "default<Os>"), ("pre-link-Oz", "lto-pre-link<Oz>"), ("lto-Oz", "lto<Oz>")];
@@ -77,6 +79,8 @@ pub struct Optimizer {
     first: Mutex<Worker>,
     catalog: Catalog,
     machine: Machine,
+    /// The bytes of bitcode that workers have now.
+    load: (Mutex<usize>, Condvar),
 }
 
 impl Optimizer {
@@ -88,10 +92,13 @@ impl Optimizer {
             lock(&first).ask(|reply| WorkerRequest::Parses(Pipeline::parse(text), reply), STEP_LIMIT)
         };
         let catalog = Catalog::probe(parses)?;
-        Ok(Self { toolchain, first, catalog, machine: back_end.machine() })
+        Ok(Self { toolchain, first, catalog, machine: back_end.machine(), load: Default::default() })
     }
 
-    fn ask<'a, T: DeserializeOwned>(&self, question: impl Question<'a, T>) -> Result<T> {
+    fn ask<'a, T: DeserializeOwned>(&self, bitcode: &[u8], question: impl Question<'a, T>) -> Result<T> {
+        let (load, eased) = &self.load;
+        let waited = eased.wait_while(lock(load), |load| *load > 0 && *load + bitcode.len() > MAX_LOAD);
+        *waited.unwrap_or_else(PoisonError::into_inner) += bitcode.len();
         let fork = || {
             let mut first = lock(&self.first);
             if !first.is_alive() {
@@ -99,7 +106,10 @@ impl Optimizer {
             }
             first.fork()
         };
-        kills::retry(|| fork()?.ask(&question, STEP_LIMIT))
+        let answer = kills::retry(|| fork()?.ask(&question, STEP_LIMIT));
+        *lock(load) -= bitcode.len();
+        eased.notify_all();
+        answer
     }
 
     fn passes(&self, name: &str) -> Passes {
@@ -136,7 +146,9 @@ impl Optimizer {
             removed_attributes: choices.removed_attributes.clone(),
             strips_debug_information: choices.strips_debug_information,
         };
-        Ok(self.ask(|reply| WorkerRequest::Optimize(lend(bitcode), Cow::Borrowed(&plan), reply))?.into_vec())
+        Ok(self
+            .ask(bitcode, |reply| WorkerRequest::Optimize(lend(bitcode), Cow::Borrowed(&plan), reply))?
+            .into_vec())
     }
 
     fn function_plan(&self, choices: &FunctionChoices, number: usize) -> Result<FunctionPlan> {
@@ -170,7 +182,8 @@ impl Optimizer {
         number: usize,
     ) -> Result<Vec<(Vec<String>, Vec<u8>)>> {
         let plan = self.function_plan(choices, number)?;
-        let parts = self.ask(|reply| WorkerRequest::Split(lend(bitcode), Cow::Borrowed(&plan), reply))?;
+        let parts =
+            self.ask(bitcode, |reply| WorkerRequest::Split(lend(bitcode), Cow::Borrowed(&plan), reply))?;
         Ok(parts.into_iter().map(|part| (part.options, part.bitcode.into_vec())).collect())
     }
 
@@ -184,14 +197,14 @@ impl Optimizer {
         known: &BTreeSet<u64>,
     ) -> Result<Estimate> {
         let plan = self.function_plan(choices, 0)?;
-        let probed = self.ask(|reply| {
+        let probed = self.ask(bitcode, |reply| {
             WorkerRequest::Probe(lend(bitcode), Cow::Borrowed(&plan), Cow::Borrowed(known), reply)
         })?;
         let apart = ["-enable-machine-outliner=never", "-enable-ipra=false"].map(String::from);
         let objects = probed.parts.iter().map(|part| {
             let (options, machine) =
                 ([options, &part.options, &apart].concat(), Cow::Borrowed(&self.machine));
-            let object = self.ask(|reply| {
+            let object = self.ask(&part.bitcode, |reply| {
                 WorkerRequest::Emit(lend(&part.bitcode), machine.clone(), options.clone(), reply)
             });
             object.map(|object| object.into_vec())
@@ -201,7 +214,7 @@ impl Optimizer {
 
     /// Each function that a module defines, with those of them that it calls.
     pub fn calls(&self, bitcode: &[u8]) -> Result<Vec<(String, Vec<String>)>> {
-        self.ask(|reply| WorkerRequest::Calls(lend(bitcode), reply))
+        self.ask(bitcode, |reply| WorkerRequest::Calls(lend(bitcode), reply))
     }
 }
 

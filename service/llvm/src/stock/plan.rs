@@ -7,8 +7,8 @@ use std::time::Duration;
 use optgym_proto::{Error, Result};
 use optgym_runtime::process::{Command, Scratch};
 
+use super::Compilation;
 use super::driver::{self, DriverJob};
-use super::{BackEnd, Compilation};
 
 /// The languages of `clang -cc1` that a recipe is for.
 const LANGUAGES: [&str; 4] = ["c", "c++", "cpp-output", "c++-cpp-output"];
@@ -74,7 +74,9 @@ impl Plan {
     /// The compilation of the source at `index` in [`sources`](Self::sources). `llvm` is where to look for the
     /// other tools first.
     pub fn compilation(&self, index: usize, llvm: Option<String>) -> Result<Compilation> {
-        Compilation::of_job(self.clone(), self.position_of(index)?, llvm)
+        let unit =
+            self.units().nth(index).ok_or_else(|| Error::invalid("the command compiles no such source"))?;
+        Compilation::of_job(self.clone(), unit.0, llvm)
     }
 
     /// Whether the objects are only temporary, on the way to a link.
@@ -92,37 +94,6 @@ impl Plan {
             }
         }
         Ok(())
-    }
-
-    /// Why no recipe can be applied to the job at `position`. `allowed` are flags that do not count.
-    pub(super) fn obstacle(&self, position: usize, allowed: &[&str]) -> Option<String> {
-        let job = &self.jobs[position];
-        let what = match (job.product(allowed), job.level()) {
-            (Some(flag), _) | (_, Some(flag @ ("-O0" | "-Og"))) => format!("with {flag}"),
-            (_, None) => "to a debug build, and a command with no -O is one".into(),
-            _ if job.has("-emit-obj") || job.is_for_lto() => return None,
-            // The flag for this shows only in a later job.
-            _ => self.jobs.iter().find_map(|job| job.product(allowed)).map_or_else(
-                || "to a command that makes its object in several steps".into(),
-                |flag| format!("with {flag}"),
-            ),
-        };
-        Some(format!("no recipe can be applied {what}"))
-    }
-
-    /// The front end's bitcode for the source at `index` in [`sources`](Self::sources), and how to compile that.
-    pub fn front_end(&self, index: usize) -> Result<(BackEnd, Vec<u8>)> {
-        let position = self.position_of(index)?;
-        if let Some(obstacle) = self.obstacle(position, &["-flto"]) {
-            return Err(Error::unsupported(obstacle));
-        }
-        BackEnd::with_bitcode(&self.jobs[position], &self.directory)
-    }
-
-    fn position_of(&self, index: usize) -> Result<usize> {
-        let unit =
-            self.units().nth(index).ok_or_else(|| Error::invalid("the command compiles no such source"))?;
-        Ok(unit.0)
     }
 
     /// The job's program, with no arguments yet.
