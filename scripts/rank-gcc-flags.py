@@ -2,8 +2,9 @@
 
     python scripts/rank-gcc-flags.py OPTGYM
 
-Each value is tried on files of libraries that benchmarks/tune does not have, and on built-in programs. A line's score
-is the share of the bytes that its best value saves, if each function takes it only where it helps.
+Each value is tried on files of libraries that benchmarks/tune does not have, and on built-in programs. A
+line's score is the share of the bytes that its best value saves, if each function takes it only where it
+helps.
 """
 
 import itertools
@@ -27,7 +28,7 @@ FILES = {
     "webp": ["huffman_utils.c", "io_dec.c"],
 }
 PROGRAMS = ["json.c", "btree.c", "vm.c", "csv.c"]
-MACROS = "-DHAVE_STDBOOL_H -DHAVE_STDINT_H -DHAVE_INTTYPES_H -DHAVE_STRING_H -DHAVE_CONFIG_H -DPCRE2_CODE_UNIT_WIDTH=8"
+MACROS = "HAVE_STDBOOL_H HAVE_STDINT_H HAVE_INTTYPES_H HAVE_STRING_H HAVE_CONFIG_H PCRE2_CODE_UNIT_WIDTH=8"
 
 Sizes = Counter[tuple[str, str]]
 
@@ -41,7 +42,8 @@ def preprocess(compiler: list[str], folder: Path, target: str) -> list[Path]:
         includes = {f"-iquote{each}" for header in top.rglob("*.h") for each in header.parents[:3]}
         includes |= {f"-I{each}" for each in top.rglob("include")}
         output = folder / f"{target}-{source.stem}.i"
-        command = [*compiler, *MACROS.split(), *sorted(includes), "-E", str(source), "-o", str(output)]
+        macros = [f"-D{macro}" for macro in MACROS.split()]
+        command = [*compiler, *macros, *sorted(includes), "-E", str(source), "-o", str(output)]
         if subprocess.run(command, stderr=subprocess.DEVNULL, check=False).returncode == 0:
             done.append(output)
     return done
@@ -84,7 +86,11 @@ def rank(target: str, folder: Path, pool: ThreadPoolExecutor) -> None:
     stock = sizes_with([])
     assert stock is not None
     values = list(itertools.chain(*lines_for(target)))
-    found = {value: sizes for value, sizes in zip(values, pool.map(sizes_with, ([each] for each in values)), strict=True) if sizes}
+    found = {
+        value: sizes
+        for value, sizes in zip(values, pool.map(sizes_with, ([each] for each in values)), strict=True)
+        if sizes
+    }
     print(f"{target}: {stock.total()} bytes in {len(files)} files")
     for value, sizes in sorted(found.items(), key=lambda pair: -(stock - pair[1]).total()):
         share, whole = (stock - sizes).total() / stock.total(), 1 - sizes.total() / stock.total()

@@ -18,7 +18,8 @@ from optgym._search import Progress, encode_settings
 class TuneResult:
     """An artifact's loaded bytes with no recipe, and with it.
 
-    `fields` is the whole object that `optgym tune --json` prints, and `notices` are what that command would have said.
+    `fields` is the whole object that `optgym tune --json` prints, and `notices` are what that command would
+    have said.
     """
 
     artifact: str
@@ -52,13 +53,14 @@ def tune(
     cwd: Path = ".",
     progress: Callable[[Progress], object] | None = None,
 ) -> TuneResult:
-    """Makes the artifact that `build` links smaller, and writes the recipe with which that build then gives it.
+    """Makes the artifact that `build` links smaller, and writes the recipe that the build then applies.
 
-    The arguments are the flags of `optgym tune`. The budget is `seconds` or `steps`, by default 5 minutes. The build
-    and the test run in `cwd`, and other paths are from there. A `build` that is one string is split into words.
+    The arguments are the flags of `optgym tune`. The budget is `seconds` or `steps`, by default 5 minutes.
+    The build and the test run in `cwd`, and other paths are from there. A `build` that is one string is split
+    into words.
 
-    Ctrl-C, or an exception from `progress`, ends the search. The best so far is tested, saved and built, and the
-    exception is then raised, with that as its attribute `result`.
+    Ctrl-C, or an exception from `progress`, ends the search. The best so far is tested, saved and built, and
+    the exception is then raised, with that as its attribute `result`.
     """
     settings = {
         "build": shlex.split(build) if isinstance(build, str) else [os.fspath(word) for word in build],

@@ -128,7 +128,7 @@ fn parse(bytes: &[u8]) -> Result<Stored> {
         text.lines().position(|line| ["<<<<<<<", ">>>>>>>"].iter().any(|mark| line.starts_with(mark)))
     {
         return Err(Error::invalid(format!(
-            "line {} marks a merge conflict; keep either side, or tune again",
+            "not a recipe: line {}: it marks a merge conflict; keep either side, or tune again",
             at + 1
         )));
     }

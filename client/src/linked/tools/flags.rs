@@ -293,6 +293,10 @@ impl Recompile for Sources<'_> {
     fn compile(&self, choices: &Choices) -> Result<Replacement> {
         let mut replacement =
             Replacement::default().with_flags(flags_for_link(self.largest().family, choices));
+        if self.context.purpose == Purpose::Build && choices.has(&Scope::Compile, LTO) {
+            // The number of jobs does not change the code.
+            replacement.flags.push(format!("{LTO}={}", self.context.purpose.jobs()));
+        }
         if !self.is_flags_only {
             replacement.flags.extend(self.context.contract.flags());
         }
