@@ -50,7 +50,7 @@ impl Tuned {
                 @if let Some(flags) = flags.as_ref().filter(|flags| !flags.is_empty()) { h3 { (name) } pre { (shell_line(flags)) } }
             }
             h2 { "Sections" }
-            (changes("Section", &self.sections))
+            (changes("Section", &self.changed_sections()))
             h2 { "Symbols that changed most" }
             @if self.symbols.is_empty() {
                 p { "None changed, or the artifact has no symbols." }
@@ -62,6 +62,20 @@ impl Tuned {
             (self.advice())
         };
         page::write(path.as_ref(), &format!("optgym tune: {name}"), body)
+    }
+
+    /// Those that count and have not changed share a row.
+    fn changed_sections(&self) -> Vec<Change> {
+        let (same, mut rows): (Vec<_>, Vec<_>) =
+            self.sections.iter().cloned().partition(|each| each.counts && each.stock == each.best);
+        let bytes = same.iter().map(|each| each.stock).sum();
+        match same.len() {
+            ..=1 => rows.extend(same),
+            count => {
+                rows.push(Change { name: format!("{count} others"), stock: bytes, best: bytes, counts: true })
+            }
+        }
+        rows
     }
 
     fn validation(&self) -> Markup {

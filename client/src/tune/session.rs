@@ -24,6 +24,8 @@ use crate::search::{Budget, StopReason};
 const SEARCH_FOR_A_TEST: u32 = 8;
 /// Of the time, at most this share is kept for measuring advice, which may go over by half as much.
 const ADVICE_SHARE: f64 = 0.08;
+/// With fewer trials than this, most choices have not been tried.
+const FEW_STEPS: u64 = 40;
 /// So many sources that are left alone for one reason are named in its notice.
 const NAMED_IN_A_NOTICE: usize = 3;
 
@@ -125,6 +127,11 @@ impl<'a> Session<'a> {
         {
             self.notice(format!(
                 "nothing smaller was found, and some trials failed, the first thus: {error}"
+            ));
+        }
+        if stopped == StopReason::Time && steps < FEW_STEPS {
+            self.notice(format!(
+                "there was time for only {steps} trials; tune again, and it goes on from here"
             ));
         }
         let advice = self.advice(&mut lab, &menu);

@@ -108,9 +108,10 @@ impl Cargo {
             .flat_map(|path| ["--manifest-path".into(), path]);
         let cargo =
             || tool(Path::new(&words[0]), directory).args(words.get(1).filter(|word| word.starts_with('+')));
-        let manifest: Vec<_> = manifest.collect();
+        let network = words.iter().filter(|word| listed("--offline --locked --frozen", word)).cloned();
+        let shared: Vec<_> = manifest.chain(network).collect();
         let metadata =
-            cargo().args(["metadata", "--no-deps", "--format-version=1"]).args(&manifest).run()?.stdout;
+            cargo().args(["metadata", "--no-deps", "--format-version=1"]).args(&shared).run()?.stdout;
         let metadata: Value = serde_json::from_slice(&metadata).unwrap_or_default();
         let target_folder =
             target_folder.as_deref().or(metadata["target_directory"].as_str()).unwrap_or("target");
@@ -126,7 +127,7 @@ impl Cargo {
 
         let tree = cargo()
             .args(["tree", "--edges=normal,no-proc-macro", "--prefix=none"])
-            .args(&manifest)
+            .args(&shared)
             .output()?
             .stdout;
         let mut packages: Vec<_> = String::from_utf8_lossy(&tree)
