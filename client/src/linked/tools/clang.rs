@@ -176,8 +176,8 @@ impl<'a> Modules<'a> {
         let chosen = ModuleChoices {
             passes: stages(choices).0.to_vec(),
             options: self.options(module, choices, true),
-            inline: choices.get(&Scope::Inline).to_vec(),
-            noinline: choices.get(&Scope::NoInline).to_vec(),
+            inline: choices.get(&Scope::Inline).iter().cloned().collect(),
+            noinline: choices.get(&Scope::NoInline).iter().cloned().collect(),
             noinline_over: choices
                 .get(&Scope::Compile)
                 .iter()

@@ -19,7 +19,7 @@ pub use likeness::same_program;
 use optgym_proto::bundle::Profile;
 use optgym_proto::{Digest, Error, ErrorKind, Result};
 use optgym_runtime::process::{Command, Scratch};
-pub use optimizer::{Estimate, FunctionChoices, ModuleChoices, Optimizer, SKIP};
+pub use optimizer::{Estimate, FunctionChoices, Optimizer, SKIP};
 pub use plan::Plan;
 
 use self::driver::{DriverJob, VECTORISERS};
@@ -29,6 +29,7 @@ use crate::codegen::contract;
 use crate::codegen::size::text_size_with;
 use crate::engine::back_end::level;
 use crate::toolchain::Toolchain;
+pub use crate::worker::protocol::ModuleChoices;
 
 /// The environment whose results a build can apply.
 pub const ENV: &str = crate::ID;

@@ -14,7 +14,7 @@ use super::{BackEnd, STEP_LIMIT};
 use crate::actions::{Catalog, Hazard, Passes, Pipeline, hazards, tiers};
 use crate::engine::remote::Worker;
 use crate::toolchain::Toolchain;
-use crate::worker::protocol::{FunctionPlan, FunctionStep, Machine, ModulePlan, Question, WorkerRequest};
+use crate::worker::protocol::{FunctionPlan, FunctionStep, Machine, ModuleChoices, Question, WorkerRequest};
 
 /// Workers wait for each other beyond this much bitcode. A module in memory takes about 40 times its bytes.
 const MAX_LOAD: usize = 30 << 20;
@@ -26,31 +26,6 @@ const ATTRIBUTES: [(&str, FunctionStep); 3] = [
     ("frame-pointer", FunctionStep::FramePointer),
     ("no-jump-tables", FunctionStep::NoJumpTables),
 ];
-
-/// What to do to a whole module.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct ModuleChoices {
-    /// The names of actions of `Optimize` without their dash, or pipelines as `opt` takes them.
-    pub passes: Vec<String>,
-    /// LLVM's options for those.
-    pub options: Vec<String>,
-    /// Functions to inline at every call.
-    pub inline: Vec<String>,
-    /// Functions to inline nowhere.
-    pub noinline: Vec<String>,
-    /// The same for the others that the front end has made more instructions of than this.
-    pub noinline_over: Option<usize>,
-    /// Whether to optimise as for `-Oz`, and not `-Os`.
-    pub is_minsize: bool,
-    /// Whether functions that are not pinned lose their frame pointers.
-    pub omits_frame_pointers: bool,
-    /// Features of the target, such as `+save-restore`, for every function.
-    pub features: Vec<String>,
-    /// Attributes to take from every function.
-    pub removed_attributes: Vec<String>,
-    /// Whether to leave out debug information, which makes a trial quicker.
-    pub strips_debug_information: bool,
-}
 
 /// What to do to single functions, after the module's passes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -134,20 +109,11 @@ impl Optimizer {
 
     /// Optimises the front end's bitcode.
     pub fn optimize(&self, bitcode: &[u8], choices: &ModuleChoices) -> Result<Vec<u8>> {
-        let plan = ModulePlan {
-            passes: choices.passes.iter().map(|name| self.passes(name)).collect(),
-            options: choices.options.clone(),
-            inline: choices.inline.iter().cloned().collect(),
-            noinline: choices.noinline.iter().cloned().collect(),
-            noinline_over: choices.noinline_over,
-            is_minsize: choices.is_minsize,
-            omits_frame_pointers: choices.omits_frame_pointers,
-            features: choices.features.clone(),
-            removed_attributes: choices.removed_attributes.clone(),
-            strips_debug_information: choices.strips_debug_information,
-        };
+        let passes: Vec<_> = choices.passes.iter().map(|name| self.passes(name)).collect();
         Ok(self
-            .ask(bitcode, |reply| WorkerRequest::Optimize(lend(bitcode), Cow::Borrowed(&plan), reply))?
+            .ask(bitcode, |reply| {
+                WorkerRequest::Optimize(lend(bitcode), Cow::Borrowed(&passes), Cow::Borrowed(choices), reply)
+            })?
             .into_vec())
     }
 

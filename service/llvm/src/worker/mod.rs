@@ -104,7 +104,9 @@ impl Worker {
             Snapshot(reply) => reply.send_bytes(channel, self.module().map(Module::bitcode)),
             Graph(reply) => reply.send(channel, self.module().map(programl::graph)),
             GraphWithListing(reply) => reply.send(channel, self.verified().map(programl::graph_with_listing)),
-            Optimize(bitcode, plan, reply) => reply.send_bytes(channel, tuning::optimize(&bitcode, &plan)),
+            Optimize(bitcode, passes, choices, reply) => {
+                reply.send_bytes(channel, tuning::optimize(&bitcode, &passes, &choices))
+            }
             Split(bitcode, plan, reply) => reply.send(channel, split::for_objects(&bitcode, &plan)),
             Probe(bitcode, plan, known, reply) => {
                 reply.send(channel, split::for_estimates(&bitcode, &plan, &known))

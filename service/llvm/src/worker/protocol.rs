@@ -113,8 +113,8 @@ pub(crate) enum WorkerRequest<'a> {
     GraphWithListing(ReplyTo<(Graph, Listing)>),
 
     // These are for tuning a build. Each brings its own bitcode, and the worker holds nothing afterwards.
-    /// Optimises the front end's bitcode as a whole.
-    Optimize(Cow<'a, Bytes>, Cow<'a, ModulePlan>, ReplyTo<ByteBuf>),
+    /// Optimises the front end's bitcode as a whole, with the passes that the choices name.
+    Optimize(Cow<'a, Bytes>, Cow<'a, [Passes]>, Cow<'a, ModuleChoices>, ReplyTo<ByteBuf>),
     /// Runs passes on single functions, and gives a module for each set of the code generator's options.
     Split(Cow<'a, Bytes>, Cow<'a, FunctionPlan>, ReplyTo<Vec<Part>>),
     /// The same passes, for estimates: the parts hold only the functions whose fingerprints are not among these.
@@ -126,18 +126,27 @@ pub(crate) enum WorkerRequest<'a> {
 }
 
 /// What to do to a whole module. Here and below, a function's name stands for its numbered copies too.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct ModulePlan {
-    pub passes: Vec<Passes>,
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ModuleChoices {
+    /// The names of actions of `Optimize` without their dash, or pipelines as `opt` takes them.
+    pub passes: Vec<String>,
+    /// LLVM's options for those.
     pub options: Vec<String>,
+    /// Functions to inline at every call.
     pub inline: BTreeSet<String>,
+    /// Functions to inline nowhere.
     pub noinline: BTreeSet<String>,
+    /// The same for the others that the front end has made more instructions of than this.
     pub noinline_over: Option<usize>,
-    /// Whether functions are compiled as for `-Oz`, whatever the build's level.
+    /// Whether to optimise as for `-Oz`, and not `-Os`.
     pub is_minsize: bool,
+    /// Whether functions that are not pinned lose their frame pointers.
     pub omits_frame_pointers: bool,
+    /// Features of the target, such as `+save-restore`, for every function.
     pub features: Vec<String>,
+    /// Attributes to take from every function.
     pub removed_attributes: Vec<String>,
+    /// Whether to leave out debug information, which makes a trial quicker.
     pub strips_debug_information: bool,
 }
 

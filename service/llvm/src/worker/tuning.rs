@@ -9,7 +9,7 @@ use super::functions::{frame_pointer_candidates, names};
 use super::ir::{Function, Value};
 use super::module::{Buffer, Module, Targets};
 use super::pins::Pins;
-use super::protocol::{FunctionPlan, FunctionStep, ModulePlan};
+use super::protocol::{FunctionPlan, FunctionStep, ModuleChoices};
 use crate::actions::{Hazard, Passes, hazards, source_name};
 
 /// What the front end leaves to the optimiser, where no stock pipeline comes first to do it.
@@ -24,25 +24,25 @@ pub(super) fn defined(module: &Module) -> impl Iterator<Item = Function<'_>> {
     module.functions().filter(|function| function.has_body())
 }
 
-pub(super) fn optimize(bitcode: &[u8], plan: &ModulePlan) -> Result<Buffer> {
+pub(super) fn optimize(bitcode: &[u8], passes: &[Passes], choices: &ModuleChoices) -> Result<Buffer> {
     let (mut module, targets) = (Module::from_bitcode(bitcode)?, &mut Targets::default());
-    if plan.strips_debug_information {
+    if choices.strips_debug_information {
         module.strip_debug_information();
     }
     keep_what_assembly_names(&mut module)?;
-    let not_inlined = mark(&module, plan);
-    if !plan.passes.first().is_some_and(|first| first.pipeline.has_stock()) {
+    let not_inlined = mark(&module, choices);
+    if !passes.first().is_some_and(|first| first.pipeline.has_stock()) {
         module.run_passes(LOWERING, targets)?;
     }
-    for passes in &plan.passes {
-        run_pinned(&mut module, passes, &plan.options, targets)?;
+    for passes in passes {
+        run_pinned(&mut module, passes, &choices.options, targets)?;
     }
     module.run_passes(TIDYING, targets)?;
 
     // From here on `noinline` would count as a pin.
     take_back_noinline(&module, &not_inlined);
     for function in defined(&module) {
-        plan.removed_attributes.iter().for_each(|name| function.remove_attribute(name));
+        choices.removed_attributes.iter().for_each(|name| function.remove_attribute(name));
     }
     module.verify().map(|()| module.bitcode())
 }
@@ -79,14 +79,14 @@ fn keep_what_assembly_names(module: &mut Module) -> Result<()> {
     Ok(())
 }
 
-/// Gives functions the attributes that the plan asks for, as far as their pins allow. Returns those that it has
+/// Gives functions the attributes that the choices ask for, as far as their pins allow. Returns those that it has
 /// made `noinline`.
-fn mark(module: &Module, plan: &ModulePlan) -> FxHashSet<String> {
+fn mark(module: &Module, choices: &ModuleChoices) -> FxHashSet<String> {
     let (pins, mut not_inlined) = (Pins::of(module, true), Vec::new());
     let no_inlining: FxHashSet<_> =
         pins.against(Hazard::ForcedInlining).into_iter().map(Function::value).collect();
     let no_noinline = pins.against_noinline();
-    let frameless = match plan.omits_frame_pointers && !pins.may_walk_frames() {
+    let frameless = match choices.omits_frame_pointers && !pins.may_walk_frames() {
         true => FxHashSet::from_iter(frame_pointer_candidates(module, true)),
         false => FxHashSet::default(),
     };
@@ -97,7 +97,7 @@ fn mark(module: &Module, plan: &ModulePlan) -> FxHashSet<String> {
     let size = |function: Function<'_>| {
         function.instructions().filter(|each| !each.called_function().is_some_and(is_marker)).count()
     };
-    let is_large = |function| plan.noinline_over.is_some_and(|limit| size(function) > limit);
+    let is_large = |function| choices.noinline_over.is_some_and(|limit| size(function) > limit);
     let free: FxHashSet<_> = pins.with_free_frames().map(Function::value).collect();
     for function in defined(module).filter(|function| !free.contains(&function.value())) {
         // The machine outliner's mark is a string in some LLVMs.
@@ -105,10 +105,10 @@ fn mark(module: &Module, plan: &ModulePlan) -> FxHashSet<String> {
         function.set_string_attribute("nooutline", "");
     }
     for function in defined(module).filter(|function| !function.has_attribute("optnone")) {
-        add_features(function, &plan.features);
+        add_features(function, &choices.features);
         let name = name_in_source(function);
         function.add_attribute("optsize");
-        if plan.is_minsize {
+        if choices.is_minsize {
             function.add_attribute("minsize");
         }
         if frameless.contains(&*String::from_utf8_lossy(function.name())) {
@@ -116,9 +116,9 @@ fn mark(module: &Module, plan: &ModulePlan) -> FxHashSet<String> {
         }
         if function.has_attribute("noinline") || function.has_attribute("alwaysinline") {
             continue;
-        } else if plan.inline.contains(name) && !no_inlining.contains(&function.value()) {
+        } else if choices.inline.contains(name) && !no_inlining.contains(&function.value()) {
             function.add_attribute("alwaysinline");
-        } else if (plan.noinline.contains(name) || is_large(function))
+        } else if (choices.noinline.contains(name) || is_large(function))
             && !no_noinline.contains(&function.value())
         {
             function.add_attribute("noinline");
