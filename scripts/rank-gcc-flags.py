@@ -99,9 +99,9 @@ def rank(target: str, folder: Path, pool: ThreadPoolExecutor) -> None:
     start: list[str] = []
     best = stock.total()
     for value in sorted(found, key=lambda value: found[value].total()):
-        sizes = sizes_with([*start, value]) if found[value].total() < 0.9995 * stock.total() else None
-        if sizes and sizes.total() < 0.9995 * best:
-            start, best = [*start, value], sizes.total()
+        tried = sizes_with([*start, value]) if found[value].total() < 0.9995 * stock.total() else None
+        if tried and tried.total() < 0.9995 * best:
+            start, best = [*start, value], tried.total()
     print(f"start {target} {'&'.join(start)}  # saves {1 - best / stock.total():.2%}", flush=True)
 
 
