@@ -1,7 +1,10 @@
+import os
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
-from support import COMMAND
+from support import COMMAND, ROOT
 
 
 @pytest.fixture
@@ -28,6 +31,14 @@ def transport(request, serve):
     if request.param == "grpc":
         return {"address": serve("--option", f"action.crash={crash}").address}
     return {"options": {"action.crash": crash}}
+
+
+@pytest.fixture
+def firmware(tmp_path, monkeypatch):
+    """A copy of a small project for Cortex-M4, whose build can call `optgym cc`."""
+    monkeypatch.setenv("PATH", str(Path(COMMAND).parent), prepend=os.pathsep)
+    monkeypatch.delenv("MAKEFLAGS", raising=False)
+    return shutil.copytree(ROOT / "cli/tests/data/firmware", tmp_path / "firmware")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -71,10 +71,10 @@ def test_the_stubs_are_up_to_date(tmp_path):
     assert {file.name: file.SerializeToString() for file in files} == ours
 
 
-def test_the_manuals_code_runs(tmp_path):
+def test_the_manuals_code_runs(firmware):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.DOTALL)
     assert len(blocks) >= 3
-    python("-c", "\n".join(blocks), cwd=tmp_path)
+    python("-c", "\n".join(blocks), cwd=firmware)
 
 
 def test_the_script_for_compilergyms_users_runs(tmp_path):

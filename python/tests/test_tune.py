@@ -1,23 +1,13 @@
 """Tuning a build from Python. The command's own tests cover the kinds of build."""
 
-import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from support import COMMAND, ROOT
 
 import optgym
 
 BUILD = ["make", "-B", "CC=optgym cc arm-none-eabi-gcc"]
-
-
-@pytest.fixture
-def firmware(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", str(Path(COMMAND).parent), prepend=os.pathsep)
-    monkeypatch.delenv("MAKEFLAGS", raising=False)
-    return shutil.copytree(ROOT / "cli/tests/data/firmware", tmp_path / "firmware")
 
 
 def size(path):

@@ -96,6 +96,23 @@ fn wrapped_assigned_and_weak_symbols_bind_as_they_did() {
 }
 
 #[test]
+fn of_two_strong_definitions_the_first_is_still_the_one_that_is_called() {
+    for (project, choices) in both() {
+        project.write(
+            "first.s",
+            ".syntax unified\n.thumb\n.globl limit\n.thumb_func\nlimit: movs r0, #1\nbx lr\n",
+        );
+        project.write("second.c", "int limit(void) { return 0; }\n");
+        let rule =
+            "%.o: %.s\n\t$(CC) $(TARGET) -c $<\n\nLDFLAGS += -Wl,-z,muldefs\napp.elf: first.o second.o ";
+        project.edit("Makefile", "app.elf: ", rule);
+        project.edit("main.c", "    print(\"sum", "    int limit(void);\n    if (limit()) print(\"sum");
+        apply(&project, choices);
+        assert_has(&project.tune(&["--steps=1"])["left_alone"]["second.c"].to_string(), &["limit"]);
+    }
+}
+
+#[test]
 fn no_section_appears_that_the_script_does_not_place() {
     let project = Project::gcc("");
     project.edit("link.ld", "*(.data*)", "*(.data.*)");

@@ -61,6 +61,11 @@ pub(crate) fn value_of<'a>((flag, value): &'a Word, name: &str) -> Option<&'a st
     flag.strip_prefix(name).map(|joined| value.as_deref().unwrap_or(joined))
 }
 
+/// The file that `-o` names.
+pub(crate) fn output(flags: &[Word]) -> Option<&str> {
+    flags.iter().rev().find_map(|word| value_of(word, "-o"))
+}
+
 /// The optimisation level that counts.
 pub(crate) fn level(flags: &[Word]) -> Option<&str> {
     flags

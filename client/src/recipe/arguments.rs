@@ -7,9 +7,11 @@ use optgym_proto::{Digest, Result};
 
 use crate::benchmark::compiler::Compiler;
 use crate::benchmark::flags::{
-    DROPPED, FOLDER_FLAGS, FOR_LINK, Word, is_link_input, is_unportable, level, listed, value_of, whole,
+    DROPPED, FOLDER_FLAGS, FOR_LINK, Word, is_link_input, is_unportable, level, listed, output, value_of,
+    whole,
 };
 use crate::benchmark::{paths, words};
+use crate::linked::unit::{self, Source};
 
 // In these lists a `*` ends a prefix.
 
@@ -40,23 +42,20 @@ impl Arguments {
     }
 
     pub fn output(&self) -> Option<&str> {
-        self.0.iter().rev().find_map(|word| value_of(word, "-o"))
+        output(&self.0)
     }
 
     /// The C and C++ files among them.
     pub fn sources(&self) -> Vec<&str> {
-        let (mut sources, mut language) = (Vec::new(), None);
-        for word in &self.0 {
-            if let Some(name) = value_of(word, "-x") {
-                language = Some(name).filter(|&name| name != "none");
-            } else if !word.0.starts_with('-')
-                && language.map_or(paths::is_c_family(&word.0), |name| matches!(name, "c" | "c++"))
-                && !is_link_input(&word.0)
-            {
-                sources.push(word.0.as_str());
-            }
-        }
-        sources
+        let is_wanted = |Source { path, language, .. }: &Source| {
+            language.as_deref().map_or(paths::is_c_family(path), |name| matches!(name, "c" | "c++"))
+                && !is_link_input(path)
+        };
+        unit::sources(&self.0)
+            .into_iter()
+            .filter(is_wanted)
+            .map(|source| &*self.0[source.position].0)
+            .collect()
     }
 
     pub fn include_folders(&self) -> impl Iterator<Item = &str> {

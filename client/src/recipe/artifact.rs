@@ -102,7 +102,7 @@ impl Artifact {
         }
     }
 
-    pub fn choices(&self) -> Choices {
+    fn each_choice(&self) -> impl Iterator<Item = Choice> {
         let whole = [
             (Scope::Passes, &self.passes),
             (Scope::Compile, &self.compile),
@@ -113,11 +113,17 @@ impl Artifact {
         let units = self.units.iter().map(|(name, words)| (Scope::Unit(name.clone()), words));
         let functions = self.functions.iter().map(|(name, words)| (Scope::Function(name.clone()), words));
         let scopes = whole.into_iter().chain(units).chain(functions);
-        scopes
-            .flat_map(|(scope, words)| {
-                words.split_whitespace().map(move |word| Choice(scope.clone(), word.into()))
-            })
-            .collect()
+        scopes.flat_map(|(scope, words)| {
+            words.split_whitespace().map(move |word| Choice(scope.clone(), word.into()))
+        })
+    }
+
+    pub fn choices(&self) -> Choices {
+        self.each_choice().collect()
+    }
+
+    pub fn has_choices(&self) -> bool {
+        self.each_choice().next().is_some()
     }
 
     pub fn set_choices(&mut self, choices: &Choices) {
@@ -151,7 +157,7 @@ impl Artifact {
                 .iter()
                 .filter_map(|text| pattern(text).ok())
                 .any(|pattern| is_match(&pattern, &name))
-            && !self.choices().is_empty()
+            && self.has_choices()
     }
 }
 

@@ -172,7 +172,7 @@ impl Recipes<'_> {
                             &entry.folders,
                             &entry.exclude,
                             &entry.left_alone,
-                            entry.choices().is_empty()
+                            entry.has_choices()
                         )
                     ),
                 });

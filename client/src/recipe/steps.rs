@@ -15,7 +15,7 @@ use super::compiler::{Finished, Given};
 use super::lookup::{Found, Recipes};
 use super::watch::{Event, Recording, Watcher};
 use crate::benchmark::compiler::Compiler;
-use crate::benchmark::flags::{Word, level, value_of};
+use crate::benchmark::flags::{self, Word, level};
 use crate::benchmark::paths::resolved;
 use crate::files;
 use crate::linked::both;
@@ -147,7 +147,7 @@ impl<'a> Step<'a> {
         if wanted.is_empty() {
             return Ok(None);
         }
-        let named = self.words.iter().rev().find_map(|word| value_of(word, "-o"));
+        let named = flags::output(self.words);
         let unit = |(wanted, source): &(Wanted, Source)| {
             let object = named.map_or_else(
                 || Path::new(Path::new(&source.path).file_name().unwrap_or_default()).with_extension("o"),

@@ -105,7 +105,10 @@ impl Tune {
     /// Does work that leaves nothing worth keeping, and so ends at an interrupt.
     pub(super) fn until_interrupted<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let interrupt = self.interrupt.clone();
-        let interrupted = || Err(Error::new(ErrorKind::Timeout, "interrupted before there was a result"));
-        watch::unless(move || interrupt.load(Relaxed), work).unwrap_or_else(interrupted)
+        watch::unless(move || interrupt.load(Relaxed), work).ok_or_else(interrupted_early)?
     }
+}
+
+pub(super) fn interrupted_early() -> Error {
+    Error::new(ErrorKind::Timeout, "interrupted before there was a result")
 }

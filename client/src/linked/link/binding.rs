@@ -1,7 +1,8 @@
 //! Symbols that a link binds to something else than a unit's own definition.
 //!
 //! It does so only between objects. With LTO, GNU ld lets the compiler inline the definition that should have lost, so
-//! such a unit must stay an object of its own.
+//! such a unit must stay an object of its own. Only ELF objects are read: WebAssembly is linked by lld, which tells LTO
+//! what has lost.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -27,15 +28,24 @@ fn rebound(link: &Link) -> BTreeSet<&str> {
         .collect()
 }
 
+/// Those with two strong definitions, which `-z muldefs` allows.
+fn defined_twice(link: &Link) -> impl Iterator<Item = &str> {
+    let (all, mut seen) = (link.inputs.iter().flat_map(|input| &input.contents().1), BTreeSet::new());
+    all.filter(|each| each.binding == Binding::Strong)
+        .map(|each| &*each.name)
+        .filter(move |name| !seen.insert(*name))
+}
+
 /// The source of each unit that defines such a symbol, with the symbol.
 pub(super) fn overridden(link: &Link) -> BTreeMap<PathBuf, String> {
-    let definitions: Vec<_> = link.inputs.iter().map(|input| elf::contents(&input.object).1).collect();
+    let definitions: Vec<_> = link.inputs.iter().map(|input| &input.contents().1).collect();
     let names = |has_unit: bool, is_wanted: fn(&Definition) -> bool| -> BTreeSet<_> {
         let those =
             link.inputs.iter().zip(&definitions).filter(|(input, _)| input.unit.is_some() == has_unit);
-        those.flat_map(|(_, each)| each).filter(|each| is_wanted(each)).map(|each| &*each.name).collect()
+        those.flat_map(|(_, each)| *each).filter(|each| is_wanted(each)).map(|each| &*each.name).collect()
     };
-    let (rebound, strong_in_units) = (rebound(link), names(true, |each| each.binding == Binding::Strong));
+    let (mut rebound, strong_in_units) = (rebound(link), names(true, |each| each.binding == Binding::Strong));
+    rebound.extend(defined_twice(link));
     // The artifact shows the definitions of libraries too.
     let linked = elf::contents(&link.stock).1;
     let strong = linked.iter().filter(|each| each.binding == Binding::Strong).map(|each| &*each.name);

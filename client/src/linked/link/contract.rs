@@ -51,19 +51,19 @@ impl Contract {
             in_script.filter_map(|word| Some(word.trim_end_matches('*')[1..].split_once('.')?.1.to_owned()));
         placed.extend(in_script.filter(|name| present.contains(name)));
         for input in &link.inputs {
-            let (sections, definitions) = elf::contents(&input.object);
-            for each in definitions.into_iter().filter(|each| present.contains(&each.name)) {
+            let (sections, definitions) = input.contents();
+            for each in definitions.iter().filter(|each| present.contains(&each.name)) {
                 let is_global = each.binding != Binding::Local;
                 // A static function may be inlined wherever it is called.
                 if placed.contains(&each.name)
                     || !listed(USUAL_SECTIONS, &each.section) && (is_global || !each.is_function)
                 {
                     kept.extend(is_global.then(|| each.name.clone()));
-                    placed.insert(each.name);
+                    placed.insert(each.name.clone());
                 }
             }
-            let is_own = |name: &String| !listed(USUAL_SECTIONS, name) && !listed(TOOLCHAIN_SECTIONS, name);
-            named_sections.extend(sections.into_iter().filter(is_own));
+            let is_own = |name: &&String| !listed(USUAL_SECTIONS, name) && !listed(TOOLCHAIN_SECTIONS, name);
+            named_sections.extend(sections.iter().filter(is_own).cloned());
         }
         named_sections.retain(|name| stock.sections.iter().any(|section| section.name == *name));
 

@@ -16,6 +16,7 @@ use serde_bytes::ByteBuf;
 
 pub use self::contract::Contract;
 pub use self::reading::{Linking, output_of};
+use super::image::elf::{self, Definition};
 use super::unit::{Unit, tool};
 
 pub type Object = Arc<ByteBuf>;
@@ -31,6 +32,15 @@ pub struct Input {
     pub object: Object,
     /// There is none for an object that must stay as it is.
     pub unit: Option<Unit>,
+    #[serde(skip)]
+    contents: OnceLock<(Vec<String>, Vec<Definition>)>,
+}
+
+impl Input {
+    /// Its object's sections and definitions, as [`elf::contents`] gives them.
+    fn contents(&self) -> &(Vec<String>, Vec<Definition>) {
+        self.contents.get_or_init(|| elf::contents(&self.object))
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use optgym_service::process::Scratch;
 use serde_bytes::ByteBuf;
 
 use super::{Arg, Input, Link, Replacement, archives, script};
-use crate::benchmark::flags::{Word, listed, value_of, whole};
+use crate::benchmark::flags::{Word, listed, output, whole};
 use crate::benchmark::paths;
 use crate::linked::image::{WASM_MAGIC, is_elf};
 use crate::linked::unit::{self, BITCODE_MAGIC, Source, Unit, tool};
@@ -24,7 +24,7 @@ const DEPENDENCIES: &str = "-MD -MMD -MP -MF* -MT* -MQ* -MJ* -Wp,-M*";
 
 /// What a command that links writes.
 pub fn output_of(words: &[Word]) -> &str {
-    words.iter().rev().find_map(|word| value_of(word, "-o")).unwrap_or("a.out")
+    output(words).unwrap_or("a.out")
 }
 
 /// A command that links, and may compile too.
@@ -61,10 +61,9 @@ impl Linking<'_> {
                 let (compiled, unit) = crate::linked::both(|| self.compile(source), || unit_of(source));
                 let (object, said) = compiled?;
                 messages.extend(said);
-                let name =
-                    Path::new(&source.path).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+                let name = Path::new(&source.path).file_stem().unwrap_or_default().to_string_lossy();
                 link.args.push(Arg::Input(link.inputs.len()));
-                link.inputs.push(Input { name, path: None, object: Arc::new(object.into()), unit });
+                link.inputs.push(Input { unit, ..Input::new(&name, None, &object) });
             } else if let Some(pieces) = word.0.strip_prefix("-Wl,") {
                 pieces.split(',').for_each(|piece| link.add_linker_word(piece));
             } else if let ("-Xlinker", Some(piece)) = (&*word.0, &word.1) {
@@ -152,7 +151,7 @@ impl Input {
     pub(super) fn new(name: &str, path: Option<PathBuf>, file: &[u8]) -> Self {
         let (object, unit) = Unit::detach(file);
         let name = Path::new(name).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Self { name, path, object: Arc::new(object.to_vec().into()), unit }
+        Self { name, path, object: Arc::new(object.to_vec().into()), unit, contents: OnceLock::new() }
     }
 }
 

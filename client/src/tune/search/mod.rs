@@ -10,13 +10,14 @@ mod lab;
 mod parts;
 mod whole;
 
-use optgym_proto::{Error, ErrorKind, Result};
+use optgym_proto::Result;
 use rand::seq::IndexedRandom;
 
 use self::inlining::{Callers, Inlining};
 pub use self::lab::{Candidate, Lab, Settings};
 use self::parts::{Hints, Parts};
 use self::whole::Knobs;
+use super::settings::interrupted_early;
 use crate::linked::choices::{Choice, Choices, Scope};
 use crate::linked::menu::Menu;
 
@@ -125,7 +126,7 @@ impl<'a, 'l> Search<'a, 'l> {
             }
             let has_earlier = earlier.is_empty() || measured.iter().any(|start| start.choices == *earlier);
             if self.lab.is_interrupted() && !has_earlier {
-                return Err(Error::new(ErrorKind::Timeout, "interrupted before there was a result"));
+                return Err(interrupted_early());
             }
             tracing::debug!(bytes = ?measured.iter().map(|start| start.bytes).collect::<Vec<_>>(), "starts were tried");
             // A start that is larger than the stock build may still lead further, and so may one that merges units.
