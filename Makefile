@@ -10,7 +10,8 @@ PYTHON_SOURCE += $(filter-out $(TUNE_SCALE),$(wildcard benchmarks/tune/*.py))
 LLVM_TESTS := $(filter-out data support opencl spirv gcc loop_tool example outside_% runtime server,$(basename $(notdir $(wildcard cli/tests/*))))
 # Slow tests that show little more on a second LLVM.
 ONE_LLVM_ONLY := live_timing five_hundred on_every_builtin_program on_more_programs every_library_file \
-	without_caches search_finds_a_speed_up its_client under_a_new_gcc
+	without_caches search_finds_a_speed_up its_client under_a_new_gcc \
+	by_gcc_is_wrong gcc_for_arm meson_with a_cargo_build cache_in_either_order give_one_recipe_anywhere
 # Stock clang 22 leaves a setting of Debian 12's ROCm libraries undefined, so its figures are no reference.
 ONE_LLVM_ONLY += the_baseline_is_stock_clangs
 

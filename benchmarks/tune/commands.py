@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import resource
 import signal
 import subprocess
 from collections.abc import Iterator
@@ -58,8 +57,13 @@ def output(command: str, folder: Path = ROOT, seconds: float = 600) -> str:
         return finish(process, seconds)
 
 
+def busy_seconds() -> float:
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK")
+
+
 def cpu_seconds(command: str, folder: Path) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    """That of the whole machine, which must be idle. A child's own usage would miss the forks of LLVM's worker."""
+    before = busy_seconds()
     output(command, folder)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return busy_seconds() - before

@@ -105,7 +105,8 @@ def main() -> int:
     beyond = seconds - 2 * stock.seconds
 
     print(f"| {arguments.files} files, {variant}, --time {tuner.seconds}s --jobs {tuner.jobs} | |\n|---|---|")
-    print(f"| Stock build | {stock.seconds:.1f} s |\n| Tuned build | {tuned.seconds:.1f} s |")
+    for name, built in ("Stock", stock), ("Tuned", tuned):
+        print(f"| {name} build | {built.seconds:.1f} s, and {built.cpu_seconds:.1f} s of CPU time |")
     print(f"| `optgym tune` | {seconds:.1f} s |")
     print(f"| Beyond two stock builds | {beyond:.1f} s, {beyond / tuner.seconds:.0%} of the budget |")
     print(f"| Bytes | {stock.size:,} to {tuned.size:,}, a saving of {1 - tuned.size / stock.size:.1%} |")

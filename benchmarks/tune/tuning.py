@@ -21,6 +21,7 @@ from measure import Slowdown, loaded_bytes, slowdown
 from toolchains import Variant
 
 RECIPE = "optgym-recipe.toml"
+LEAST_CPU_SECONDS = 2
 
 
 def program(name: str) -> str:
@@ -107,14 +108,17 @@ class Built:
 
 
 def rebuild(project: Project, build: Build, environment: str = "") -> Built:
-    """Builds from nothing, measures and tests."""
-    output(build.configure, project.folder)
-    (project.folder / build.artifact).unlink(missing_ok=True)
-    with empty_cache() as cache:
-        start = time.monotonic()
-        cost = cpu_seconds(f"{cache}{environment} {build.build}", project.folder)
-        seconds = time.monotonic() - start
-    return Built(loaded_bytes(project.folder / build.artifact), project.passes(build), seconds, cost)
+    """Builds from nothing, measures and tests. A short build is repeated, since the kernel counts in ticks."""
+    builds, seconds, cost = 0, 0.0, 0.0
+    while cost < LEAST_CPU_SECONDS:
+        output(build.configure, project.folder)
+        (project.folder / build.artifact).unlink(missing_ok=True)
+        with empty_cache() as cache:
+            start = time.monotonic()
+            cost += cpu_seconds(f"{cache}{environment} {build.build}", project.folder)
+            builds, seconds = builds + 1, seconds + time.monotonic() - start
+    size = loaded_bytes(project.folder / build.artifact)
+    return Built(size, project.passes(build), seconds / builds, cost / builds)
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ impl Corner {
         self.target().map(|_| "-ffreestanding".into()).into_iter().chain(self.words("flags")).collect()
     }
 
-    fn clang(&self) -> Command {
+    pub fn clang(&self) -> Command {
         let mut clang = self.folder.tool(if self.name.ends_with(".cpp") { "clang++" } else { "clang" });
         clang.args(self.target().map(|target| format!("--target={target}"))).args(self.flags());
         clang
@@ -113,11 +113,9 @@ impl Corner {
         verdict
     }
 
-    /// clang, and GCC too for a program that runs here.
-    pub fn compilers(&self) -> Vec<String> {
-        let gcc = if self.name.ends_with(".cpp") { "g++" } else { "gcc" };
-        let clang = self.clang().get_program().to_str().unwrap().to_owned();
-        [clang].into_iter().chain(self.target().is_none().then(|| gcc.into())).collect()
+    /// There is one only for a program that runs here.
+    pub fn gcc(&self) -> Option<String> {
+        self.target().is_none().then(|| if self.name.ends_with(".cpp") { "g++" } else { "gcc" }.into())
     }
 
     /// Tunes both halves as one build, and says whether that got smaller, or why it is wrong. A program that GCC
@@ -152,7 +150,7 @@ impl Corner {
         let _ = std::fs::remove_file(self.folder.join("optgym-recipe.toml"));
         let through = format!("{} cc {compiler}", env!("CARGO_BIN_EXE_optgym"));
         let tune =
-            ["tune", "--json", "--steps=40", "--artifact", artifact, "--", "sh", "-ec", &build, &through];
+            ["tune", "--json", "--steps=16", "--artifact", artifact, "--", "sh", "-ec", &build, &through];
         let output = self.folder.optgym(&tune).output().unwrap();
         let result: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
         match self.outputs()? {

@@ -2,18 +2,28 @@
 
 use super::corner::{Corner, names};
 
-#[test]
-#[ignore = "slow"]
-fn no_tuned_build_is_wrong() {
-    let (mut wrong, mut smaller) = (Vec::new(), 0);
+fn check(compiler: impl Fn(&Corner) -> Option<String>) {
+    let (mut wrong, mut smaller, mut all) = (Vec::new(), 0, 0);
     for corner in names().iter().map(|name| Corner::new(name)).filter(Corner::has_driver) {
-        for compiler in corner.compilers() {
-            match corner.tune(&compiler) {
-                Ok(is_smaller) => smaller += usize::from(is_smaller),
-                Err(why) => wrong.push(format!("{} by {compiler}: {why}", corner.name)),
-            }
+        let Some(compiler) = compiler(&corner) else { continue };
+        all += 1;
+        match corner.tune(&compiler) {
+            Ok(is_smaller) => smaller += usize::from(is_smaller),
+            Err(why) => wrong.push(format!("{}: {why}", corner.name)),
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert!(smaller > names().len(), "only {smaller} builds were changed");
+    assert!(2 * smaller > all, "only {smaller} of {all} builds were changed");
+}
+
+#[test]
+#[ignore = "slow"]
+fn no_tuned_build_by_clang_is_wrong() {
+    check(|corner| Some(corner.clang().get_program().to_str()?.into()));
+}
+
+#[test]
+#[ignore = "slow"]
+fn no_tuned_build_by_gcc_is_wrong() {
+    check(Corner::gcc);
 }

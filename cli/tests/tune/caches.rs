@@ -61,6 +61,7 @@ fn ccache_in_either_order() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn sccache_in_either_order() {
     // It caches nothing for a command of several words.
     for (cached, hits) in

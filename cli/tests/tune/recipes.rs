@@ -9,6 +9,7 @@ fn stored() -> Project {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_seed_and_a_number_of_steps_give_one_recipe_anywhere() {
     for make in [Project::gcc, Project::clang] {
         let recipes = ["--jobs=1", "--jobs=3"].map(|jobs| {
@@ -51,6 +52,7 @@ fn a_recipe_in_format_2_keeps_opening_however_it_is_saved() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_recipe_outlives_edits_and_is_then_not_validated() {
     for project in [Project::gcc(""), Project::clang("")] {
         let result = project.tune(&["--steps=30", "--test", ON_ARM]);

@@ -58,6 +58,7 @@ fn clang_for_risc_v() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn clang_for_webassembly() {
     let build = "for name in frame filter; do {CC} $FLAGS -c $name.c; done; llvm-ar-19 rcs libframe.a frame.o filter.o; \
         {CC} $FLAGS main.c board.c -L. -lframe -Wl,--strip-all -nodefaultlibs -lc -o app.wasm";
@@ -107,17 +108,14 @@ fn cmake_and_ninja_with_cxx_that_throws() {
          static int first = [] { try { fail(); } catch (int) { if (count == 1) return 0; } exit(1); }();\n",
     );
     let configure = |folder: &str, launcher: &str| {
-        let compilers =
-            format!("CC='{launcher} {0}' CXX='{launcher} {1}'", clang(), clang().replace('-', "++-"))
-                .replace("' ", "'")
-                .replace("'CXX", "' CXX");
+        let compilers = format!("CC='{launcher}{}' CXX='{launcher}{}'", clang(), clang().replace('-', "++-"));
         project.sh(&format!("{compilers} cmake -G Ninja -B ../{folder} -DCMAKE_BUILD_TYPE=MinSizeRel"));
     };
     configure("build", "");
     let stock = project.build_stock();
     let other = project.bytes("../build/other");
     project.sh("rm -r ../build");
-    configure("build", "optgym cc");
+    configure("build", "optgym cc ");
     check_against(stock, &project, "cd ../build && ctest", &["--steps=6"]);
     assert!(project.bytes("../build/other") == other);
 }
@@ -138,6 +136,7 @@ fn meson_with_a_thin_archive() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_shared_library_keeps_its_exports_and_can_still_be_interposed() {
     for compiler in ["gcc".into(), clang()] {
         let build = format!(

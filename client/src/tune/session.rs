@@ -234,9 +234,11 @@ impl<'a> Session<'a> {
         let base = if best.choices.is_empty() { lab.best.clone() } else { best };
         let all: Vec<_> =
             menu.tradeoffs.iter().map(|tradeoff| base.choices.with(tradeoff.choices.clone())).collect();
-        let measured = menu.tradeoffs.iter().zip(
-            lab.measure_until(&all, lab.time_limit().map(|limit| limit.mul_f64(1.0 + ADVICE_SHARE / 2.0))),
-        );
+        // The real build's link, which is still to come, takes as long as a trial.
+        let end = lab
+            .time_limit()
+            .map(|limit| limit.mul_f64(1.0 + ADVICE_SHARE / 2.0).saturating_sub(lab.trial_time));
+        let measured = menu.tradeoffs.iter().zip(lab.measure_until(&all, end));
         let each = measured.filter_map(|(tradeoff, bytes)| {
             let saves = base
                 .bytes

@@ -116,10 +116,11 @@ impl<'a> Lab<'a> {
         has_time && self.fraction() < 1.0 && !self.is_interrupted()
     }
 
-    /// How many trials a round should have. Where they are quick, two for each core leave the cores less idle.
+    /// How many trials a round should have. Where they have been quick, two for each core leave the cores less idle.
     pub fn round(&self) -> usize {
         match self.search_time() {
-            Some(time) => self.settings.jobs * if self.trial_time * 200 < time { 2 } else { 1 },
+            Some(time) if self.steps > 0 && self.trial_time * 200 < time => 2 * self.settings.jobs,
+            Some(_) => self.settings.jobs,
             None => FIXED_ROUND,
         }
     }
