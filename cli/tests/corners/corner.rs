@@ -132,12 +132,12 @@ impl Corner {
         let (artifact, last) = match self.is_shared() {
             true => (
                 "unit.so",
-                format!("$CC {link} -shared unit.o -o unit.so; $CC {link} driver.o ./unit.so -lm -o program"),
+                format!("cc {link} -shared unit.o -o unit.so; cc {link} driver.o ./unit.so -lm -o program"),
             ),
-            false => ("program", format!("$CC {link} driver.o unit.o {libraries} -o program")),
+            false => ("program", format!("cc {link} driver.o unit.o {libraries} -o program")),
         };
         let build = format!(
-            "CC=\"$0 {flags} -w\"; $CC -DDRIVER -O1 -c '{source}' -o driver.o; $CC -Os -c '{source}' -o unit.o; {last}"
+            "cc() {{ $0 {flags} -w \"$@\"; }}; cc -DDRIVER -O1 -c '{source}' -o driver.o; cc -Os -c '{source}' -o unit.o; {last}"
         );
         let stock = Command::new("sh")
             .args(["-ec", &build, compiler])
@@ -153,10 +153,10 @@ impl Corner {
             ["tune", "--json", "--steps=16", "--artifact", artifact, "--", "sh", "-ec", &build, &through];
         let output = self.folder.optgym(&tune).output().unwrap();
         let result: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+        if !output.status.success() && !stderr(&output).contains("none of the artifact's code") {
+            return Err(stderr(&output));
+        }
         match self.outputs()? {
-            _ if !output.status.success() && !stderr(&output).contains("none of the artifact's code") => {
-                Err(stderr(&output))
-            }
             printed if printed == self.expected => Ok(result["best"] != result["stock"]),
             printed => Err(format!("it prints {printed:?}, not {:?}", self.expected)),
         }

@@ -113,6 +113,27 @@ fn of_two_strong_definitions_the_first_is_still_the_one_that_is_called() {
 }
 
 #[test]
+fn gcc_keeps_out_of_lto_what_reads_a_return_address_and_what_that_overrides() {
+    let project = Project::gcc("-O2");
+    project.write(
+        "caller.c",
+        "void *caller(void) { return __builtin_return_address(0); }\nint limit(void) { return 1; }\n",
+    );
+    project.write(
+        "ask.c",
+        "__attribute__((weak)) int limit(void) { return 0; }\nint ask(void) { return limit(); }\n",
+    );
+    project.edit("Makefile", "app.elf: ", "app.elf: ask.o caller.o ");
+    project.edit(
+        "main.c",
+        "    print(\"sum",
+        "    void *caller(void);\n    int ask(void);\n    if (caller() != caller() && ask()) print(\"sum",
+    );
+    apply(&project, GCC_LTO);
+    assert_has(&project.symbols(), &[" ask\n"]);
+}
+
+#[test]
 fn no_section_appears_that_the_script_does_not_place() {
     let project = Project::gcc("");
     project.edit("link.ld", "*(.data*)", "*(.data.*)");

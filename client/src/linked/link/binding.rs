@@ -36,6 +36,27 @@ fn defined_twice(link: &Link) -> impl Iterator<Item = &str> {
         .filter(move |name| !seen.insert(*name))
 }
 
+impl Link {
+    /// The positions of units that stay out of LTO, with those of the units whose weak definitions they override.
+    pub fn with_overridden(&self, mut apart: BTreeSet<usize>) -> BTreeSet<usize> {
+        let (definitions, mut pending) =
+            (|at: usize| &self.inputs[at].contents().1, Vec::from_iter(apart.clone()));
+        let mut weak = BTreeMap::<_, Vec<_>>::new();
+        for (at, _) in self.units() {
+            for each in definitions(at).iter().filter(|each| each.binding == Binding::Weak) {
+                weak.entry(&each.name).or_default().push(at);
+            }
+        }
+        while let Some(at) = pending.pop() {
+            let global = definitions(at).iter().filter(|each| each.binding != Binding::Local);
+            pending.extend(
+                global.filter_map(|each| weak.get(&each.name)).flatten().filter(|&&at| apart.insert(at)),
+            );
+        }
+        apart
+    }
+}
+
 /// The source of each unit that defines such a symbol, with the symbol.
 pub(super) fn overridden(link: &Link) -> BTreeMap<PathBuf, String> {
     let definitions: Vec<_> = link.inputs.iter().map(|input| &input.contents().1).collect();

@@ -178,6 +178,12 @@ pub(super) fn definitions(code: &[u8], is_cxx: bool) -> Vec<Definition> {
     found.into_iter().map(definition).collect()
 }
 
+/// Whether any of it reads a frame's address or a return address.
+pub(super) fn reads_frames(code: &[u8]) -> bool {
+    let code = String::from_utf8_lossy(code);
+    code.contains("__builtin_frame_address") || code.contains("__builtin_return_address")
+}
+
 /// The code with the attributes that `attributes_of` has for each definition.
 pub(super) fn with_attributes(
     code: &[u8],

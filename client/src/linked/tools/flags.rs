@@ -33,6 +33,7 @@ struct Source<'a> {
     /// As [`Scope::Unit`] has it.
     name: String,
     is_cxx: bool,
+    reads_frames: bool,
     definitions: Vec<Definition>,
     settings: OnceLock<Result<Settings>>,
 }
@@ -47,6 +48,8 @@ pub(super) struct Sources<'a> {
     context: Context<'a>,
     sources: Vec<Source<'a>>,
     is_flags_only: bool,
+    /// The positions of the units that are not to be given LTO.
+    apart: BTreeSet<usize>,
     /// The unit of each function.
     owners: OnceLock<Result<BTreeMap<String, Scope>>>,
     objects: Cache<Digest, Object>,
@@ -65,16 +68,22 @@ impl<'a> Sources<'a> {
     pub fn new(context: Context<'a>, is_flags_only: bool) -> Result<Self> {
         let source = |&(position, unit): &(usize, &'a Unit)| {
             let is_cxx = matches!(&unit.form, Form::Preprocessed(language) if language.starts_with("c++"));
-            let definitions = c_source::definitions(&unit.code()?, is_cxx);
+            let code = unit.code()?;
+            let (definitions, reads_frames) =
+                (c_source::definitions(&code, is_cxx), c_source::reads_frames(&code));
             let name = relative(context.folder, &unit.source).to_string_lossy().into_owned();
-            Ok(Source { position, unit, name, is_cxx, definitions, settings: OnceLock::new() })
+            Ok(Source { position, unit, name, is_cxx, reads_frames, definitions, settings: OnceLock::new() })
         };
         let sources = in_parallel(optgym_runtime::cores(), &context.link.units().collect::<Vec<_>>(), source);
-        let sources = sources.into_iter().collect::<Result<_>>()?;
+        let sources: Vec<_> = sources.into_iter().collect::<Result<_>>()?;
+        // Code that reads a frame or a return address counts on calls between units staying calls.
+        let apart = sources.iter().filter(|source| source.reads_frames || !is_open(&source.unit.flags, LTO));
+        let apart = context.link.with_overridden(apart.map(|source| source.position).collect());
         Ok(Self {
             context,
             sources,
             is_flags_only,
+            apart,
             owners: OnceLock::new(),
             objects: Cache::new(CACHE_BYTES),
         })
@@ -118,7 +127,11 @@ impl<'a> Sources<'a> {
     }
 
     fn tuned(&self, source: &Source<'_>, choices: &Choices) -> Result<Object> {
-        let is_open = |flag: &&String| self.is_flags_only || is_open(&source.unit.flags, flag);
+        let is_open = |flag: &&String| match flag.as_str() {
+            _ if self.is_flags_only => true,
+            LTO => !self.apart.contains(&source.position),
+            _ => is_open(&source.unit.flags, flag),
+        };
         let own = choices.get(&Scope::Unit(source.name.clone()));
         let flags: Vec<_> = choices.get(&Scope::Compile).iter().chain(own).filter(is_open).cloned().collect();
         let has_own =
@@ -188,8 +201,7 @@ impl<'a> Sources<'a> {
     /// Pasted flags reach every unit, and LTO would take those that a script names from their places.
     fn may_add_lto(&self) -> bool {
         let link = self.context.link;
-        let is_fit =
-            link.left_alone.is_empty() && self.sources.iter().all(|source| is_open(&source.unit.flags, LTO));
+        let is_fit = link.left_alone.is_empty() && self.apart.is_empty();
         (is_fit || !self.is_flags_only) && (self.largest().family == Family::Gcc || !link.has("-shared"))
     }
 
