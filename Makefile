@@ -67,11 +67,11 @@ bench-all: bench
 
 TUNE_PYTHON := LLVM=$(LLVM) OPTGYM_LLVM=$(LLVM) python3
 
-# `optgym tune` on ten real projects, on small firmware, after edits, and on 500 files: over two CPU hours.
+# `optgym tune` on ten real projects, on small firmware, after edits, and on 500 files: about an hour on two cores.
 bench-tune:
 	@LLVM=$(LLVM) scripts/setup bench-tune
 	cargo build --release --locked --package optgym-cli
 	$(TUNE_PYTHON) benchmarks/tune/run.py $(TARGET)/release/optgym
-	$(TUNE_PYTHON) benchmarks/tune/run.py $(TARGET)/release/optgym --small
+	$(TUNE_PYTHON) benchmarks/tune/run.py $(TARGET)/release/optgym --small --cpu-minutes 1
 	$(TUNE_PYTHON) benchmarks/tune/edits.py $(TARGET)/release/optgym
 	$(TUNE_PYTHON) benchmarks/tune/scale.py $(TARGET)/release/optgym
