@@ -63,7 +63,7 @@ def busy_seconds() -> float:
 
 
 def cpu_seconds(command: str, folder: Path) -> float:
-    """That of the whole machine, which must be idle. A child's own usage would miss the forks of LLVM's worker."""
+    """That of the whole machine, which must be idle: a child's usage misses the forks of LLVM's worker."""
     before = busy_seconds()
     output(command, folder)
     return busy_seconds() - before

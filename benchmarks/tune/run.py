@@ -6,7 +6,7 @@
 Each project is laid out anew in target/tune. No figure is optgym's own: after the search the project is built
 again from nothing, measured with `size`, and tested. It counts as validated if that test passes, optgym says
 that it validated the result, and optgym's two sizes are those measured here. The cost of the build is its CPU
-time with the recipe and an empty cache, over that of the compilers alone, on a machine that is otherwise idle.
+time with the recipe and an empty cache, over that of the compilers alone, on an otherwise idle machine.
 
 The exit status is 1 if a project fails, is not validated, or grows.
 """

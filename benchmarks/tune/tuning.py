@@ -108,7 +108,7 @@ class Built:
 
 
 def rebuild(project: Project, build: Build, environment: str = "") -> Built:
-    """Builds from nothing, measures and tests. A short build is repeated, since the kernel counts in ticks."""
+    """Builds from nothing, measures and tests. A short build is repeated, as the kernel counts in ticks."""
     builds, seconds, cost = 0, 0.0, 0.0
     while cost < LEAST_CPU_SECONDS:
         output(build.configure, project.folder)
