@@ -63,7 +63,10 @@ impl Project {
     fn clang_for(target: &str, extra: &str) -> Self {
         let build =
             format!("make -sB CC='{{CC}}' AR=llvm-ar-{} TARGET='{target}' EXTRA='-Oz {extra}'", llvm_major());
-        Self::new(&clang(), &build, "app.elf")
+        let project = Self::new(&clang(), &build, "app.elf");
+        // For bare metal, clang 19 takes lld unasked, and clang 22 takes the host's linker.
+        project.edit("Makefile", "LDFLAGS = ", "LDFLAGS = -fuse-ld=lld ");
+        project
     }
 
     fn path(&self, name: &str) -> std::path::PathBuf {

@@ -64,7 +64,8 @@ fn clang_for_webassembly() {
         {CC} $FLAGS main.c board.c -L. -lframe -Wl,--strip-all -nodefaultlibs -lc -o app.wasm";
     for flags in ["", "-flto"] {
         let build = format!(
-            "FLAGS='--target=wasm32-wasi -Oz {flags}'; {}",
+            // Debian's C library is under this name of the target, which clang 22 deprecates.
+            "FLAGS='--target=wasm32-wasi -Wno-deprecated -Oz {flags}'; {}",
             build.replace("19", &llvm_major().to_string())
         );
         let project = Project::new(&clang(), &build, "app.wasm");
