@@ -67,11 +67,14 @@ fn sccache_in_either_order() {
     for (cached, hits) in
         [("sccache optgym-cc", true), ("optgym cc sccache CLANG", true), ("sccache optgym cc CLANG", false)]
     {
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        // Each build has a server of its own, which would otherwise outlive the test.
+        // Each build has a server of its own, which would otherwise outlive the test. On a busy machine
+        // `--start-server` can time out, so the server is started directly.
         let around = |build: &str| {
+            let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
             format!(
-                "export SCCACHE_SERVER_PORT={port} SCCACHE_DIR=\"$PWD/../sccache\"; sccache --start-server >/dev/null 2>&1; \
+                "export SCCACHE_SERVER_PORT={port} SCCACHE_DIR=\"$PWD/../sccache\"; \
+                 SCCACHE_START_SERVER=1 SCCACHE_NO_DAEMON=1 sccache >/dev/null & \
+                 until ss -Hltn 'sport = {port}' | grep -q .; do kill -0 $!; sleep 0.05; done; \
                  trap 'sccache --stop-server >>../counts' EXIT; ({build})"
             )
         };
