@@ -15,7 +15,7 @@ ONE_LLVM_ONLY := live_timing five_hundred on_every_builtin_program on_more_progr
 # Stock clang 22 leaves a setting of Debian 12's ROCm libraries undefined, so its figures are no reference.
 ONE_LLVM_ONLY += the_baseline_is_stock_clangs
 
-.PHONY: run test test-long lint bench bench-all bench-tune
+.PHONY: run test test-long lint bench bench-all bench-search bench-tune
 
 # Installs what is missing, builds, and searches a JSON parser for a pass order that beats -Oz.
 run:
@@ -64,6 +64,24 @@ bench:
 bench-all: bench
 	OPTGYM_LLVM=$(LLVM) cargo bench --workspace --locked --bench '*'
 	$(BENCH_PYTHON) benchmarks/speed/python_step.py $(TARGET)/release/examples/rust_step
+
+RELEASED := $(TARGET)/released/target/release/optgym
+
+$(RELEASED):
+	mkdir -p $(TARGET)/released
+	git archive 1087373 | tar -x -C $(TARGET)/released
+	cd $(TARGET)/released && cargo build --release --locked --package optgym-cli --target-dir target
+
+# The search beside the last release's: about an hour on two cores. It needs the repository's history.
+bench-search:
+	@LLVM=$(LLVM) TOOLS=$(TOOLS) scripts/setup test
+	$(MAKE) $(RELEASED)
+	cargo build --release --workspace --locked --lib --bins
+	scripts/stage-python $(TARGET)/release
+	rm -rf $(TARGET)/searches/results
+	$(BENCH_PYTHON) scripts/compare-searches.py $(RELEASED) $(TARGET)/release/optgym $(TARGET)/searches
+	$(BENCH_PYTHON) benchmarks/speed/tree_search.py $(RELEASED) $(TARGET)/release/optgym \
+		loops-v0/saxpy builtin-v0/json libs-v0/zlib/deflate
 
 TUNE_PYTHON := LLVM=$(LLVM) OPTGYM_LLVM=$(LLVM) python3
 

@@ -14,43 +14,20 @@ import tempfile
 from pathlib import Path
 from statistics import mean
 
-from corpus import FORMS, HELD_OUT_LIBRARIES, Corpus, saving
+from corpus import HELD_OUT, HELD_OUT_LIBRARIES, NO_UNWIND_TABLES, Corpus, as_sources, print_row, saving
 
 STRATEGIES = ["auto", "genetic", "hill-climbing", "suffix", "greedy", "random"]
 SIZES = range(300, 4000)
-# A build that cares for size has no unwind tables.
-NO_UNWIND_TABLES = "--flags=-fno-asynchronous-unwind-tables -fno-unwind-tables"
-# These crates hold meshoptimizer (C++) and Cephes (numerical C).
-CRATES = {"meshopt": "0.7.0", "special-fun": "0.3.1"}
-
-
-def fetch_crates(folder: Path) -> dict[str, Path]:
-    (folder / "src").mkdir(parents=True, exist_ok=True)
-    (folder / "src/lib.rs").touch()
-    wanted = "".join(f'{name} = "={version}"\n' for name, version in CRATES.items())
-    manifest = f'[package]\nname = "corpus"\nedition = "2021"\n[workspace]\n[dependencies]\n{wanted}'
-    (folder / "Cargo.toml").write_text(manifest)
-    listing = subprocess.check_output(["cargo", "metadata", "--format-version=1"], cwd=folder)
-    return {
-        package["name"]: Path(package["manifest_path"]).parent for package in json.loads(listing)["packages"]
-    }
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def compare_strategies(corpus: Corpus, time: str, count: int) -> None:
-    crates, files = fetch_crates(corpus.folder / "crates"), corpus.library_files(HELD_OUT_LIBRARIES)
-    cxx = map(str, crates["meshopt"].glob("vendor/src/*.cpp"))
-    numerical = map(str, crates["special-fun"].glob("cephes-double/*.c"))
-    # Cephes needs few headers, so it can stand for modules that do not link here.
-    foreign = [*FORMS["plain"], "--target=aarch64-apple-macosx", "--flags=-std=gnu89"]
+    files = corpus.library_files(HELD_OUT_LIBRARIES)
+    cxx, numerical = (corpus.vendored(HELD_OUT[kind][0]) for kind in ("cxx", "numerical"))
     suites = {
-        "C": corpus.modules("c", files, count, SIZES, [FORMS["plain"]]),
-        "C, `minsize`": corpus.modules("c-minsize", files, count, SIZES, [FORMS["minsize"]]),
-        "C++": corpus.modules("cxx", cxx, count, SIZES, [FORMS["plain"]]),
-        "Numerical": corpus.modules("numerical", numerical, count, SIZES, [foreign]),
+        "C": corpus.modules("c", as_sources(files), count, SIZES, ["plain"]),
+        "C, `minsize`": corpus.modules("c-minsize", as_sources(files), count, SIZES, ["minsize"]),
+        "C++": corpus.modules("cxx", cxx, count, SIZES, ["plain"]),
+        "Numerical": corpus.modules("numerical", numerical, count, SIZES, ["plain"]),
     }
     print_row("Strategy", *suites, "Mean")
     print_row(*["---"] * (len(suites) + 2))

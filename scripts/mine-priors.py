@@ -2,8 +2,8 @@
 
     python3 scripts/mine-priors.py PATH/TO/optgym FOLDER [instructions] [bytes]
 
-It searches files of the training libraries, `builtin-v0` and Csmith programs, and gives the results to
-`optgym mine`. The searches use the prior that is built in, so each round builds on the last.
+It searches files of the training libraries, and gives the results to `optgym mine`. The searches use the
+priors that are built in, so each round builds on the last. A round takes about 40 minutes of one core.
 """
 
 from __future__ import annotations
@@ -11,44 +11,44 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from corpus import FORMS, TRAINING_LIBRARIES, Corpus
+from corpus import MIXED, SMALL, TRAINING, TRAINING_LIBRARIES, Corpus, as_sources
 
 PRIORS = Path(__file__).resolve().parent.parent / "service/llvm/src/llvm_v0/priors"
 
-# For each prior: its objective, the forms of its modules, how many it takes of each source, and for how long.
-PLANS = {
-    "instructions": ("IrInstructionCount", ["plain", "optimised", "plain", "noinline", "minsize"], 40, "5s"),
-    "bytes": ("ObjectTextSizeBytes", ["minsize"], 16, "20s"),
-}
+
+def mine(corpus: Corpus, prior: str, modules: list[Path], *args: str) -> None:
+    corpus.search(prior, modules, *args)
+    results = sorted((corpus.folder / "results" / prior).glob("*.json"))
+    print(corpus.call("mine", *results, "--output", PRIORS / f"{prior}.json"), end="")
+
+
+def instructions(corpus: Corpus) -> None:
+    modules = [module for kind in corpus.sample("training", 40, SMALL, MIXED).values() for module in kind]
+    optimised = [module for module in modules if module.stem.endswith("-optimised")]
+    mine(corpus, "instructions-optimised", optimised, "--time=5s")
+    mine(corpus, "instructions", [module for module in modules if module not in optimised], "--time=5s")
+
+
+def for_bytes(corpus: Corpus) -> None:
+    sizes, files = range(800, 6000), as_sources(corpus.library_files(TRAINING_LIBRARIES))
+    modules = corpus.modules("bytes-c", files, 30, sizes, ["minsize", "firmware", "minsize"])
+    for library in TRAINING["cxx"][:2]:
+        modules += corpus.modules(f"bytes-{library.crate}", corpus.vendored(library), 3, sizes, ["minsize"])
+    for library in TRAINING["numerical"][1:]:
+        forms = ["minsize", "firmware"]
+        modules += corpus.modules(f"bytes-{library.crate}", corpus.vendored(library), 2, sizes, forms)
+    mine(corpus, "bytes", modules, "--objective=ObjectTextSizeBytes", "--time=8s")
 
 
 def main() -> None:
+    plans = {"instructions": instructions, "bytes": for_bytes}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("optgym", type=Path)
     parser.add_argument("folder", type=Path, help="for the modules and results; a rerun resumes")
-    parser.add_argument("priors", nargs="*", default=list(PLANS))
+    parser.add_argument("priors", nargs="*", default=list(plans))
     args = parser.parse_args()
-    corpus = Corpus(args.optgym.resolve(), args.folder.resolve())
-
     for prior in args.priors:
-        objective, forms, count, time = PLANS[prior]
-        builtin = corpus.names("builtin-v0")
-        cxx = ["builtin-v0/inventory", "builtin-v0/raytrace"]
-        sources = [
-            ("libs", corpus.library_files(TRAINING_LIBRARIES), count, range(300, 4000)),
-            ("builtin", [name for name in builtin if name not in cxx], count // 4, range(4000)),
-            ("cxx", cxx, len(cxx), range(100_000)),
-            ("csmith", [f"csmith-v0/{seed}" for seed in range(100)], count // 16, range(300, 2500)),
-        ]
-        in_turn = [FORMS[form] for form in forms]
-        modules = [
-            module
-            for source, names, wanted, sizes in sources
-            for module in corpus.modules(f"{prior}-{source}", names, wanted, sizes, in_turn)
-        ]
-        corpus.search(prior, modules, f"--objective={objective}", f"--time={time}")
-        results = sorted((corpus.folder / "results" / prior).glob("*.json"))
-        print(corpus.call("mine", *results, "--output", PRIORS / f"{prior}.json"), end="")
+        plans[prior](Corpus(args.optgym.resolve(), args.folder.resolve()))
 
 
 if __name__ == "__main__":

@@ -142,13 +142,17 @@ fn a_prior_in_format_1_keeps_opening() {
 
 #[test]
 fn the_hints_name_only_actions_that_exist() {
-    let mut env = started(llvm(), tiny());
-    for objective in ["IrInstructionCount", "ObjectTextSizeBytes"] {
+    let (count, bytes) = ("IrInstructionCount", "ObjectTextSizeBytes");
+    let mut starts = Vec::new();
+    for (module, objective) in [("stencil-raw", count), ("stencil-opt", count), ("stencil-raw", bytes)] {
+        let mut env = started(llvm(), data(&format!("features/{module}.ll")));
         let reply = env.send_parameter(optgym::proto::Hints::PARAMETER, objective).unwrap();
         let hints: optgym::proto::Hints = serde_json::from_str(&reply).unwrap();
         assert!(hints.prior.starts.len() >= 5 && hints.prior.sequences.len() >= 10);
-        let lists =
-            [hints.prior.starts, hints.prior.sequences, vec![hints.common, hints.separately]].concat();
+        assert!(hints.prior.endings.len() >= 10 && !starts.contains(&hints.prior.starts));
+        starts.push(hints.prior.starts.clone());
+        let others = vec![hints.common, hints.separately, hints.anywhere];
+        let lists = [hints.prior.starts, hints.prior.sequences, hints.prior.endings, others].concat();
         let table = include_str!("../../service/llvm/src/actions/passes.tsv");
         for name in lists.concat() {
             assert!(

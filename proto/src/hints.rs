@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Error, ErrorKind, ObservationSpace, Range, Result, Space, Value};
+
 /// Advice on searching for one objective. All of it is optional. Actions are given by name, and a search passes
 /// over any that its action space lacks.
 ///
@@ -24,10 +26,14 @@ pub struct Hints {
     pub prelude: Vec<String>,
     /// The actions that most often help.
     pub common: Vec<String>,
+    /// Actions that take as long as many others, and so are tried less often.
+    pub slow: Vec<String>,
     /// An observation that gives the cost of each part of the program, as a JSON object.
     pub parts: Option<String>,
     /// The actions that can be [limited](crate::Value::scoped) to some parts, and then leave the rest alone.
     pub local: Vec<String>,
+    /// How to try those on each part by itself.
+    pub split: Option<Split>,
     /// Those of `local` that help many parts and hurt many, and so are worth a trial each.
     pub separately: Vec<String>,
     /// Actions that gain much at some points of an episode and nothing at others.
@@ -60,8 +66,70 @@ pub struct Targeted {
     pub action: String,
     /// An observation that gives the parts to aim at, and how much each is likely to cost, as a JSON object.
     pub observation: String,
+    /// An observation that gives, for each of those parts, the others that its effect shows in, as a JSON object of
+    /// lists. With it, one measurement judges the action on many parts.
+    pub reach: Option<String>,
     /// The actions that bring out its gain.
     pub then: Vec<String>,
+}
+
+/// How a program comes apart into small benchmarks of the same environment. An action on one of those should do what it
+/// does to the whole when it is limited to that part. A search checks that on the whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Split {
+    /// An observation that gives the state's [`Part`]s.
+    pub observation: String,
+    /// The extension of the files that they are.
+    pub extension: String,
+    /// The observation to make small in each. It should fall by about as much as the objective then does.
+    pub cost: String,
+    /// An observation that lists, as strings, what a part needs from outside. No gain may add to it.
+    pub needs: Option<String>,
+}
+
+/// A part of a program, as a benchmark of its own.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Part {
+    /// The name by which an action is limited to it.
+    pub name: String,
+    /// In the units of [`Hints::size`].
+    pub size: i64,
+    /// The benchmark's file.
+    pub contents: Vec<u8>,
+}
+
+impl Part {
+    /// A part with these fields.
+    pub fn new(name: String, size: i64, contents: Vec<u8>) -> Self {
+        Self { name, size, contents }
+    }
+
+    /// The space of an observation whose value is a [`list`](Self::list).
+    pub fn observation_space(name: &str) -> ObservationSpace {
+        let item = Box::new(Space::List(vec![Space::TEXT, Space::COUNT, Space::BYTES]));
+        ObservationSpace::new(name, Space::SpaceSequence { length: Range::at_least(0), item }, Self::list([]))
+    }
+
+    /// A list that has the name, the size and the contents of each.
+    pub fn list(parts: impl IntoIterator<Item = Self>) -> Value {
+        let fields = |part: Self| Value::List(vec![part.name.into(), part.size.into(), part.contents.into()]);
+        Value::List(parts.into_iter().map(fields).collect())
+    }
+
+    /// Reads a [`list`](Self::list).
+    pub fn from_list(list: Value) -> Result<Vec<Self>> {
+        let wrong = || Error::new(ErrorKind::Protocol, "expected a name, a size and a file for each part");
+        let read = |part| {
+            let Value::List(fields) = part else { return Err(wrong()) };
+            let [name, size, contents] = <[Value; 3]>::try_from(fields).map_err(|_| wrong())?;
+            Ok(Self::new(name.try_into()?, size.try_into()?, contents.try_into()?))
+        };
+        let Value::List(parts) = list else { return Err(wrong()) };
+        parts.into_iter().map(read).collect()
+    }
 }
 
 /// Lists of actions that have done well, by name.
@@ -73,4 +141,6 @@ pub struct Prior {
     pub starts: Vec<Vec<String>>,
     /// Lists in which every action mattered. They show which actions help, and after which others.
     pub sequences: Vec<Vec<String>>,
+    /// Lists to try at the end, in order, keeping each only if it helps. Those that can be are tried on each part.
+    pub endings: Vec<Vec<String>>,
 }

@@ -24,10 +24,16 @@ LENGTH = 45
 EPISODES = {"small": 120, "medium": 22, "large": 11}
 SAMPLES = {"small": 22, "medium": 12, "large": 10}
 SEARCH_SECONDS = 60
+# What trained policies mostly pick.
+USEFUL = """-mem2reg -sroa -instcombine -simplifycfg -early-cse -early-cse-memssa -gvn -newgvn -adce -dse
+    -sccp -ipsccp -jump-threading -correlated-propagation -reassociate -licm -gvn-hoist -globalopt -memcpyopt
+    -instsimplify"""
 
 STEP = Row("Random step")
 BARE = Row("The same, as a multiple of a bare loop", is_charted=False, is_overhead=True)
 ATTRIBUTOR = Row("Random step, with `-attributor`", is_charted=False)
+USEFUL_STEP = Row("Useful step")
+USEFUL_BARE = Row("The same in a bare loop", is_charted=False)
 SEEN = Row("An episode that was seen before")
 FIRST_RESET = Row("Make and first reset")
 FIRST_REWARD = Row("The same, and the first reward", is_charted=False)
@@ -42,6 +48,8 @@ ROWS = [
     STEP,
     BARE,
     ATTRIBUTOR,
+    USEFUL_STEP,
+    USEFUL_BARE,
     SEEN,
     FIRST_RESET,
     FIRST_REWARD,
@@ -142,6 +150,25 @@ def with_attributor(sides: Sides, size: str) -> None:
         ATTRIBUTOR.seconds[size] = per_step([times[1] for times in played if times], 0)
 
 
+def like_a_policy(sides: Sides, size: str) -> None:
+    module, rng = sides.module(size), random.Random(3)
+    with sides.ours() as probe, sides.bare() as bare, sides.theirs() as theirs, sides.ours() as ours:
+        probe("start", sides.module("small"))
+        bare("load", *probe("llvm"))
+        for side in (theirs, ours):
+            side("start", module)
+        useful, steps = [ours("names").index(name) for name in USEFUL.split()], []
+        # No two episodes begin alike.
+        for turn, first in enumerate(rng.sample(useful, min(EPISODES[size], len(useful)))):
+            actions = [first, *rng.sample([each for each in useful if each != first], len(useful) - 1)]
+            if times := play(turn, [theirs, ours], actions):
+                steps.append([*times[1], bare("steps", module, actions)])
+    their_time, our_time, bare_time = (
+        statistics.mean(each) / len(useful) for each in zip(*steps, strict=True)
+    )
+    USEFUL_STEP.seconds[size], USEFUL_BARE.seconds[size] = (their_time, our_time), (their_time, bare_time)
+
+
 def forking(sides: Sides, size: str) -> None:
     with sides.theirs() as theirs, sides.ours() as ours:
         pair, times = [theirs, ours], []
@@ -188,7 +215,10 @@ def searching(sides: Sides, size: str) -> None:
         SEARCH.seconds[size] = (SEARCH_SECONDS, ours("search", sides.module(size), saving))
 
 
-PARTS = {part.__name__: part for part in (starting, stepping, with_attributor, forking, observing, searching)}
+PARTS = {
+    part.__name__: part
+    for part in (starting, stepping, with_attributor, like_a_policy, forking, observing, searching)
+}
 
 
 def main() -> None:

@@ -26,9 +26,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let prior = mine(&results, |done| bar.set_position(done as u64))?;
     bar.finish_and_clear();
     save_prior(&prior, &args.output)?;
-    let (starts, sequences) = (prior.starts.len(), prior.sequences.len());
+    let (starts, sequences, endings) = (prior.starts.len(), prior.sequences.len(), prior.endings.len());
     print(format!(
-        "{}: {starts} starts and {sequences} sequences",
+        "{}: {starts} starts, {sequences} sequences and {endings} endings",
         one_line(&args.output.to_string_lossy())
     ))?;
     Ok(ExitCode::SUCCESS)

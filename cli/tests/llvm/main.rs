@@ -3,9 +3,11 @@
 mod client;
 mod faults;
 mod features;
+mod forks;
 mod guards;
 mod idle;
 mod inputs;
+mod parts;
 mod pieces;
 mod reproducibility;
 mod rewards;

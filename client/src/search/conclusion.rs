@@ -1,14 +1,15 @@
 //! A search from its baseline to its result. However it ends, the result is the last best that was checked.
 
-use optgym_proto::{Error, ErrorKind, Result, Value, Verdict};
+use optgym_proto::{ErrorKind, Result, Value, Verdict};
 use optgym_service::catch_panic;
 
 use super::judge::{Checked, Judge};
 use super::monitor::Sender;
 use super::record::{FORMAT_VERSION, SearchResult, Stock};
-use super::trial::clock::WINDING_UP;
+use super::trial::clock::{WINDING_UP, interrupted_early};
 use super::trial::episode::unscoped;
 use super::trial::noise::{self, Confirmed};
+use super::trial::task::warm_up;
 use super::{Search, StopReason, driver, trimming};
 
 const MAX_CURVE_POINTS: usize = 64;
@@ -19,11 +20,6 @@ struct Ending {
     stopped: Option<StopReason>,
     contributions: Vec<f64>,
     confirmed: Option<Confirmed>,
-}
-
-/// The error of a search that was interrupted before it had anything to report.
-pub(crate) fn interrupted_early() -> Error {
-    Error::new(ErrorKind::Timeout, "interrupted before the baseline was known, so there is no result")
 }
 
 /// Keeps the first and last points, and others at even intervals.
@@ -39,7 +35,16 @@ fn search_and_check(
     ending: &mut Ending,
 ) -> Result<()> {
     let task = judge.task.clone();
-    judge.take_baseline()?;
+    let jobs = search.jobs.unwrap_or_else(super::cores);
+    let spare = (jobs > 1 && task.first_start.is_some()).then(|| judge.fork()).transpose()?;
+    std::thread::scope(|scope| {
+        if let Some((env, start)) = spare.zip(task.first_start.as_ref()) {
+            let (task, clock) = (&task, judge.clock.clone());
+            let actions = [start.clone(), task.resolve(&task.hints.separately)].concat();
+            scope.spawn(move || warm_up(env, &task.benchmark, &actions, task.hints.parts.as_ref()?, &clock));
+        }
+        judge.take_baseline()
+    })?;
     ending.stopped = Some(driver::drive(search, judge, news)?);
     if !task.is_noisy {
         ending.contributions = trimming::trim(judge, search.budget)?;

@@ -87,8 +87,7 @@ pub(super) fn drive(search: &Search, judge: &mut Judge<'_>, news: &Sender) -> Re
     };
     let limit = if let Budget::Steps(limit) = search.budget { Some(limit) } else { None };
     let is_noisy = judge.task.is_noisy;
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let size = search.jobs.unwrap_or(if is_noisy { 1 } else { cores }).max(1);
+    let size = search.jobs.unwrap_or(if is_noisy { 1 } else { super::cores() }).max(1);
     // One pass that runs away must not take the whole budget. The baseline has shown what is usual.
     let longest_wait = match search.budget {
         Budget::Time(time) if !is_noisy => (time / 10).max(10 * clock.elapsed()).max(GRACE),
@@ -99,16 +98,17 @@ pub(super) fn drive(search: &Search, judge: &mut Judge<'_>, news: &Sender) -> Re
     let (mut proposed, mut learned, mut spent, mut last_tick) = (0, 0, 0, Instant::now());
     // Trials that were proposed before the best turned out to be wrong may have built on it.
     let mut trusted_from = 0;
-    let mut ended = BTreeMap::new();
+    let (mut ended, mut shares) = (BTreeMap::new(), 0.0_f64);
     let stopped = loop {
-        let share_of =
-            |time: Duration| clock.elapsed().div_duration_f64(time.saturating_sub(judge.reserve()));
+        let reserve =
+            judge.reserve() + judge.task.baseline_time * 3 / 4 * u32::from(optimizer.has_conclusion());
+        let share_of = |time: Duration| clock.elapsed().div_duration_f64(time.saturating_sub(reserve));
         let fraction = match search.budget {
             Budget::Time(time) if is_noisy => share_of(time),
             Budget::Time(time) => {
                 let share = share_of(time);
                 let share_per_step = share * size as f64 / spent.max(1) as f64;
-                let trimming = share_per_step * trimming_steps(&judge.task, judge.best().actions.len());
+                let trimming = share_per_step * trimming_steps(&judge.task, &judge.best().actions);
                 share / (1.0 - trimming.clamp(TRIMMING_SHARE.0, TRIMMING_SHARE.1))
             }
             Budget::Steps(limit) => spent as f64 / limit as f64,
@@ -117,6 +117,10 @@ pub(super) fn drive(search: &Search, judge: &mut Judge<'_>, news: &Sender) -> Re
             break StopReason::Interrupted;
         } else if fraction.is_nan() || fraction >= 1.0 {
             break if limit.is_some() { StopReason::Steps } else { StopReason::Time };
+        }
+        let is_spent = optimizer.patience().is_some_and(|steps| spent > steps + 10 * judge.steps_at_best());
+        if is_spent && limit.is_none() && !optimizer.has_conclusion() {
+            break StopReason::Exhausted;
         }
         if judge.review(fraction)? {
             optimizer.roll_back(judge.best());
@@ -134,6 +138,9 @@ pub(super) fn drive(search: &Search, judge: &mut Judge<'_>, news: &Sender) -> Re
             let mut rng = TrialRng::seed_from_u64(search.seed);
             rng.set_stream(proposed);
             let context = Context { number: proposed, fraction, best: judge.best(), space: &space };
+            if proposed > learned && !optimizer.is_ready(&context) {
+                break;
+            }
             let trial = optimizer.ask(&context, rng);
             let _ = pool.trials.as_ref().map(|trials| trials.send((proposed, trial, judge.banned())));
             proposed += 1;
@@ -149,6 +156,9 @@ pub(super) fn drive(search: &Search, judge: &mut Judge<'_>, news: &Sender) -> Re
             }
             continue;
         };
+        shares += outcome.shares;
+        pool.signals.steps_taken.fetch_add(shares as u64, Relaxed);
+        (outcome.steps, shares) = (outcome.steps + shares as u64, shares.fract());
         let allowed = limit.map_or(u64::MAX, |limit| limit - spent);
         outcome.finds.retain(|(step, _)| *step <= allowed && number >= trusted_from);
         outcome.failures.retain(|(step, ..)| *step < allowed);
@@ -159,6 +169,7 @@ pub(super) fn drive(search: &Search, judge: &mut Judge<'_>, news: &Sender) -> Re
         optimizer.tell(number, judge.record_outcome(outcome, spent)?);
     };
 
+    tracing::debug!(?stopped, reserve = ?judge.reserve(), "the trials are over");
     pool.stop();
     let deadline = Instant::now() + GRACE;
     while let Ok((number, outcome)) =
@@ -171,6 +182,9 @@ pub(super) fn drive(search: &Search, judge: &mut Judge<'_>, news: &Sender) -> Re
             spent += outcome.steps;
             judge.record_outcome(outcome, spent)?;
         }
+    }
+    if let Some(actions) = optimizer.conclude().filter(|_| stopped != StopReason::Interrupted) {
+        judge.consider(actions)?;
     }
     if stopped == StopReason::Time && spent == 0 && is_long(&clock, clock.elapsed()) {
         let text = format!("no step was taken in {:.0?}; a search of it needs more time", clock.elapsed());

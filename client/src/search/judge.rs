@@ -183,6 +183,11 @@ impl<'a> Judge<'a> {
         &self.best
     }
 
+    /// How many steps the search had taken at its last gain.
+    pub fn steps_at_best(&self) -> u64 {
+        self.curve.last().map_or(0, |point| point[1] as u64)
+    }
+
     pub fn banned(&self) -> Arc<[Value]> {
         self.banned.clone()
     }
@@ -201,6 +206,21 @@ impl<'a> Judge<'a> {
         let find = outcome.finds.pop().map(|(_, find)| find);
         find.iter().try_for_each(|find| self.offer(find))?;
         Ok(find)
+    }
+
+    /// Measures the state after `actions`, and makes it the best if it is.
+    pub fn consider(&mut self, actions: Vec<Value>) -> Result<()> {
+        let (task, actions) = (self.task.clone(), self.task.with_prelude(&actions));
+        let mut try_it = || {
+            task.go_to(self.env, &actions)?;
+            let cost = task.cost(measure(self.env, &task.objective.observation)?);
+            Ok(task.obstacles(self.env)?.is_empty().then_some(cost))
+        };
+        let cost = try_it();
+        match self.unless_rejected(&actions, cost)?.flatten() {
+            Some(cost) => self.offer(&Candidate { actions, cost }),
+            None => Ok(()),
+        }
     }
 
     fn offer(&mut self, find: &Candidate) -> Result<()> {
@@ -262,6 +282,8 @@ impl<'a> Judge<'a> {
         // Under a budget of steps, nothing may depend on the time.
         let interval = REVIEW_INTERVAL.0.max(REVIEW_INTERVAL.1 * self.validation_time);
         let is_stale = self.clock.limit.is_some() && self.validated_at.elapsed() >= interval;
+        // Where the program cannot be run, a review costs a compilation and all but never finds a fault.
+        let is_due = is_due && !matches!(self.checked.verdict, Some(Verdict::NotRun(_)));
         if (is_due || is_stale) && !self.clock.is_within(3 * self.validation_time) {
             self.validate_best()
         } else {
@@ -323,6 +345,7 @@ impl<'a> Judge<'a> {
             self.stock = Some(checked.clone());
         }
         let verdict = Some(validate(self.env)?);
+        tracing::debug!(time = ?began.elapsed(), "a candidate has been validated");
         (self.validated_at, self.validation_time) = (Instant::now(), began.elapsed());
         Ok(Some(Checked { verdict, ..checked }))
     }

@@ -3,6 +3,7 @@
 mod conclusion;
 mod driver;
 mod judge;
+mod mining;
 mod monitor;
 mod preparation;
 mod prior;
@@ -18,19 +19,20 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+pub use mining::mine;
 pub use optgym_proto::Prior;
 use optgym_proto::{Error, Objective, Result};
 pub use preparation::check_output;
-pub use prior::{load_prior, mine, save_prior};
+pub use prior::{load_prior, save_prior};
 pub use record::{SearchResult, Stock, StopReason};
 pub use replay::Replay;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::conclusion::interrupted_early;
 use self::judge::Judge;
 pub(crate) use self::monitor::Update;
 pub(crate) use self::preparation::check_space;
 pub use self::strategies::{Context, CustomStrategy, Optimizer, SearchSpace, Strategy, TrialRng};
+pub(crate) use self::trial::clock::interrupted_early;
 use self::trial::clock::{Clock, WINDING_UP};
 use self::trial::noise;
 pub use self::trial::walker::{Candidate, Trial};
@@ -204,6 +206,10 @@ impl Search {
         };
         monitor::monitor(&clock, search, listener)
     }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// The objective for the observation `name`. One that the environment does not list is minimised.

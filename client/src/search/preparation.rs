@@ -80,8 +80,13 @@ pub(super) fn prepare(
     }
 
     hints.allows_experimental |= search.experimental;
-    hints.prior = search.prior.clone().unwrap_or(hints.prior);
-    let task = Task::new(env, benchmark, objective, hints, clock)?;
+    if let Some(mut prior) = search.prior.clone() {
+        if prior.endings.is_empty() {
+            prior.endings = hints.prior.endings;
+        }
+        hints.prior = prior;
+    }
+    let task = Task::new(env, benchmark, objective, hints, search.jobs.unwrap_or_else(super::cores), clock)?;
     let fewest = task.timings.of_the_fewest_pairs(&task);
     if task.is_noisy && is_long(clock, fewest) && clock.is_within(2 * fewest) {
         let _ = news.send(Update::Cost(format!(

@@ -90,7 +90,7 @@ impl SearchResult {
             env.start(Some(benchmark.clone()))?;
             let hints = hints(env, &self.objective)?;
             // A program that no longer builds has no run time, and only its verdict says why.
-            let task = Task::new(env, benchmark, objective, hints, &clock).map_err(|error| {
+            let task = Task::new(env, benchmark, objective, hints, 1, &clock).map_err(|error| {
                 let verdict = (error.kind() == ErrorKind::Unsupported).then(|| validate(env).ok()).flatten();
                 verdict.iter().filter_map(Verdict::reason).fold(error, Error::context)
             })?;

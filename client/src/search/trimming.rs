@@ -15,8 +15,9 @@ const STEPS_PER_MEASUREMENT: u64 = 4;
 const OVERRUN: f64 = 0.05;
 
 /// About how many steps' time it takes to trim this many actions. Each is tried without, and the rest replayed.
-pub(super) fn trimming_steps(task: &Task, actions: usize) -> f64 {
-    let actions = if task.objective.is_final { 0.0 } else { actions as f64 };
+pub(super) fn trimming_steps(task: &Task, actions: &[Value]) -> f64 {
+    let is_pruned = task.objective.is_final || task.hints.split.is_some();
+    let actions = if is_pruned { 0.0 } else { actions.len() as f64 };
     if task.hints.is_cheap { actions * actions } else { actions }
 }
 
@@ -33,8 +34,11 @@ pub(super) fn trim(judge: &mut Judge<'_>, budget: Budget) -> Result<Vec<f64>> {
     let (task, clock, mut work) = (judge.task.clone(), judge.clock.clone(), 0);
     let end = clock.limit.map(|_| clock.share(1.0 + OVERRUN).saturating_sub(judge.reserve()));
     let is_over = move || clock.is_interrupted() || end.is_some_and(|end| clock.elapsed() >= end);
+    let (clock, attempt_time) =
+        (judge.clock.clone(), 2 * task.baseline_time * u32::from(!task.hints.is_cheap));
     let is_spent = |work: u64| match budget {
-        Budget::Time(_) => false,
+        // An attempt that cannot end in time would only delay the result.
+        Budget::Time(_) => end.is_some_and(|end| clock.elapsed() + attempt_time > end),
         Budget::Steps(steps) if task.hints.is_cheap => work > steps.saturating_mul(ACTIONS_PER_STEP),
         Budget::Steps(steps) => work > 20 + steps / STEPS_PER_MEASUREMENT,
     };

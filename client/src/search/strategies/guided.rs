@@ -19,7 +19,7 @@ const OPENING: f64 = 0.1;
 /// A line that has gone this many trials without a gain gets half as many.
 const PATIENCE: f64 = 22.0;
 /// The weight of starting a new line, where that of the best line, just after a gain, is 1.
-const RESTART_WEIGHT: f64 = 0.03;
+const RESTART_WEIGHT: f64 = 0.01;
 /// How many actions a line may add in moves that gain nothing.
 const SIDEWAYS: usize = 6;
 const LONGEST_PHRASE: usize = 16;
@@ -29,6 +29,8 @@ const PHRASES_PER_CHECK: usize = 3;
 struct Line {
     id: u64,
     find: Candidate,
+    /// What it owes to a search of its parts, which the other lines could have too.
+    handicap: f64,
     /// Its number of actions at its last gain, and of trials since.
     length_at_gain: usize,
     stale: f64,
@@ -36,6 +38,7 @@ struct Line {
     overtaken: Vec<Vec<Value>>,
     /// How many of the actions to try separately it has had.
     separately_tried: usize,
+    endings_tried: usize,
     /// The position from which its actions have not been checked for being needless, if any.
     unpruned: Option<usize>,
 }
@@ -48,12 +51,16 @@ enum Move {
     ExtendParts,
     /// The targeted action on some parts, then tidying.
     Aim,
+    /// The same on many parts, each judged by itself.
+    AimApart,
     /// Other actions in place of some earlier ones.
     Edit,
     /// The same without the prior, which knows only what has worked before.
     Mutate,
     /// One of the actions that may gain anywhere, put into the line or into a start.
     Insert,
+    /// One of those at the end, after a few others that give it something new to find.
+    Recast,
     /// The end of another line in place of its own.
     Cross,
 }
@@ -67,6 +74,8 @@ pub(super) struct Guided {
     tidy: Vec<Value>,
     separately: Vec<Value>,
     anywhere: Vec<Value>,
+    /// Those of the prior's that are not for single parts.
+    endings: Vec<Vec<Value>>,
     /// The best first.
     lines: Vec<Line>,
     /// For each trial under way that follows up a line: the line, and its state then.
@@ -79,11 +88,17 @@ impl Line {
             id,
             length_at_gain: find.actions.len(),
             find,
+            handicap: 0.0,
             stale: 0.0,
             overtaken: Vec::new(),
             separately_tried: 0,
+            endings_tried: 0,
             unpruned: Some(0),
         }
+    }
+
+    fn standing(&self) -> f64 {
+        self.find.cost + self.handicap
     }
 }
 
@@ -97,10 +112,15 @@ impl Guided {
                 starts.push(start);
             }
         }
+        let local = task.resolve(&hints.local);
+        let is_for_parts =
+            |actions: &Vec<Value>| hints.split.is_some() && actions.iter().all(|each| local.contains(each));
+        let endings = hints.prior.endings.iter().map(|names| task.resolve(names));
         Self {
             starts,
             starts_tried: 0,
-            local: task.resolve(&hints.local),
+            endings: endings.filter(|actions| !actions.is_empty() && !is_for_parts(actions)).collect(),
+            local,
             tidy: hints.targeted.as_ref().map_or(Vec::new(), |targeted| task.resolve(&targeted.then)),
             anywhere: task.resolve(&hints.anywhere),
             separately: task.resolve(&hints.separately),
@@ -145,13 +165,18 @@ impl Guided {
             (Move::Extend, 1.0),
             (
                 Move::ExtendParts,
-                if_has(hints.parts.is_some() && !self.local.is_empty(), 1.0 + 2.0 * fraction),
+                if_has(
+                    hints.parts.is_some() && hints.split.is_none() && !self.local.is_empty(),
+                    1.0 + 2.0 * fraction,
+                ),
             ),
-            (Move::Aim, if_has(hints.targeted.is_some(), 1.2)),
-            (Move::Edit, 0.8 * revising),
-            (Move::Mutate, 0.8 * revising),
-            (Move::Insert, if_has(!self.anywhere.is_empty(), 0.7 * (1.0 - fraction))),
-            (Move::Cross, 0.2 * revising),
+            (Move::Aim, if_has(hints.targeted.is_some(), 1.0)),
+            (Move::AimApart, if_has(hints.targeted.as_ref().is_some_and(|each| each.reach.is_some()), 0.8)),
+            (Move::Edit, 0.4 * revising),
+            (Move::Mutate, 0.5 * revising),
+            (Move::Insert, if_has(!self.anywhere.is_empty(), 0.4 * (1.0 - fraction))),
+            (Move::Recast, if_has(!self.anywhere.is_empty(), 0.8)),
+            (Move::Cross, 0.1 * revising),
         ];
         weights.choose_weighted(rng, |(_, weight)| *weight).map_or(Move::Extend, |(chosen, _)| *chosen)
     }
@@ -184,20 +209,32 @@ impl Guided {
                 Trial::from_fn(move |walker| parts::improve_each(walker, &actions, &phrases))
             }
             Move::Aim => {
+                let local = self.local.clone();
                 let (tidy, phrase) =
                     (self.tidy.clone(), space.phrase(&mut rng, self.tidy.last(), length / 2));
                 Trial::from_fn(move |walker| {
                     walker.go_to(&actions)?;
-                    let tidy = if parts::aim(walker, &mut rng)? { &tidy[..] } else { &[] };
-                    walker.follow(&[tidy, &phrase].concat())
+                    let reached = parts::aim(walker, &mut rng)?;
+                    // Tidying the other parts costs time, and may undo their gains.
+                    let is_limited = !reached.is_empty() && rng.random_bool(0.6);
+                    let limit = |action: Value| match is_limited && local.contains(&action) {
+                        true => Value::scoped(action, reached.clone()),
+                        false => action,
+                    };
+                    walker.follow(&Vec::from_iter(tidy.into_iter().chain(phrase).map(limit)))
                 })
             }
+            Move::AimApart => Trial::from_fn(move |walker| parts::aim_apart(walker, &actions, &mut rng)),
             Move::Edit => {
                 let removed = skewed(&mut rng, 5) - 1;
                 let added = if removed > 0 && rng.random_bool(0.3) { 0 } else { skewed(&mut rng, 4) };
-                let kept = actions.split_off(cut).into_iter().skip(removed);
+                let kept: Vec<_> = actions.split_off(cut).into_iter().skip(removed).collect();
                 let phrase = space.phrase(&mut rng, actions.last(), added);
-                Trial::new(&actions, phrase.into_iter().chain(kept).collect())
+                if removed == 0 {
+                    insertion(actions, phrase, kept)
+                } else {
+                    Trial::new(&actions, [phrase, kept].concat())
+                }
             }
             Move::Mutate => space.neighbour(&mut rng, actions),
             Move::Insert => {
@@ -207,15 +244,55 @@ impl Guided {
                 // Before any pass has run, there is little to see but loads and stores.
                 let mut rest =
                     actions.split_off(rng.random_range(1..=actions.len().max(1)).min(actions.len()));
-                rest.splice(..0, self.anywhere.choose(&mut rng).cloned());
                 rest.extend(space.phrase(&mut rng, rest.last(), length / 4));
-                Trial::new(&actions, rest)
+                insertion(actions, Vec::from_iter(self.anywhere.choose(&mut rng).cloned()), rest)
+            }
+            Move::Recast => {
+                let before: Vec<_> = (0..skewed(&mut rng, 4)).map(|_| space.plain(&mut rng)).collect();
+                let action = Vec::from_iter(self.anywhere.choose(&mut rng).cloned());
+                let after =
+                    [self.tidy.clone(), space.phrase(&mut rng, self.tidy.last(), length / 2)].concat();
+                Trial::from_fn(move |walker| {
+                    walker.go_to(&actions)?;
+                    walker.follow(&before)?;
+                    walker.insert(&action, &after)
+                })
             }
             Move::Cross => {
                 let other = self.lines.choose(&mut rng).map_or(&[][..], |other| &other.find.actions);
                 Trial::new(&actions[..cut], other[rng.random_range(0..=other.len())..].to_vec())
             }
         }
+    }
+
+    /// The state of each line, the best first, and what it cost before any search of its parts.
+    pub fn standings(&self) -> impl Iterator<Item = (&Candidate, f64)> {
+        self.lines.iter().map(|line| (&line.find, line.standing()))
+    }
+
+    /// Whether the best line has gone so long without a gain that more trials of it promise little.
+    pub fn is_dry(&self) -> bool {
+        self.lines.first().is_some_and(|line| line.stale > 10.0 * PATIENCE)
+    }
+
+    /// The trial of the next action that is worth one of its own on the line of this rank, if any is left.
+    pub fn separate_trial(&mut self, rank: usize, number: u64) -> Option<Trial> {
+        let line = self.lines.get_mut(rank)?;
+        let phrases = [vec![self.separately.get(line.separately_tried)?.clone()]];
+        line.separately_tried += 1;
+        self.under_way.insert(number, (line.id, line.find.clone()));
+        let start = line.find.actions.clone();
+        Some(Trial::from_fn(move |walker| parts::improve_each(walker, &start, &phrases)))
+    }
+
+    /// Takes up what a search of the parts made of a line with this standing, in the place of any earlier such state.
+    pub fn adopt(&mut self, id: u64, find: Candidate, standing: f64) {
+        self.lines
+            .retain(|line| line.handicap == 0.0 || line.find.cost < find.cost || line.standing() < standing);
+        self.lines.truncate(MAX_LINES - 1);
+        let line = Line { handicap: (standing - find.cost).max(0.0), ..Line::new(id, find) };
+        self.lines.insert(0, Line { unpruned: None, separately_tried: usize::MAX, ..line });
+        self.lines.sort_by(|a, b| a.standing().total_cmp(&b.standing()));
     }
 
     fn add_line(&mut self, line: Line) {
@@ -225,13 +302,17 @@ impl Guided {
         if self.lines.len() == MAX_LINES {
             // A line that has had its chance makes way for any other, and otherwise only for a better one.
             let spent = self.lines[1..].iter().rposition(|known| known.stale > PATIENCE).map(|at| at + 1);
-            match spent.or(Some(MAX_LINES - 1).filter(|&last| line.find.cost < self.lines[last].find.cost)) {
+            match spent.or(Some(MAX_LINES - 1).filter(|&last| line.find.cost < self.lines[last].standing())) {
                 Some(at) => drop(self.lines.remove(at)),
                 None => return,
             }
         }
         self.lines.push(line);
     }
+}
+
+fn insertion(start: Vec<Value>, added: Vec<Value>, rest: Vec<Value>) -> Trial {
+    Trial::from_fn(move |walker| walker.go_to(&start).and_then(|()| walker.insert(&added, &rest)))
 }
 
 /// A trial that drops each needless action from position `from` on. A short line is quicker to edit.
@@ -259,16 +340,21 @@ impl Optimizer for Guided {
         let Some(rank) = self.pick_line(context.fraction, &mut rng).filter(|_| !is_opening) else {
             return self.start(&mut rng);
         };
+        if let Some(trial) = self.separate_trial(rank, context.number) {
+            return trial;
+        }
         let line = &mut self.lines[rank];
         self.under_way.insert(context.number, (line.id, line.find.clone()));
-        if let Some(action) = self.separately.get(line.separately_tried) {
-            line.separately_tried += 1;
-            let (start, phrases) = (line.find.actions.clone(), [vec![action.clone()]]);
-            return Trial::from_fn(move |walker| parts::improve_each(walker, &start, &phrases));
-        }
         // A line is pruned once a few trials of it have failed to gain, since gains come in runs.
-        if let Some(from) = line.unpruned.take_if(|_| self.space.task.hints.is_cheap && line.stale >= 3.0) {
+        let is_settled = self.space.task.hints.is_cheap && rank == 0 && line.stale >= 10.0;
+        if let Some(from) = line.unpruned.take_if(|_| is_settled) {
             return pruning(line.find.clone(), from);
+        }
+        if let Some(actions) =
+            self.endings.get(line.endings_tried).filter(|_| rank < 2 && rng.random_bool(0.5))
+        {
+            line.endings_tried += 1;
+            return Trial::new(&line.find.actions, actions.clone());
         }
         match line.overtaken.pop() {
             Some(actions) => Trial::new(&line.find.actions, actions),
@@ -302,10 +388,11 @@ impl Optimizer for Guided {
                 }
             }
         }
-        self.lines.sort_by(|a, b| a.find.cost.total_cmp(&b.find.cost));
+        self.lines.sort_by(|a, b| a.standing().total_cmp(&b.standing()));
     }
 
-    fn roll_back(&mut self, _: &Candidate) {
-        self.lines.clear();
+    fn roll_back(&mut self, best: &Candidate) {
+        self.lines = vec![Line::new(u64::MAX, best.clone())];
+        self.under_way.retain(|_, (id, _)| *id != u64::MAX);
     }
 }

@@ -8,14 +8,16 @@ mod guided;
 mod parts;
 mod simple;
 mod space;
+mod split;
 
 use std::sync::Arc;
 
-use optgym_proto::{Error, Result, position_by_name};
+use optgym_proto::{Error, Result, Value, position_by_name};
 use serde::{Deserialize, Serialize};
 
 pub use self::custom::CustomStrategy;
 pub use self::space::SearchSpace;
+pub(super) use self::split::of_part;
 use super::trial::walker::{Candidate, Trial};
 
 /// The random numbers of one trial. They depend only on the search's seed and the trial's number.
@@ -48,6 +50,30 @@ pub trait Optimizer {
 
     /// The best has failed validation, so no earlier candidate is to be built on but this new best.
     fn roll_back(&mut self, _best: &Candidate) {}
+
+    /// Whether it has a trial to give before it hears of those under way. It is asked anyway if there are none.
+    #[doc(hidden)]
+    fn is_ready(&self, _context: &Context<'_>) -> bool {
+        true
+    }
+
+    /// After this many steps with no gain, and ten times as many as its gains took, it is taken to have nothing left.
+    #[doc(hidden)]
+    fn patience(&self) -> Option<u64> {
+        None
+    }
+
+    /// Whether to keep time for measuring what [`conclude`](Self::conclude) gives.
+    #[doc(hidden)]
+    fn has_conclusion(&self) -> bool {
+        false
+    }
+
+    /// Actions that no trial has measured, and that should beat the best. It is asked once the budget is spent.
+    #[doc(hidden)]
+    fn conclude(&mut self) -> Option<Vec<Value>> {
+        None
+    }
 }
 
 /// How a search picks what to try.
@@ -92,6 +118,9 @@ impl Strategy {
         match self {
             // Nothing can be added to an episode that has ended, so only changing it can gain.
             Strategy::Auto if task.objective.is_final => Box::<simple::HillClimbing>::default(),
+            Strategy::Auto if is_guided && task.hints.split.is_some() => {
+                Box::new(split::Alternating::new(space.clone()))
+            }
             Strategy::Auto if is_guided => Box::new(guided::Guided::new(space.clone())),
             Strategy::Auto => Box::<batches::Batches>::default(),
             Strategy::Random => Box::new(simple::RandomEpisodes { patience: patience.max(1) }),

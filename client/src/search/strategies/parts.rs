@@ -1,6 +1,6 @@
 //! Trials that treat the parts of a program, such as its functions, one by one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use optgym_proto::Value;
 use rand::RngExt;
@@ -10,6 +10,10 @@ use super::space::skewed;
 use crate::search::trial::walker::{Halt, Walker};
 
 type Costs = BTreeMap<String, f64>;
+type Reach = BTreeMap<String, Vec<String>>;
+
+/// Of many targets at once, each must promise to cost less than this. Chance adds up to twice as much to its rank.
+const MAX_GROWTH: f64 = 30.0;
 
 /// Tries each phrase in turn, and keeps for each part only as much of it as left that part smallest. Actions
 /// that help one part often hurt another, and this makes one trial a separate trial of each.
@@ -87,15 +91,15 @@ fn lower(least: &mut Costs, costs: Costs, beats: fn(&f64, &f64) -> bool) -> Vec<
     costs.into_iter().filter_map(&mut take).collect()
 }
 
-/// Aims the hints' targeted action at a few promising parts, or at all that promise enough. Returns whether
-/// there were any.
-pub(super) fn aim(walker: &mut Walker, rng: &mut TrialRng) -> Result<bool, Halt> {
+/// Aims the hints' targeted action at a few promising parts, or at all that promise enough. Returns the other
+/// parts that this has reached, as far as the hints tell.
+pub(super) fn aim(walker: &mut Walker, rng: &mut TrialRng) -> Result<Vec<String>, Halt> {
     let task = walker.task.clone();
-    let Some(targeted) = &task.hints.targeted else { return Ok(false) };
-    let Some(action) = task.resolve(std::slice::from_ref(&targeted.action)).pop() else { return Ok(false) };
-    let mut targets: Vec<_> = walker.parts(&targeted.observation)?.into_iter().collect();
+    let targeted = task.hints.targeted.as_ref().ok_or(Halt::Over)?;
+    let action = task.resolve(std::slice::from_ref(&targeted.action)).pop().ok_or(Halt::Over)?;
+    let mut targets: Vec<_> = walker.parts::<f64>(&targeted.observation)?.into_iter().collect();
     if targets.is_empty() {
-        return Ok(false);
+        return Err(Halt::Over);
     }
     targets.sort_by(|a, b| a.1.total_cmp(&b.1));
     // Only the more promising are looked at, and each of those is picked by chance.
@@ -106,5 +110,54 @@ pub(super) fn aim(walker: &mut Walker, rng: &mut TrialRng) -> Result<bool, Halt>
     }
     let mut names: Vec<_> = targets.into_iter().map(|(name, _)| name).collect();
     names.sort();
-    walker.advance(&Value::scoped(action, names))
+    let reach: Reach =
+        targeted.reach.as_ref().map(|name| walker.parts(name)).transpose()?.unwrap_or_default();
+    let reached: BTreeSet<_> = names.iter().filter_map(|name| reach.get(name)).flatten().cloned().collect();
+    if walker.advance(&Value::scoped(action, names))? { Ok(Vec::from_iter(reached)) } else { Err(Halt::Over) }
+}
+
+/// Aims the targeted action at many parts whose effects show in different places, so that one measurement judges
+/// each. It is then kept for those where it paid.
+pub(super) fn aim_apart(walker: &mut Walker, start: &[Value], rng: &mut TrialRng) -> Result<(), Halt> {
+    let task = walker.task.clone();
+    let (Some(targeted), Some(observation)) = (&task.hints.targeted, &task.hints.parts) else {
+        return Ok(());
+    };
+    let action = task.resolve(std::slice::from_ref(&targeted.action)).pop().ok_or(Halt::Over)?;
+    walker.go_to(start)?;
+    let mut reach: Reach = walker.parts(targeted.reach.as_ref().ok_or(Halt::Over)?)?;
+    let before: Costs = walker.parts(observation)?;
+    let mut ranked: Vec<_> = walker.parts::<f64>(&targeted.observation)?.into_iter().collect();
+    ranked.retain(|(_, growth)| *growth < MAX_GROWTH);
+    ranked.iter_mut().for_each(|(_, growth)| *growth += rng.random_range(0.0..2.0 * MAX_GROWTH));
+    ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
+
+    let (mut taken, mut targets) = (BTreeSet::new(), Vec::new());
+    for (name, _) in ranked {
+        let others = reach.remove(&name).unwrap_or_default();
+        if others.iter().chain([&name]).all(|each| !taken.contains(each)) {
+            taken.extend(others.iter().chain([&name]).cloned());
+            targets.push((name, others));
+        }
+    }
+    let carry_out = |walker: &mut Walker, targets: &[(String, Vec<String>)]| {
+        let names: BTreeSet<_> = targets.iter().map(|(name, _)| name.clone()).collect();
+        let others: BTreeSet<_> = targets.iter().flat_map(|(_, others)| others).cloned().collect();
+        if names.is_empty() || !walker.advance(&Value::scoped(action.clone(), Vec::from_iter(names)))? {
+            return Err(Halt::Over);
+        }
+        let limited = |action| Value::scoped(action, others.iter().cloned().collect());
+        task.resolve(&targeted.then).into_iter().try_for_each(|each| walker.advance(&limited(each)).map(drop))
+    };
+    carry_out(walker, &targets)?;
+    walker.count_step()?;
+    let after: Costs = walker.parts(observation)?;
+    targets.retain(|(name, others)| {
+        let total =
+            |costs: &Costs| others.iter().chain([name]).filter_map(|each| costs.get(each)).sum::<f64>();
+        total(&after) < total(&before)
+    });
+    walker.go_to(start)?;
+    carry_out(walker, &targets)?;
+    walker.measure().map(drop)
 }

@@ -12,11 +12,15 @@ use crate::search::trial::episode;
 use crate::search::trial::task::Task;
 use crate::search::trial::walker::Trial;
 
+/// The share of the runs with a slow action that a phrase keeps.
+const SLOW_SHARE: f64 = 0.2;
+
 /// The actions that a search may take, and the ways to draw and change lists of them. It leaves out experimental
 /// actions that were not asked for, and follows the environment's hints.
 pub struct SearchSpace {
     pub(super) task: Arc<Task>,
     common: Vec<Value>,
+    slow: Vec<Value>,
     /// The prior's sequences.
     sequences: Vec<Vec<Value>>,
     /// Each place in them, as a sequence and a position.
@@ -42,7 +46,8 @@ impl SearchSpace {
                 }
             }
         }
-        Self { common: task.resolve(&task.hints.common), task, sequences, places, after }
+        let [common, slow] = [&task.hints.common, &task.hints.slow].map(|names| task.resolve(names));
+        Self { common, slow, task, sequences, places, after }
     }
 
     /// The environment's actions at the start of an episode.
@@ -74,15 +79,20 @@ impl SearchSpace {
     pub(super) fn phrase(&self, rng: &mut TrialRng, last: Option<&Value>, length: usize) -> Vec<Value> {
         let mut phrase = Vec::new();
         while phrase.len() < length {
+            let known = phrase.len();
             let enabled = match phrase.last().or(last) {
                 Some(Value::Int(last)) if rng.random_bool(0.4) => self.after.get(last),
                 _ => None,
             };
-            match enabled.unwrap_or(&self.places).choose(rng).filter(|_| rng.random_bool(0.6)) {
+            match enabled.unwrap_or(&self.places).choose(rng).filter(|_| rng.random_bool(0.5)) {
                 Some(&(which, at)) => {
                     phrase.extend(self.sequences[which][at..].iter().take(skewed(rng, 5)).cloned());
                 }
                 None => phrase.push(self.plain(rng)),
+            }
+            if phrase[known..].iter().any(|action| self.slow.contains(action)) && !rng.random_bool(SLOW_SHARE)
+            {
+                phrase.truncate(known);
             }
         }
         phrase

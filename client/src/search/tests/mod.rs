@@ -3,6 +3,7 @@
 mod auto;
 mod episodes;
 mod judge;
+mod split;
 
 use std::sync::Arc;
 

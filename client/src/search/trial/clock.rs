@@ -5,10 +5,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use optgym_proto::{Error, ErrorKind};
+
 use super::watch;
 
 /// How long after an interrupt a search may go on checking its best.
 pub(crate) const WINDING_UP: Duration = Duration::from_millis(1500);
+
+/// The error of a search that was interrupted before it had anything to report.
+pub(crate) fn interrupted_early() -> Error {
+    Error::new(ErrorKind::Timeout, "interrupted before the baseline was known, so there is no result")
+}
 
 pub(crate) struct Clock {
     started: Instant,

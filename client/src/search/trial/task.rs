@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use optgym_proto::{ActionSpace, Error, ErrorKind, Hints, Objective, Result, Value, Verdict};
 use optgym_service::process::interrupt;
 
-use super::clock::Clock;
+use super::clock::{Clock, WINDING_UP, interrupted_early};
 use super::episode;
 use super::noise::{self, Side, Timings};
 use super::watch::{retried, still_wanted};
 use crate::benchmark::paths;
 use crate::env::cost_of;
-use crate::{Benchmark, Env};
+use crate::{Benchmark, Env, Query, Step};
 
 /// For a noisy objective, the share by which the initial state must beat the stock compiler to count as better.
 const CLEAR_MARGIN: f64 = 0.05;
@@ -33,8 +33,14 @@ pub(crate) struct Task {
     /// Whether the initial state is a better result than the stock compiler's, so that savings are against it.
     pub is_initial_better: bool,
     pub timings: Timings,
+    /// How long the stock compiler took.
+    pub baseline_time: Duration,
+    /// The same as a share of the budget, or 0 under a budget of steps.
+    pub baseline_share: f64,
     /// The actions that reach the baseline, if any do.
     pub to_baseline: Vec<Value>,
+    /// Where measuring is costly, the actions of the first trial.
+    pub first_start: Option<Vec<Value>>,
     /// What every trial begins with.
     pub prelude: Vec<Value>,
     /// Whether the episode is over at a reset, so that the initial state is the only one.
@@ -61,6 +67,36 @@ pub(crate) fn measure(env: &mut dyn Env, observation: &str) -> Result<f64> {
 fn timed(env: &mut dyn Env, observation: &str) -> Result<(f64, Duration)> {
     let began = Instant::now();
     Ok((measure(env, observation)?, began.elapsed()))
+}
+
+/// Leaves in the environment's caches what a trial will soon ask for, while other work keeps the search waiting.
+pub(crate) fn warm_up(
+    mut env: Box<dyn Env>,
+    benchmark: &Benchmark,
+    actions: &[Value],
+    observation: &str,
+    clock: &Arc<Clock>,
+) -> Option<Step> {
+    let query = Query::default().observe(observation);
+    let work = || env.start(Some(benchmark.clone())).and_then(|_| env.apply(actions, &query));
+    clock.sparing(Duration::ZERO, work)?.ok()
+}
+
+/// Measures the objective and the stock compiler's, while `other` runs on a third thread.
+fn timed_at_once(
+    env: &mut dyn Env,
+    [own, stock]: [&str; 2],
+    other: impl FnOnce() + Send,
+    clock: &Arc<Clock>,
+) -> Result<[(f64, Duration); 2]> {
+    let mut fork = retried(|| env.fork())?;
+    std::thread::scope(|scope| {
+        let stock = scope.spawn(move || clock.within(WINDING_UP, || timed(&mut *fork, stock)));
+        scope.spawn(other);
+        let own = timed(env, own)?;
+        let stock = stock.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        Ok([own, stock.ok_or_else(interrupted_early)??])
+    })
 }
 
 pub(crate) fn validate(env: &mut dyn Env) -> Result<Verdict> {
@@ -103,6 +139,7 @@ impl Task {
         benchmark: &Benchmark,
         objective: Objective,
         hints: Hints,
+        jobs: usize,
         clock: &Arc<Clock>,
     ) -> Result<Self> {
         let (space, is_over_at_reset) = (env.action_space().clone(), env.base().is_over());
@@ -120,10 +157,23 @@ impl Task {
             if must_complete { episode::complete(env, prelude.clone(), &excluded)? } else { Vec::new() };
 
         let own = &objective.observation;
+        let first_start = hints.prior.starts.first().filter(|_| hints.split.is_some() && !hints.is_cheap);
+        let first_start =
+            first_start.map(|names| [&prelude[..], &resolve(&space, names, &excluded)].concat());
         let stock = objective.baseline.as_ref().map(|baseline| &baseline.observation);
-        let (mut initial, first) = timed(env, own)?;
-        let mut baseline = stock.map_or(Ok(initial), |stock| measure(env, stock))?;
         let (mut is_noisy, mut timings) = (noise::may_vary(env, own)?, Timings::default());
+        let [(mut initial, first), (mut baseline, baseline_time)] = match stock {
+            Some(stock) if jobs > 1 && !is_noisy && !hints.is_cheap => {
+                let (fork, measured) = (retried(|| env.fork())?, hints.stand_in.as_ref().unwrap_or(own));
+                let trial = || {
+                    drop(first_start.as_ref().map(|start| warm_up(fork, benchmark, start, measured, clock)))
+                };
+                let [own, (figure, time)] = timed_at_once(env, [own, stock], trial, clock)?;
+                [own, (figure, if first_start.is_some() && jobs == 2 { time * 2 / 3 } else { time })]
+            }
+            Some(stock) => [timed(env, own)?, timed(env, stock)?],
+            None => [timed(env, own)?; 2],
+        };
         if is_noisy {
             // Two figures that differ prove noise. Two that tie prove nothing.
             let (again, time) = timed(env, own)?;
@@ -148,7 +198,10 @@ impl Task {
             baseline,
             is_initial_better: false,
             timings,
+            baseline_time,
+            baseline_share: clock.limit.map_or(0.0, |limit| baseline_time.div_duration_f64(limit)),
             to_baseline,
+            first_start,
             prelude: Vec::new(),
             is_over_at_reset,
             first_episode,

@@ -40,7 +40,7 @@ impl Catalog {
         let mut catalog = Self { passes_all: Vec::new(), optimize: Vec::new() };
         for row in &rows {
             let (name, spaces) = (row[0], row[1]);
-            let older = || row.get(3).copied().filter(|older| check(older).is_ok());
+            let older = || row.get(3).copied().filter(|older| check(pipeline_of(older)).is_ok());
             let pipeline = Some(row[2]).filter(|first| !unknown.contains(&pipeline_of(first))).or_else(older);
             if spaces != "optimize" {
                 catalog.passes_all.push((name, pipeline.unwrap_or(NO_OP)));

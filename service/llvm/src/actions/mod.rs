@@ -130,6 +130,12 @@ impl Action {
         }
     }
 
+    /// Whether it runs a stock pipeline, or most of one.
+    pub(crate) fn is_slow(&self) -> bool {
+        let is_stage = |name| matches!(name, "function-simplification" | "scc-oz-module-inliner");
+        self.is_long() || self.first().is_some_and(|passes| passes.pipeline.names().any(is_stage))
+    }
+
     /// Whether it is just the stock pipeline of a level such as `Oz`.
     pub(crate) fn is_stock(&self, level: &str) -> bool {
         self.first().is_some_and(|passes| passes.pipeline.is_stock(level) && passes.options.is_empty())

@@ -16,6 +16,7 @@ use crate::worker::protocol::WorkerRequest;
 
 pub(crate) const NEW_SYMBOLS: &str = "NewSymbols";
 pub(crate) const NEW_SYMBOLS_QUICK: &str = "NewSymbolsQuick";
+pub(crate) const UNDEFINED_SYMBOLS_QUICK: &str = "UndefinedSymbolsQuick";
 
 pub(crate) fn compare(toolchain: &Toolchain, stock: &[u8], tuned: &[u8]) -> Result<Breaches> {
     Ok(symbols(toolchain, tuned)?.against(&symbols(toolchain, stock)?))
@@ -88,19 +89,27 @@ fn is_lasting(error: &Error) -> bool {
 pub(crate) fn new_symbols(cursor: &mut Cursor) -> Result<Value> {
     beyond_stock(cursor, |cursor| {
         cursor.names("undefined symbols", |cursor| {
-            let object = pieces::object(cursor)?;
-            Ok(Vec::from_iter(symbols(cursor.engine.toolchain(), &object)?.undefined))
+            let object = super::known_object(cursor).map_or_else(|| pieces::object(cursor), Ok)?;
+            undefined_symbols(cursor.engine.toolchain(), &object)
         })
     })
 }
 
+/// Those that an object needs, apart from the compiler's run-time library.
+pub(super) fn undefined_symbols(toolchain: &Toolchain, object: &[u8]) -> Result<Vec<String>> {
+    let undefined = symbols(toolchain, object)?.undefined.into_iter();
+    Ok(undefined.filter(|name| !is_in_run_time_library(name)).collect())
+}
+
 /// The same from the IR alone, which does not show where the code generator will call `memcpy` and its like.
 pub(crate) fn new_symbols_quick(cursor: &mut Cursor) -> Result<Value> {
-    beyond_stock(cursor, |cursor| {
-        cursor.names("used declarations", |cursor| match cursor.ask(WorkerRequest::UsedDeclarations) {
-            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(Vec::new()),
-            names => names,
-        })
+    beyond_stock(cursor, undefined_symbols_quick)
+}
+
+pub(crate) fn undefined_symbols_quick(cursor: &mut Cursor) -> Result<Vec<String>> {
+    cursor.names(UNDEFINED_SYMBOLS_QUICK, |cursor| match cursor.ask(WorkerRequest::UsedDeclarations) {
+        Err(error) if error.kind() == ErrorKind::Unsupported => Ok(Vec::new()),
+        names => Ok(names?.into_iter().filter(|name| !is_in_run_time_library(name)).collect()),
     })
 }
 
@@ -112,7 +121,7 @@ fn beyond_stock(cursor: &mut Cursor, needs: fn(&mut Cursor) -> Result<Vec<String
         allowed => allowed?,
     };
     let mut new = needs(cursor)?;
-    new.retain(|name| !allowed.contains(name) && !is_in_run_time_library(name));
+    new.retain(|name| !allowed.contains(name));
     // Code that is prepared for speed is measured against both levels.
     if !new.is_empty() && cursor.input.bundle.profile == Profile::Speed {
         let allowed = of_stock(cursor, "O3")?;

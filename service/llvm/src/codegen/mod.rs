@@ -1,6 +1,7 @@
 //! From a state to its object, and on to its size, its contract and its program.
 
 pub(crate) mod contract;
+pub(crate) mod estimate;
 mod pieces;
 pub(crate) mod programs;
 pub(crate) mod size;
@@ -87,8 +88,16 @@ pub(crate) fn command_line(cursor: &Cursor) -> String {
 
 /// The object of the current state: the one that is measured, validated and written.
 pub(crate) fn object(cursor: &mut Cursor) -> Result<Vec<u8>> {
-    let bitcode = cursor.bitcode()?;
-    object_of(cursor, &bitcode)
+    cursor.note_compiled();
+    cursor.engine.clone().file(cursor.key().then("object"), || {
+        let bitcode = cursor.bitcode()?;
+        object_of(cursor, &bitcode)
+    })
+}
+
+/// The same, if it has been made already.
+fn known_object(cursor: &Cursor) -> Option<Vec<u8>> {
+    cursor.engine.values.get(&cursor.key().then("object"))?.try_into().ok()
 }
 
 /// As [`compile`], but cached by the hash of the bitcode, since many lists of actions lead to one module.

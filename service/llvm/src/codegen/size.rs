@@ -6,6 +6,7 @@ use object::{Endian, Object, ObjectSection, ObjectSymbol, RelocationTarget, Symb
 use optgym_proto::{Error, ErrorKind, Result, Value};
 use optgym_runtime::execution::elf_text_size;
 use optgym_runtime::process::Scratch;
+use wasmparser::{Parser, Payload};
 
 use super::pieces;
 use crate::engine::Engine;
@@ -78,8 +79,15 @@ pub(crate) fn text_size(engine: &Engine, file: &[u8]) -> Result<i64> {
     text_size_with(engine.toolchain(), file)
 }
 
+fn wasm_code_size(file: &[u8]) -> Option<i64> {
+    Parser::new(0).parse_all(file).map_while(Result::ok).find_map(|payload| match payload {
+        Payload::CodeSectionStart { range, .. } => Some(range.len() as i64),
+        _ => None,
+    })
+}
+
 pub(crate) fn text_size_with(toolchain: &Toolchain, file: &[u8]) -> Result<i64> {
-    if let Some(size) = elf_text_size(file) {
+    if let Some(size) = elf_text_size(file).or_else(|| wasm_code_size(file)) {
         return Ok(size);
     }
     let scratch = Scratch::new()?;

@@ -46,17 +46,24 @@ pub struct Cursor {
     pub(crate) runner: Runner,
     log: Vec<Step>,
     lease: Option<WorkerLease>,
+    /// Up to this position it gives its worker back after each request.
+    shares_until: Option<usize>,
+    /// The last state that was compiled.
+    compiled: Option<Digest>,
 }
 
 impl Cursor {
     /// A cursor at the start of `input`.
     pub fn new(engine: Arc<Engine>, input: Arc<Input>) -> Self {
-        Self { engine, input, is_guarded: false, runner: Runner::Worker, log: Vec::new(), lease: None }
+        let (log, lease, shares_until, compiled) = Default::default();
+        Self { engine, input, is_guarded: false, runner: Runner::Worker, log, lease, shares_until, compiled }
     }
 
     /// Another cursor at the start of the same benchmark.
     pub fn restarted(&self) -> Self {
-        Self { engine: self.engine.clone(), input: self.input.clone(), log: Vec::new(), lease: None, ..*self }
+        let mut restarted = Self::new(self.engine.clone(), self.input.clone());
+        (restarted.is_guarded, restarted.runner) = (self.is_guarded, self.runner);
+        restarted
     }
 
     /// What the front end leaves to the optimiser even at `-O0`, if the module is wrong without it.
@@ -132,6 +139,7 @@ impl Cursor {
             }
         };
         self.log.push(Step { action: action.clone(), key, summary });
+        self.share();
         Ok(self.summary().had_effect)
     }
 
@@ -156,6 +164,7 @@ impl Cursor {
         let key = self.key().then(action.key);
         engine.summaries.insert(key, summary.clone(), SUMMARY_BYTES);
         self.log.push(Step { action, key, summary });
+        self.share();
         Ok(Vec::new())
     }
 
@@ -168,24 +177,56 @@ impl Cursor {
     }
 
     /// A cursor in the same state. It gets a worker only when it needs one, from the snapshot left here.
+    ///
+    /// A tree search keeps many forks, and steps most of them once. A new process costs more than such a step, so
+    /// both cursors share their workers until they have gone further.
     pub fn fork(&mut self) -> Self {
         self.leave_snapshot();
+        self.shares_until = Some(self.log.len() + 1).filter(|_| self.engine.snapshots.fits(0));
+        self.share();
         let mut fork = self.restarted();
         fork.log.clone_from(&self.log);
+        fork.shares_until = self.shares_until;
         fork
+    }
+
+    /// A large module that ends in a state that was compiled leaves a snapshot, since a search will come back to it.
+    pub(crate) fn note_compiled(&mut self) {
+        self.compiled = Some(self.key());
+    }
+
+    fn share(&mut self) {
+        let is_small = self.lease.as_ref().is_some_and(|lease| !lease.has_held_large);
+        if is_small && self.shares_until.is_some_and(|until| self.log.len() <= until) {
+            self.release();
+        }
     }
 
     /// Keeps the worker's state for other cursors, if it can.
     pub(crate) fn leave_snapshot(&mut self) {
+        self.give_worker_to_cache();
         if let Err(error) = self.snapshot() {
             tracing::debug!(%error, "no snapshot was taken; the state will be replayed");
+        }
+    }
+
+    /// Makes the worker itself the snapshot of a large module, which spares a fork if this cursor goes no further.
+    fn give_worker_to_cache(&mut self) {
+        if let Some((key, instructions)) = self.lacking_snapshot()
+            && instructions > SMALL_MODULE
+            && self.engine.snapshots.fits(process_bytes(instructions))
+            && let Some(lease) = self.lease.take()
+        {
+            self.engine.keep_process(key, lease.worker, instructions);
         }
     }
 
     /// Asks the worker something about the current state.
     pub(crate) fn ask<'a, T: DeserializeOwned>(&mut self, question: impl Question<'a, T>) -> Result<T> {
         let timeout = self.engine.settings.timeout;
-        self.with_lease(|lease| lease.worker.ask(&question, timeout))
+        let answer = self.with_lease(|lease| lease.worker.ask(&question, timeout));
+        self.share();
+        answer
     }
 
     /// As [`ask`](Self::ask), for a request that uses up the module.
@@ -302,6 +343,9 @@ impl Cursor {
         let (engine, key) = (&self.engine, self.key_at(position));
         let instructions = self.summary_at(position).features.instructions();
         let has_held_large = instructions > SMALL_MODULE;
+        if let Some(worker) = engine.worker_holding(key) {
+            return Ok(Some(WorkerLease { worker, position, loaded: None, has_held_large }));
+        }
         let bitcode = match engine.snapshots.get(&key) {
             Some(Snapshot::Bitcode(bitcode)) => Some(bitcode),
             Some(Snapshot::Process(original)) => {
@@ -324,29 +368,34 @@ impl Cursor {
         Ok(Some(lease))
     }
 
+    /// The key and the size of the state that the worker holds, if that could have a snapshot and has none.
+    fn lacking_snapshot(&self) -> Option<(Digest, usize)> {
+        let position =
+            self.lease.as_ref().map(|lease| lease.position).filter(|at| (1..=self.log.len()).contains(at))?;
+        let (key, snapshots) = (self.key_at(position), &self.engine.snapshots);
+        let instructions = self.summary_at(position).features.instructions();
+        (snapshots.fits(0) && snapshots.get(&key).is_none()).then_some((key, instructions))
+    }
+
     /// Keeps the state that the worker holds.
     fn snapshot(&mut self) -> Result<()> {
-        let Some(position) = self.lease.as_ref().map(|lease| lease.position).filter(|&at| at > 0) else {
-            return Ok(());
-        };
-        let (key, instructions) = (self.key_at(position), self.summary_at(position).features.instructions());
-        let snapshots = &self.engine.snapshots;
-        let Some(lease) = self.lease.as_mut().filter(|_| snapshots.fits(0) && snapshots.get(&key).is_none())
-        else {
+        let Some(((key, instructions), lease)) = self.lacking_snapshot().zip(self.lease.as_mut()) else {
             return Ok(());
         };
         if instructions > SMALL_MODULE {
             self.engine.keep_process(key, lease.worker.fork()?, instructions);
         } else {
             let bitcode = lease.bitcode(&self.engine)?;
-            snapshots.insert(key, Snapshot::Bitcode(bitcode.clone()), bitcode.len());
+            self.engine.snapshots.insert(key, Snapshot::Bitcode(bitcode.clone()), bitcode.len());
         }
         Ok(())
     }
 
     fn release(&mut self) {
         if let Some(lease) = self.lease.take().filter(|lease| !lease.has_held_large) {
-            self.engine.release(lease.worker);
+            // After `opt` has run, the next run must read the very bytes that it wrote.
+            let is_known = lease.position <= self.log.len() && self.runner == Runner::Worker;
+            self.engine.release_holding(lease.worker, is_known.then(|| self.key_at(lease.position)));
         }
     }
 }
@@ -370,6 +419,9 @@ fn check_growth(summary: Summary, initial: usize) -> Result<Summary> {
 
 impl Drop for Cursor {
     fn drop(&mut self) {
+        if self.compiled == Some(self.key()) {
+            self.give_worker_to_cache();
+        }
         self.release();
     }
 }

@@ -1,10 +1,10 @@
 //! Compiling a benchmark's sources to one module of unoptimised bitcode.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use optgym_proto::bundle::{Bundle, Profile, Unit};
 use optgym_proto::{Error, ErrorKind, Result};
-use optgym_runtime::process::Scratch;
+use optgym_runtime::process::{Scratch, interrupt};
 use optgym_runtime::sources::{self, Language};
 
 use super::Engine;
@@ -45,28 +45,24 @@ pub(super) fn compile_and_link(
     languages: &mut [Language],
 ) -> Result<(String, Vec<u8>)> {
     let scratch = sources::unpack(bundle)?;
-    let mut modules: Vec<PathBuf> = Vec::new();
-    let mut names = Vec::new();
-    for (unit, language) in bundle.units.iter().zip(languages) {
-        if unit.fixed || *language == Language::Assembly {
-            continue;
-        }
-        let stem = modules.len().to_string();
-        let output = scratch.path().join(&stem).with_extension("bc");
+    let is_tuned = |&at: &usize| !bundle.units[at].fixed && languages[at] != Language::Assembly;
+    let tuned: Vec<_> = (0..languages.len()).filter(is_tuned).collect();
+    let path = |at: usize| scratch.path().join(format!("{at}.bc"));
+    let found = interrupt::side_by_side(&tuned, |&at| {
+        let (unit, output) = (&bundle.units[at], path(at));
         let compile_as =
             |language| compile(engine, bundle, unit, language, &scratch, &output).map(|()| language);
-        match *language {
-            Language::IrText | Language::Bitcode => {
-                scratch.write(&output, sources::without_bom(sources::contents(bundle, unit)))?;
+        match languages[at] {
+            ir @ (Language::IrText | Language::Bitcode) => {
+                scratch.write(&output, sources::without_bom(sources::contents(bundle, unit))).map(|_| ir)
             }
-            Language::CapitalC => {
-                *language = compile_as(Language::C).or_else(|_| compile_as(Language::Cxx))?
-            }
-            known => drop(compile_as(known)?),
+            Language::CapitalC => compile_as(Language::C).or_else(|_| compile_as(Language::Cxx)),
+            known => compile_as(known),
         }
-        modules.push(output);
-        names.push(unit.source.as_str());
-    }
+    })?;
+    tuned.iter().zip(found).for_each(|(&at, language)| languages[at] = language);
+    let modules: Vec<_> = tuned.iter().map(|&at| path(at)).collect();
+    let names: Vec<_> = tuned.iter().map(|&at| bundle.units[at].source.as_str()).collect();
     let (name, module) = match &modules[..] {
         [] => return Err(Error::invalid_benchmark("the benchmark has no C, C++ or LLVM IR to tune")),
         [only] => (names[0].to_owned(), only.as_path()),

@@ -89,7 +89,8 @@ pub struct Engine {
     /// Costly, deterministic observations. The key goes on to name the observation.
     pub(crate) values: Cache<Digest, Value>,
     catalog: OnceLock<Catalog>,
-    idle: Mutex<Vec<Worker>>,
+    /// Each with the key of the state that it still holds, if any.
+    idle: Mutex<Vec<(Worker, Option<Digest>)>>,
     first: Mutex<Worker>,
     owner: Owner,
 }
@@ -189,7 +190,7 @@ impl Engine {
 
     /// A worker to load a module into.
     fn worker(&self) -> Result<Worker> {
-        if let Some(worker) = std::iter::from_fn(|| lock(&self.idle).pop()).find(Worker::is_alive) {
+        if let Some(worker) = std::iter::from_fn(|| Some(lock(&self.idle).pop()?.0)).find(Worker::is_alive) {
             return Ok(worker);
         }
         let mut first = lock(&self.first);
@@ -205,9 +206,21 @@ impl Engine {
 
     /// Keeps a worker for later use. One that has held a large module should be dropped instead.
     fn release(&self, worker: Worker) {
+        self.release_holding(worker, None);
+    }
+
+    /// An idle worker that still holds this state.
+    fn worker_holding(&self, key: Digest) -> Option<Worker> {
+        let mut idle = lock(&self.idle);
+        let at = idle.iter().rposition(|(_, held)| *held == Some(key))?;
+        Some(idle.remove(at).0).filter(Worker::is_alive)
+    }
+
+    fn release_holding(&self, worker: Worker, state: Option<Digest>) {
+        let state = state.filter(|_| self.settings.cache_size > 0);
         let mut idle = lock(&self.idle);
         if !worker.is_lost() && idle.len() < IDLE_WORKERS_PER_CORE * optgym_runtime::cores() {
-            idle.push(worker);
+            idle.push((worker, state));
         }
     }
 

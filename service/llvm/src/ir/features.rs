@@ -71,6 +71,13 @@ impl Features {
         self.inst_count[0] as usize
     }
 
+    /// Whether an optimiser seems to have run: a front end keeps every variable in memory, and makes few phis.
+    pub fn look_optimised(&self) -> bool {
+        let count = |opcode: Opcode| self.inst_count.get(3 + opcode as usize).map(|&count| count as usize);
+        let counts = count(Opcode::Alloca).zip(count(Opcode::PHI));
+        counts.is_some_and(|(allocas, phis)| allocas <= phis || 30 * allocas < self.instructions())
+    }
+
     /// The counts of control-flow, arithmetic and memory instructions.
     pub fn by_class(&self) -> [u32; 3] {
         use Opcode::*;

@@ -1,18 +1,20 @@
 //! The observations of `llvm-v0`, with the rewards and objectives that rest on them.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use optgym_proto::{
-    Baseline, Formula, Goal, Objective, ObservationSpace, Opaque, Range, Result, RewardSpace, Space, Value,
-    Verdict,
+    Baseline, Formula, Goal, Objective, ObservationSpace, Opaque, Part, Range, Result, RewardSpace, Space,
+    Value, Verdict,
 };
 use sha1::{Digest as _, Sha1};
 
 use super::session::Session;
 use super::{running, script};
 use crate::codegen::programs::Programs;
-use crate::codegen::{self, contract, size};
+use crate::codegen::{self, contract, estimate, size};
 use crate::engine::cursor::{Cursor, JSON};
 use crate::representations::{self, BitcodeFiles};
-use crate::worker::protocol::WorkerRequest;
+use crate::worker::protocol::{Extracted, WorkerRequest};
 
 pub(super) type Observations = optgym_runtime::Observations<Session>;
 
@@ -54,6 +56,7 @@ pub(super) fn all() -> Observations {
     running::register(&mut all);
     add_functions(&mut all);
     add_contract(&mut all);
+    add_parts(&mut all);
     all
 }
 
@@ -69,9 +72,7 @@ fn add_module(all: &mut Observations) {
     all.add(text("Commands").platform_dependent(), |session| {
         session.cursor.with_code(|cursor| Ok(script::reproduction(cursor)))
     });
-    let notices =
-        ObservationSpace::new("Notices", Space::StringSequence(Range::at_least(0)), Vec::<String>::new());
-    all.add(notices, |session| Ok(session.cursor.input.notices.clone()));
+    all.add(names("Notices"), |session| Ok(session.cursor.input.notices.clone()));
 
     let roles = &mut all.description_mut().roles;
     roles.reproduction = Some("Commands".into());
@@ -109,14 +110,46 @@ fn add_functions(all: &mut Observations) {
 
 fn add_contract(all: &mut Observations) {
     all.add(Verdict::observation_space("Contract"), |session| session.cursor.with_code(contract::verdict));
-    let names =
-        |name| ObservationSpace::new(name, Space::StringSequence(Range::at_least(0)), Vec::<String>::new());
     all.add(names(contract::NEW_SYMBOLS).platform_dependent(), |session| {
         session.cursor.with_code(contract::new_symbols)
     });
     all.add(names(contract::NEW_SYMBOLS_QUICK), |session| {
         session.cursor.with_code(contract::new_symbols_quick)
     });
+}
+
+/// What a search needs to take the functions one by one.
+fn add_parts(all: &mut Observations) {
+    all.add(Part::observation_space("FunctionModules"), |session| {
+        let modules = session.cursor.with_code(|cursor| cursor.ask(WorkerRequest::Extract))?.into_iter();
+        let part = |each: Extracted| Part::new(each.name, each.instructions, each.bitcode.into_vec());
+        Ok(Part::list(modules.map(part)))
+    });
+    all.add(
+        ObservationSpace::new("Callers", Space::Opaque(JSON.into()), Opaque::new(JSON, "{}")),
+        |session| {
+            let mut callers = BTreeMap::<_, BTreeSet<_>>::new();
+            for (caller, callees) in session.cursor.ask(WorkerRequest::Callees)? {
+                for callee in callees {
+                    callers.entry(callee).or_default().insert(caller.clone());
+                }
+            }
+            Ok(Opaque::new(JSON, serde_json::json!(callers).to_string()))
+        },
+    );
+    all.add(ObservationSpace::new(estimate::SIZE, Space::COUNT, 0).platform_dependent(), |session| {
+        session.cursor.with_size(|cursor| estimate::size(cursor, session.llvm.overrides.codegen))
+    });
+    all.add(names(estimate::SYMBOLS).platform_dependent(), |session| {
+        session.cursor.with_code(|cursor| estimate::symbols(cursor, session.llvm.overrides.codegen))
+    });
+    all.add(names(contract::UNDEFINED_SYMBOLS_QUICK), |session| {
+        session.cursor.with_code(contract::undefined_symbols_quick)
+    });
+}
+
+fn names(name: &str) -> ObservationSpace {
+    ObservationSpace::new(name, Space::StringSequence(Range::at_least(0)), Vec::<String>::new())
 }
 
 fn add_cost(all: &mut Observations, cost: &Cost) {

@@ -137,7 +137,8 @@ impl CompilationSession for Session {
 
     fn search_hints(&mut self, objective: &str) -> Result<Option<Hints>> {
         let actions = self.list.as_ref().map_or(&[][..], |list| &list.entries);
-        Ok(Some(super::hints::hints(objective, &self.cursor.input, self.llvm.engine.catalog()?, actions)))
+        let (input, catalog) = (&self.cursor.input, self.llvm.engine.catalog()?);
+        Ok(Some(super::hints::hints(objective, input, catalog, self.llvm.runner, actions)))
     }
 
     fn recipe_runs(&mut self) -> Result<Option<Vec<Vec<String>>>> {

@@ -68,6 +68,8 @@ c_api! {
     fn LLVMGetTarget(Ref) -> Text;
     fn LLVMGetDataLayoutStr(Ref) -> Text;
     fn LLVMSetModuleDataLayout(Ref, Ref);
+    fn LLVMCloneModule(Ref) -> Ref;
+    fn LLVMDisposeModule(Ref);
 
     fn LLVMGetDefaultTargetTriple() -> Message;
     fn LLVMNormalizeTargetTriple(Text) -> Message;

@@ -14,6 +14,7 @@ use super::module::{FUNCTION_INDEX, Module};
 pub(super) enum Linkage {
     External = 0,
     AvailableExternally = 1,
+    LinkOnceOdr = 3,
     Appending = 7,
     Internal = 8,
     Private = 9,
@@ -90,13 +91,36 @@ impl Value<'_> {
 
     /// Keeps the code generator from emitting a definition.
     pub fn leave_to_another_object(self) {
-        // SAFETY: only a function or a variable is asked and changed.
-        unsafe {
-            if self.is_object() && llvm!(LLVMIsDeclaration(self.raw())) == 0 {
-                llvm!(LLVMSetComdat(self.raw(), null_mut()));
-                self.set_linkage(Linkage::AvailableExternally);
-            }
+        // SAFETY: only a function or a variable is asked.
+        if self.is_object() && unsafe { llvm!(LLVMIsDeclaration(self.raw())) } == 0 {
+            self.leave_comdat();
+            self.set_linkage(Linkage::AvailableExternally);
         }
+    }
+
+    pub fn leave_comdat(self) {
+        if self.is_object() {
+            // SAFETY: it is a function or a variable.
+            unsafe { llvm!(LLVMSetComdat(self.raw(), null_mut())) }
+        }
+    }
+
+    /// Has an alias's users name what it stands for, so that `globaldce` can drop it.
+    pub fn dissolve_alias(self) {
+        if self.kind() == Kind::Alias {
+            // SAFETY: an alias has the type of what it stands for.
+            unsafe { llvm!(LLVMReplaceAllUsesWith(self.raw(), llvm!(LLVMAliasGetAliasee(self.raw())))) }
+            self.set_linkage(Linkage::Internal);
+        }
+    }
+
+    /// Whether it is a variable that never changes, and whose value no other definition can replace.
+    pub fn is_fixed_constant(self) -> bool {
+        let linkages = [Linkage::External, Linkage::LinkOnceOdr, Linkage::Internal, Linkage::Private];
+        // SAFETY: only a variable is asked.
+        self.kind() == Kind::Variable
+            && unsafe { llvm!(LLVMIsGlobalConstant(self.raw())) } != 0
+            && linkages.into_iter().any(|linkage| self.has_linkage(linkage))
     }
 }
 

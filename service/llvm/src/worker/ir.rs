@@ -107,6 +107,13 @@ impl<'m> Value<'m> {
         (self.kind() == Kind::Function).then_some(Function(self))
     }
 
+    /// `None` unless this is a variable that is defined here.
+    pub fn initializer(self) -> Option<Value<'m>> {
+        // SAFETY: only a variable is asked.
+        let raw = (self.kind() == Kind::Variable).then(|| unsafe { llvm!(LLVMGetInitializer(self.0)) })?;
+        (!raw.is_null()).then(|| Value::new(raw))
+    }
+
     /// The constants that a composite one is made of.
     pub fn parts(self) -> impl Iterator<Item = Value<'m>> {
         // SAFETY: only a constant is asked, and each index is below the count.

@@ -7,6 +7,7 @@ mod abridge;
 mod api;
 mod attributes;
 mod edits;
+mod extract;
 mod functions;
 mod idle;
 mod ir;
@@ -82,6 +83,16 @@ impl Worker {
             Run { runs, verify, reply } => reply.send(channel, self.run(&runs, verify)),
             InstructionCounts(reply) => reply.send(channel, self.module().map(functions::instruction_counts)),
             InliningGrowth(reply) => reply.send(channel, self.module().map(functions::inlining_growth)),
+            Callees(reply) => reply.send(channel, self.module().map(functions::calls)),
+            Extract(reply) => {
+                let bitcode = self.module().map(Module::bitcode);
+                reply.send(channel, bitcode.and_then(|all| extract::each_function(&all, &mut self.targets)))
+            }
+            Estimate(bitcode, machine, reply) => {
+                let module = Module::from_bitcode(&bitcode);
+                reply.send_bytes(channel, module.and_then(|module| module.emit(&machine, &mut self.targets)))
+            }
+            Stripped(reply) => reply.send_bytes(channel, self.module().and_then(Module::stripped_bitcode)),
             FramePointerCandidates { is_optimised_build, reply } => {
                 let candidates = |module| functions::frame_pointer_candidates(module, is_optimised_build);
                 reply.send(channel, self.module().map(candidates))
@@ -112,7 +123,8 @@ impl Worker {
                 reply.send(channel, split::for_estimates(&bitcode, &plan, &known))
             }
             Emit(bitcode, machine, options, reply) => {
-                let emit = || Module::from_bitcode(&bitcode)?.emit(&machine);
+                // A machine reads some options as it is made.
+                let emit = || Module::from_bitcode(&bitcode)?.emit(&machine, &mut Targets::default());
                 reply.send_bytes(channel, api::with_options(&options, emit))
             }
             Calls(bitcode, reply) => {

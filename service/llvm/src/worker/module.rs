@@ -1,4 +1,4 @@
-//! A module that owns its context, and what can be done to it as a whole.
+//! A module with a context of its own, and what can be done to it as a whole.
 //!
 //! Every `unsafe` block here passes LLVM only handles that `self` owns and pointers to live locals.
 
@@ -6,6 +6,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
+use std::rc::Rc;
 
 use optgym_proto::{Error, ErrorKind, Result};
 
@@ -19,8 +20,11 @@ pub(super) const FUNCTION_INDEX: u32 = u32::MAX;
 /// Has the verifier report a fault, and not end the process.
 pub(super) const RETURN_STATUS: i32 = 2;
 
+struct Context(Ref);
+
 pub(super) struct Module {
-    context: Ref,
+    /// Only its [copies](Self::copy) share it.
+    context: Rc<Context>,
     /// Null only while a constructor is at work.
     raw: Ref,
 }
@@ -61,14 +65,14 @@ impl Module {
             let context = llvm!(LLVMContextCreate());
             llvm!(LLVMContextSetDiscardValueNames(context, discard_value_names.into()));
             llvm!(LLVMContextSetDiagnosticHandler(context, on_diagnostic, null_mut()));
-            Self { context, raw: null_mut() }
+            Self { context: Rc::new(Context(context)), raw: null_mut() }
         }
     }
 
     pub fn empty() -> Self {
         let mut module = Self::unfilled(true);
         // SAFETY: see the module's comment.
-        module.raw = unsafe { llvm!(LLVMModuleCreateWithNameInContext(c"-".as_ptr(), module.context)) };
+        module.raw = unsafe { llvm!(LLVMModuleCreateWithNameInContext(c"-".as_ptr(), module.context.0)) };
         module
     }
 
@@ -79,7 +83,8 @@ impl Module {
         let mut message = null_mut();
         // SAFETY: the parser takes over the buffer, and sets the message only if it fails.
         let (failed, message) = unsafe {
-            let failed = llvm!(LLVMParseIRInContext(module.context, buffer.0, &mut module.raw, &mut message));
+            let failed =
+                llvm!(LLVMParseIRInContext(module.context.0, buffer.0, &mut module.raw, &mut message));
             (failed != 0, take_message(message))
         };
         let reported = check_diagnostics(ErrorKind::InvalidBenchmark).map_err(|error| error.context(name));
@@ -91,7 +96,8 @@ impl Module {
         let mut module = Self::unfilled(true);
         let buffer = Buffer::copy_of(bytes, c"-");
         // SAFETY: this parser only borrows the buffer, and reads all of it before it returns.
-        let failed = unsafe { llvm!(LLVMParseBitcodeInContext2(module.context, buffer.0, &mut module.raw)) };
+        let failed =
+            unsafe { llvm!(LLVMParseBitcodeInContext2(module.context.0, buffer.0, &mut module.raw)) };
         check_diagnostics(ErrorKind::Crashed)
             .map_err(|error| error.context("LLVM cannot read its own bitcode"))?;
         if failed != 0 {
@@ -99,6 +105,12 @@ impl Module {
         } else {
             Ok(module)
         }
+    }
+
+    /// Quicker than a round trip through bitcode, but what one of them leaves in the context, the other may meet.
+    pub fn copy(&self) -> Self {
+        // SAFETY: see the module's comment.
+        Self { context: self.context.clone(), raw: unsafe { llvm!(LLVMCloneModule(self.raw)) } }
     }
 
     pub(super) fn raw(&self) -> Ref {
@@ -112,6 +124,20 @@ impl Module {
         // cannot find the files that such assembly takes in.
         DIAGNOSTICS.take();
         bitcode
+    }
+
+    pub fn has_debug_information(&self) -> bool {
+        self.named_metadata().any(|(name, _)| name == b"llvm.dbg.cu")
+    }
+
+    /// Its bitcode without debug information. The module keeps that.
+    pub fn stripped_bitcode(&self) -> Result<Buffer> {
+        if !self.has_debug_information() {
+            return Ok(self.bitcode());
+        }
+        let mut copy = Self::from_bitcode(&self.bitcode())?;
+        copy.strip_debug_information();
+        Ok(copy.bitcode())
     }
 
     pub fn print(&self) -> Vec<u8> {
@@ -160,7 +186,7 @@ impl Module {
     /// the target; a module with no triple can be compiled for any.
     pub fn adopt_target(&mut self, targets: &mut Targets) -> bool {
         let triple = self.triple();
-        let machine = targets.machine(&triple);
+        let machine = targets.machine(triple.clone(), None);
         // SAFETY: the layout string is the module's, and is read at once. The module copies the new layout.
         unsafe {
             if !machine.is_null() && *llvm!(LLVMGetDataLayoutStr(self.raw)) == 0 {
@@ -185,9 +211,9 @@ impl Module {
     }
 
     /// Compiles it to an object. The C API takes few of clang's settings, so this serves only for estimates.
-    pub fn emit(self, machine: &Machine) -> Result<Buffer> {
+    pub fn emit(self, machine: &Machine, targets: &mut Targets) -> Result<Buffer> {
         const OBJECT_FILE: i32 = 1;
-        let machine = new_machine(&self.triple(), Some(machine));
+        let machine = targets.machine(self.triple(), Some(machine));
         if machine.is_null() {
             return Err(Error::unsupported(format!("this LLVM cannot compile for {}", self.triple())));
         }
@@ -209,7 +235,7 @@ impl Module {
     }
 
     pub fn run_passes(&mut self, pipeline: &str, targets: &mut Targets) -> Result<()> {
-        let (text, machine) = (c_string(pipeline)?, targets.machine(&self.triple()));
+        let (text, machine) = (c_string(pipeline)?, targets.machine(self.triple(), None));
         // SAFETY: a null machine is allowed. `&mut self` shows that no handle into the module is alive.
         unsafe {
             let options = llvm!(LLVMCreatePassBuilderOptions());
@@ -228,8 +254,15 @@ impl Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        // SAFETY: the context is this module's alone, and frees the module with it.
-        unsafe { llvm!(LLVMContextDispose(self.context)) }
+        // SAFETY: this is the module's only owner, and its context is still alive. Null is allowed.
+        unsafe { llvm!(LLVMDisposeModule(self.raw)) }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: every module that shared it has gone.
+        unsafe { llvm!(LLVMContextDispose(self.0)) }
     }
 }
 
@@ -268,14 +301,17 @@ pub(super) fn host_triple() -> String {
     excerpt(&unsafe { take_message(llvm!(LLVMGetDefaultTargetTriple())) })
 }
 
-/// A target machine for each triple seen, set up as `opt` sets it up. They live as long as the process.
+/// The target machines so far. Those for passes are set up as `opt` sets them up. They live as long as the process.
 #[derive(Default)]
-pub(super) struct Targets(HashMap<String, Ref>);
+pub(super) struct Targets(HashMap<(String, Option<Machine>), Ref>);
 
 impl Targets {
     /// Null where this LLVM lacks the target.
-    fn machine(&mut self, triple: &str) -> Ref {
-        *self.0.entry(triple.to_owned()).or_insert_with(|| new_machine(triple, None))
+    fn machine(&mut self, triple: String, machine: Option<&Machine>) -> Ref {
+        *self
+            .0
+            .entry((triple, machine.cloned()))
+            .or_insert_with_key(|(triple, _)| new_machine(triple, machine))
     }
 }
 

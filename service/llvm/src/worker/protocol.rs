@@ -77,6 +77,14 @@ pub(crate) enum WorkerRequest<'a> {
     InstructionCounts(ReplyTo<Vec<(String, i64)>>),
     /// For each function that can be inlined.
     InliningGrowth(ReplyTo<Vec<(String, i64)>>),
+    /// Each function that has a body, with those that it calls.
+    Callees(ReplyTo<Vec<(String, Vec<String>)>>),
+    /// A module for each function.
+    Extract(ReplyTo<Vec<Extracted>>),
+    /// An object of this bitcode, from the C API's code generator.
+    Estimate(Cow<'a, Bytes>, Machine, ReplyTo<ByteBuf>),
+    /// The module as bitcode with no debug information, unverified.
+    Stripped(ReplyTo<ByteBuf>),
     /// The functions that may be given a frame pointer.
     FramePointerCandidates {
         is_optimised_build: bool,
@@ -185,8 +193,16 @@ pub(crate) struct Probed {
     pub parts: Vec<Part>,
 }
 
+/// A function, in a module of its own.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Extracted {
+    pub name: String,
+    pub instructions: i64,
+    pub bitcode: ByteBuf,
+}
+
 /// What the code generator needs beyond a module's triple.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Machine {
     pub cpu: String,
     pub features: String,
@@ -237,6 +253,8 @@ pub(crate) struct Traits {
     /// Whether its assembly reads other files.
     pub takes_in_files: bool,
     pub is_position_dependent: bool,
+    pub has_debug_information: bool,
+    pub has_unwind_tables: bool,
     /// Those that it defines.
     pub functions: BTreeSet<String>,
 }

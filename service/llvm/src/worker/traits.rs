@@ -52,6 +52,8 @@ pub(super) fn traits(module: &Module, is_optimised_build: bool) -> Traits {
             || instructions(module).any(Instruction::is_must_tail_call),
         takes_in_files: inline_assembly.chain([module.assembly()]).any(takes_in_a_file),
         is_position_dependent: !module.has_flag("PIC Level"),
+        has_debug_information: module.has_debug_information(),
+        has_unwind_tables: defined(module).any(|function| function.has_attribute("uwtable")),
         functions: defined(module)
             .map(|function| String::from_utf8_lossy(function.name()).into_owned())
             .collect(),

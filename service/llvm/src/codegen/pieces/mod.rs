@@ -19,8 +19,13 @@ const WORTH_CUTTING: usize = 1500;
 
 /// An object with the text of the current state's. It is for measuring: its data may differ.
 pub(super) fn object(cursor: &mut Cursor) -> Result<Vec<u8>> {
-    if !applies(cursor) {
+    cursor.note_compiled();
+    if cursor.input.traits.has_debug_information && cursor.engine.toolchain().library.is_some() {
+        return without_debug_information(cursor);
+    } else if !applies(cursor) {
         return whole(cursor);
+    } else if let Some(object) = super::known_object(cursor) {
+        return Ok(object);
     }
     let engine = cursor.engine.clone();
     engine.file(cursor.key().then("object from pieces"), || match from_pieces(cursor) {
@@ -34,9 +39,25 @@ pub(super) fn object(cursor: &mut Cursor) -> Result<Vec<u8>> {
 }
 
 fn whole(cursor: &mut Cursor) -> Result<Vec<u8>> {
+    if cursor.input.backend.is_none() {
+        return super::object(cursor);
+    }
+    let bitcode = cursor.bitcode()?;
+    compile(cursor, &bitcode)
+}
+
+/// Debug information is not meant to change the code, and writing it can take as long.
+fn without_debug_information(cursor: &mut Cursor) -> Result<Vec<u8>> {
+    cursor.engine.clone().file(cursor.key().then("object without debug information"), || {
+        let bitcode = cursor.ask(WorkerRequest::Stripped)?;
+        compile(cursor, &bitcode)
+    })
+}
+
+fn compile(cursor: &Cursor, bitcode: &[u8]) -> Result<Vec<u8>> {
     match super::is_like_llc(&cursor.input) && !cursor.input.traits.takes_in_files {
-        true => super::llc_object(&cursor.engine.clone(), &cursor.bitcode()?),
-        false => super::object(cursor),
+        true => super::llc_object(&cursor.engine, bitcode),
+        false => super::object_of(cursor, bitcode),
     }
 }
 

@@ -128,6 +128,8 @@ impl Printed {
             is_delicate: true,
             takes_in_files: assembly().any(|line| mentions(line, ".incbin .include")),
             is_position_dependent: !self.named('!').any(|node| node.contains("!\"PIC Level\"")),
+            has_debug_information: self.named('!').any(|node| node.contains("!DICompileUnit(")),
+            has_unwind_tables: has_attribute("uwtable"),
             functions: definitions.iter().map(|(header, _)| text::bare(header.name).to_owned()).collect(),
         }
     }

@@ -1,5 +1,7 @@
 //! What a strategy's trial has to work with: an environment of its own, and a record of where it has been.
 
+mod part;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,7 +10,9 @@ use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, ErrorKind, Result, Value};
 use rand::Rng;
+use serde::de::DeserializeOwned;
 
+pub(crate) use self::part::Subject;
 use super::episode::{self, unscoped};
 use super::task::{Task, is_recoverable};
 use super::watch::{self, retried};
@@ -35,6 +39,8 @@ pub struct Candidate {
 #[derive(Default)]
 pub(crate) struct Outcome {
     pub steps: u64,
+    /// The measurements of a part, each as that part's share of a step.
+    pub shares: f64,
     /// Each is better than the one before, or as good and shorter.
     pub finds: Vec<(u64, Candidate)>,
     pub failures: Vec<(u64, Vec<Value>, Error)>,
@@ -99,6 +105,8 @@ pub(crate) struct Walker {
     env: Box<dyn Env>,
     pub task: Arc<Task>,
     signals: Arc<Signals>,
+    /// What the trial works on, if not the whole program.
+    part: Option<Arc<Subject>>,
     /// Actions that have made the program wrong, and are passed over.
     banned: Arc<[Value]>,
     /// The actions so far, without those that are known to have had no effect.
@@ -119,6 +127,7 @@ impl Walker {
             env,
             task,
             signals,
+            part: None,
             banned,
             path,
             has_moved: false,
@@ -137,7 +146,7 @@ impl Walker {
         }
         let mut outcome = std::mem::take(&mut self.outcome);
         // A trial that measured nothing counts too, or a budget of steps might never run out.
-        outcome.steps = outcome.steps.max(1);
+        outcome.steps = outcome.steps.max((outcome.shares == 0.0).into());
         if let Err(Halt::Fatal(error)) = halt { Err(error) } else { Ok(outcome) }
     }
 
@@ -178,9 +187,10 @@ impl Walker {
     /// Starts an episode with `actions`, which are not measured.
     pub fn go_to(&mut self, actions: &[Value]) -> Result<(), Halt> {
         self.check_budget()?;
-        while_wanted(&self.signals, || self.env.start(Some(self.task.benchmark.clone())))??;
+        let benchmark = self.part.as_ref().map_or(&self.task.benchmark, |part| &part.benchmark);
+        while_wanted(&self.signals, || self.env.start(Some(benchmark.clone())))??;
         (self.path, self.has_ended) = (Vec::new(), false);
-        let actions = self.task.with_prelude(actions);
+        let actions = if self.part.is_some() { actions.to_vec() } else { self.task.with_prelude(actions) };
         if self.task.objective.is_final || episode::has_mask(&*self.env) {
             self.replay_stepwise(actions)?;
         } else {
@@ -229,7 +239,7 @@ impl Walker {
     pub fn step(&mut self, action: &Value) -> Result<Option<f64>, Halt> {
         self.count_step()?;
         let task = self.task.clone();
-        let step = self.act(action, Some(task.measured()))?;
+        let step = self.act(action, Some(self.measured(&task)))?;
         step.map(|step| self.record(&step)).transpose()
     }
 
@@ -237,14 +247,18 @@ impl Walker {
     pub fn measure(&mut self) -> Result<f64, Halt> {
         self.count_step()?;
         let task = self.task.clone();
-        let step = self.apply(&[], Some(task.measured()))?.ok_or(Halt::Over)?;
+        let step = self.apply(&[], Some(self.measured(&task)))?.ok_or(Halt::Over)?;
         self.record(&step)
+    }
+
+    fn measured<'t>(&self, task: &'t Task) -> &'t str {
+        task.hints.split.as_ref().filter(|_| self.part.is_some()).map_or(task.measured(), |split| &split.cost)
     }
 
     /// Takes the actions, measuring after each if that is cheap, and otherwise after the last.
     pub fn follow(&mut self, actions: &[Value]) -> Result<(), Halt> {
         let is_final = self.task.objective.is_final;
-        if self.task.hints.is_cheap && !is_final {
+        if self.measures_each() {
             return actions.iter().try_for_each(|action| self.step(action).map(drop));
         }
         actions.iter().try_for_each(|action| self.advance(action).map(drop))?;
@@ -252,17 +266,39 @@ impl Walker {
         if self.has_moved && !is_hopeless && !is_final { self.measure().map(drop) } else { Ok(()) }
     }
 
-    /// An observation that holds a number for each part of the program.
-    pub fn parts(&mut self, observation: &str) -> Result<BTreeMap<String, f64>, Halt> {
-        let step = self.apply(&[], Some(observation))?.ok_or(Halt::Over)?;
-        let parts = step.observations.last().and_then(|parts| serde_json::from_value(parts.to_json()).ok());
-        let wrong = || Error::new(ErrorKind::Protocol, format!("{observation} is not an object of numbers"));
-        Ok(parts.ok_or_else(wrong)?)
+    /// As [`follow`](Self::follow) for `added` and then `rest`, unless `added` has no effect. What `rest` alone
+    /// gives is known already.
+    pub fn insert(&mut self, added: &[Value], rest: &[Value]) -> Result<(), Halt> {
+        let before = self.path.len();
+        added.iter().try_for_each(|action| match self.measures_each() {
+            true => self.step(action).map(drop),
+            false => self.advance(action).map(drop),
+        })?;
+        if self.path.len() > before { self.follow(rest) } else { Ok(()) }
+    }
+
+    fn measures_each(&self) -> bool {
+        self.task.hints.is_cheap && !self.task.objective.is_final
+    }
+
+    /// An observation that holds something for each part of the program.
+    pub fn parts<T: DeserializeOwned>(&mut self, observation: &str) -> Result<BTreeMap<String, T>, Halt> {
+        let wrong =
+            |error| Error::new(ErrorKind::Protocol, format!("{observation} is not as hinted: {error}"));
+        Ok(serde_json::from_value(self.observe(observation)?.to_json()).map_err(wrong)?)
+    }
+
+    fn observe(&mut self, observation: &str) -> Result<Value, Halt> {
+        Ok(self.apply(&[], Some(observation))?.ok_or(Halt::Over)?.observations.pop().unwrap_or_default())
     }
 
     /// Counts a measurement that the trial makes by other means.
     pub fn count_step(&mut self) -> Result<(), Halt> {
         self.check_budget()?;
+        if let Some(part) = &self.part {
+            self.outcome.shares += part.share;
+            return Ok(());
+        }
         self.outcome.steps += 1;
         self.signals.steps_taken.fetch_add(1, Relaxed);
         Ok(())
@@ -340,7 +376,7 @@ impl Walker {
             cost_of(&self.task.objective.observation, step.observations.last().unwrap_or(&Value::None))?;
         let cost = self.task.cost(figure);
         if self.best().is_none_or(|best| (cost, self.path.len()) < (best.cost, best.actions.len())) {
-            if self.has_obstacles()? {
+            if self.part.is_none() && self.has_obstacles()? {
                 return Ok(f64::INFINITY);
             }
             // Without a budget of steps nothing can cut the list short, so only its end matters.
