@@ -58,7 +58,6 @@ bench:
 	$(BENCH_PYTHON) benchmarks/speed/versus/compare.py $(TOOLS)/compilergym $(TARGET)/release/optgym $(TARGET)/versus
 	$(BENCH_PYTHON) benchmarks/speed/python_vector.py $(TARGET)/release/optgym \
 		loops-v0/saxpy builtin-v0/json $(TARGET)/versus/medium.bc
-	$(BENCH_PYTHON) benchmarks/speed/size_search.py
 
 # The same, and the smaller benchmarks that the manual quotes.
 bench-all: bench

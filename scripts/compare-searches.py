@@ -57,7 +57,13 @@ def instructions(old: Corpus, new: Corpus, seeds: int) -> None:
 
 def measure(build: Corpus, seconds: int, arguments: list[str], cores: set[int]) -> tuple[Result, int]:
     """A search for bytes, and the most memory that all its processes held together."""
-    command = [build.optgym, "search", *arguments, "--objective=ObjectTextSizeBytes", f"--time={seconds}s"]
+    command = [
+        str(build.optgym),
+        "search",
+        *arguments,
+        "--objective=ObjectTextSizeBytes",
+        f"--time={seconds}s",
+    ]
     output, peak = build.folder / "result.json", 0
     with output.open("w") as file:
         pinned = ["taskset", "--cpu-list", ",".join(map(str, cores))]

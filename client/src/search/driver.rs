@@ -119,7 +119,7 @@ pub(super) fn drive(search: &Search, judge: &mut Judge<'_>, news: &Sender) -> Re
             break if limit.is_some() { StopReason::Steps } else { StopReason::Time };
         }
         let is_spent = optimizer.patience().is_some_and(|steps| spent > steps + 10 * judge.steps_at_best());
-        if is_spent && limit.is_none() && !optimizer.has_conclusion() {
+        if is_spent && limit.is_none() {
             break StopReason::Exhausted;
         }
         if judge.review(fraction)? {

@@ -32,6 +32,8 @@ const FOR_PARTS: (usize, usize) = (400, 100);
 /// The least size of a part that is worth trying them on.
 const SMALLEST_PART: i64 = 12;
 
+type Lists = Vec<Vec<Value>>;
+
 /// An environment for each core, and what is known of their actions.
 struct Lab<'a> {
     envs: Vec<CompilerEnv>,
@@ -153,7 +155,7 @@ fn starts(
     found: &[Subject],
     baselines: &[f64],
     progress: &mut impl FnMut(usize),
-) -> Result<(Vec<Vec<Value>>, Vec<Subject>)> {
+) -> Result<(Lists, Vec<Subject>)> {
     let (hints, separately) = (lab.hints, lab.actions(&lab.hints.separately));
     let mut candidates: Vec<_> = hints.prior.starts.iter().map(|names| lab.actions(names)).collect();
     for (Subject { actions, .. }, _) in
@@ -217,7 +219,7 @@ fn parts(env: &mut CompilerEnv, hints: &Hints, program: &Subject) -> Result<Vec<
 
 /// The lists of actions that the results took on whole programs and on parts, and the stretches of them that brought
 /// a gain, the commonest first.
-fn lessons(lab: &mut Lab<'_>, found: &[Subject]) -> Result<(Vec<Vec<Value>>, Vec<Vec<Value>>)> {
+fn lessons(lab: &mut Lab<'_>, found: &[Subject]) -> Result<(Lists, Lists)> {
     let (hints, shared): (_, Vec<_>) =
         (lab.hints, found.iter().map(|each| (each, lab.shared(&each.actions))).collect());
     let taught = lab.map(&shared, |env, &(program, shared)| {
@@ -257,7 +259,7 @@ fn lessons(lab: &mut Lab<'_>, found: &[Subject]) -> Result<(Vec<Vec<Value>>, Vec
 }
 
 /// Each list that is not empty, once: the commonest first, and of those the shortest.
-fn by_frequency(lists: Vec<Vec<Value>>) -> Vec<Vec<Value>> {
+fn by_frequency(lists: Lists) -> Lists {
     let mut counts = HashMap::new();
     for (at, list) in lists.into_iter().enumerate().filter(|(_, list)| !list.is_empty()) {
         counts.entry(format!("{list:?}")).or_insert((0, at, list)).0 += 1;

@@ -8,8 +8,9 @@ use optgym_proto::Value;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::space::{SearchSpace, skewed};
-use super::{Context, Optimizer, TrialRng, parts};
+use super::optimizer::{Context, Optimizer};
+use super::parts;
+use super::space::{SearchSpace, TrialRng, skewed};
 use crate::search::trial::episode::unscoped;
 use crate::search::trial::walker::{Candidate, Trial};
 

@@ -5,6 +5,7 @@ mod custom;
 mod genetic;
 mod greedy;
 mod guided;
+mod optimizer;
 mod parts;
 mod simple;
 mod space;
@@ -12,69 +13,13 @@ mod split;
 
 use std::sync::Arc;
 
-use optgym_proto::{Error, Result, Value, position_by_name};
+use optgym_proto::{Error, Result, position_by_name};
 use serde::{Deserialize, Serialize};
 
 pub use self::custom::CustomStrategy;
-pub use self::space::SearchSpace;
+pub use self::optimizer::{Context, Optimizer};
+pub use self::space::{SearchSpace, TrialRng};
 pub(super) use self::split::of_part;
-use super::trial::walker::{Candidate, Trial};
-
-/// The random numbers of one trial. They depend only on the search's seed and the trial's number.
-pub type TrialRng = rand::rngs::ChaCha8Rng;
-
-/// What is known when a strategy is asked for a trial.
-#[non_exhaustive]
-pub struct Context<'a> {
-    /// The trial's number, from 0.
-    pub number: u64,
-    /// The share of the budget that is spent.
-    pub fraction: f64,
-    /// The best state so far. At first that is the baseline or the initial state.
-    pub best: &'a Candidate,
-    /// The actions to choose from.
-    pub space: &'a SearchSpace,
-}
-
-/// A strategy at work on one benchmark. To use your own, make a [`CustomStrategy`] of it.
-///
-/// It only proposes. The search runs the trials, several at once, and replays and validates whatever it reports.
-/// Under a budget of steps the calls come in the same order however many jobs there are, so a strategy that takes
-/// all its random numbers from `rng` is repeatable.
-pub trait Optimizer {
-    /// The next trial. Earlier ones may still be under way.
-    fn ask(&mut self, context: &Context<'_>, rng: TrialRng) -> Trial;
-
-    /// The trial with this number has ended, and this is the best state that it measured, if any.
-    fn tell(&mut self, _number: u64, _candidate: Option<Candidate>) {}
-
-    /// The best has failed validation, so no earlier candidate is to be built on but this new best.
-    fn roll_back(&mut self, _best: &Candidate) {}
-
-    /// Whether it has a trial to give before it hears of those under way. It is asked anyway if there are none.
-    #[doc(hidden)]
-    fn is_ready(&self, _context: &Context<'_>) -> bool {
-        true
-    }
-
-    /// After this many steps with no gain, and ten times as many as its gains took, it is taken to have nothing left.
-    #[doc(hidden)]
-    fn patience(&self) -> Option<u64> {
-        None
-    }
-
-    /// Whether to keep time for measuring what [`conclude`](Self::conclude) gives.
-    #[doc(hidden)]
-    fn has_conclusion(&self) -> bool {
-        false
-    }
-
-    /// Actions that no trial has measured, and that should beat the best. It is asked once the budget is spent.
-    #[doc(hidden)]
-    fn conclude(&mut self) -> Option<Vec<Value>> {
-        None
-    }
-}
 
 /// How a search picks what to try.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

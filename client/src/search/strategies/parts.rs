@@ -5,14 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use optgym_proto::Value;
 use rand::RngExt;
 
-use super::TrialRng;
-use super::space::skewed;
+use super::space::{TrialRng, skewed};
 use crate::search::trial::walker::{Halt, Walker};
 
 type Costs = BTreeMap<String, f64>;
 type Reach = BTreeMap<String, Vec<String>>;
 
-/// Of many targets at once, each must promise to cost less than this. Chance adds up to twice as much to its rank.
+/// About the most that each of many targets may promise to cost.
 const MAX_GROWTH: f64 = 30.0;
 
 /// Tries each phrase in turn, and keeps for each part only as much of it as left that part smallest. Actions
@@ -105,6 +104,9 @@ pub(super) fn aim(walker: &mut Walker, rng: &mut TrialRng) -> Result<Vec<String>
     // Only the more promising are looked at, and each of those is picked by chance.
     targets.truncate(skewed(rng, 2 * targets.len()));
     let picks = if rng.random_bool(0.5) { 1 } else { skewed(rng, 2 * targets.len()) };
+    // Where targets reach each other, their growth multiplies.
+    let limit = if picks > 1 { targets[0].1.max(2.0 * MAX_GROWTH) } else { f64::INFINITY };
+    targets.retain(|(_, growth)| *growth <= limit);
     while targets.len() > picks {
         targets.swap_remove(rng.random_range(0..targets.len()));
     }

@@ -7,10 +7,12 @@ use optgym_proto::{ActionSpace, Value};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::TrialRng;
 use crate::search::trial::episode;
 use crate::search::trial::task::Task;
 use crate::search::trial::walker::Trial;
+
+/// The random numbers of one trial. They depend only on the search's seed and the trial's number.
+pub type TrialRng = rand::rngs::ChaCha8Rng;
 
 /// The share of the runs with a slow action that a phrase keeps.
 const SLOW_SHARE: f64 = 0.2;

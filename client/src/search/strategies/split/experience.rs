@@ -7,8 +7,7 @@ use optgym_proto::Value;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::super::TrialRng;
-use super::super::space::{SearchSpace, skewed};
+use crate::search::strategies::space::{SearchSpace, TrialRng, skewed};
 
 /// A list of actions that has paid at the end of some part, here or in the prior.
 struct Ending {

@@ -42,7 +42,7 @@ mod tests {
     use rand::{RngExt, SeedableRng};
 
     use super::*;
-    use crate::search::TrialRng;
+    use crate::search::strategies::space::TrialRng;
 
     #[test]
     fn each_part_gets_its_own_actions_and_shares_what_it_can() {

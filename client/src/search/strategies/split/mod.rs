@@ -8,7 +8,6 @@ mod experience;
 mod merge;
 mod parts;
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use optgym_proto::{Part, Value};
@@ -18,8 +17,8 @@ use self::experience::Experience;
 pub(in crate::search) use self::merge::of_part;
 use self::parts::Parts;
 use super::guided::Guided;
-use super::space::SearchSpace;
-use super::{Context, Optimizer, TrialRng};
+use super::optimizer::{Context, Optimizer};
+use super::space::{SearchSpace, TrialRng};
 use crate::search::trial::episode::unscoped;
 use crate::search::trial::walker::{Candidate, Trial};
 
@@ -51,7 +50,9 @@ pub(super) struct Alternating {
     stage: Stage,
     /// The share of the budget that had gone before the first trial.
     began: Option<f64>,
-    under_way: BTreeSet<u64>,
+    /// The trial that leads to the next stage. Others are not waited for, since one of them may run away.
+    awaited: Option<u64>,
+    has_heard: bool,
 }
 
 impl Alternating {
@@ -63,7 +64,8 @@ impl Alternating {
             experience: Experience::new(&space),
             stage: Stage::Whole,
             began: None,
-            under_way: BTreeSet::new(),
+            awaited: None,
+            has_heard: false,
             space,
         }
     }
@@ -116,6 +118,7 @@ impl Alternating {
     /// Returns the trial that merges the parts, if they have gained.
     fn turn_to_whole(&mut self) -> Option<Trial> {
         let merged = self.conclude();
+        self.parts.iter_mut().for_each(Parts::note_merged);
         self.stage = if merged.is_some() { Stage::Merging } else { Stage::Whole };
         merged.map(|actions| {
             Trial::from_fn(move |walker| walker.go_to(&actions).and_then(|()| walker.measure().map(drop)))
@@ -125,11 +128,10 @@ impl Alternating {
 
 impl Optimizer for Alternating {
     fn is_ready(&self, context: &Context<'_>) -> bool {
-        self.under_way.is_empty() || !self.is_stage_over(context)
+        self.awaited.is_none() && (self.has_heard || !self.is_stage_over(context))
     }
 
     fn ask(&mut self, context: &Context<'_>, mut rng: TrialRng) -> Trial {
-        self.under_way.insert(context.number);
         while self.is_stage_over(context) {
             tracing::debug!(context.fraction, context.best.cost, "a stage of the search is over");
             let trial = match self.stage {
@@ -137,6 +139,7 @@ impl Optimizer for Alternating {
                 _ => self.turn_to_whole(),
             };
             if let Some(trial) = trial {
+                self.awaited = Some(context.number);
                 return trial;
             }
         }
@@ -148,18 +151,16 @@ impl Optimizer for Alternating {
     }
 
     fn tell(&mut self, number: u64, find: Option<Candidate>) {
-        if !self.under_way.remove(&number) {
-            return;
-        }
+        let was_awaited = self.awaited.take_if(|awaited| *awaited == number).is_some();
+        self.has_heard = true;
         match (&mut self.stage, &mut self.parts) {
-            (Stage::Splitting(actions, shared, slot), _) => {
+            (Stage::Splitting(actions, shared, slot), _) if was_awaited => {
                 let parts = lock(slot).take().filter(|parts| !parts.is_empty());
                 self.parts = parts.map(|parts| Parts::new(&self.space, parts, actions, *shared));
                 self.stage = Stage::Parts;
             }
-            (Stage::Parts, Some(parts)) => parts.tell(number, &mut self.experience),
-            (Stage::Merging, Some(parts)) => {
-                parts.note_merged();
+            (_, Some(parts)) if parts.awaits(number) => parts.tell(number, &mut self.experience),
+            (Stage::Merging, _) if was_awaited => {
                 if let Some((find, &standing)) = find.zip(self.split.last()) {
                     self.whole.adopt(number, find, standing);
                 }
@@ -171,7 +172,7 @@ impl Optimizer for Alternating {
 
     fn roll_back(&mut self, best: &Candidate) {
         self.whole.roll_back(best);
-        self.under_way.clear();
+        self.awaited = None;
         (self.stage, self.parts, self.split) = (Stage::Whole, None, Vec::new());
     }
 

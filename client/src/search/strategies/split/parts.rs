@@ -7,12 +7,11 @@ use optgym_proto::{Part, Value};
 use optgym_service::lock;
 use rand::RngExt;
 
-use super::super::TrialRng;
-use super::super::space::{SearchSpace, skewed};
 use super::attempts::{Attempt, Gain, Walk};
 use super::experience::Experience;
 use super::{Slot, merge};
 use crate::Benchmark;
+use crate::search::strategies::space::{SearchSpace, TrialRng, skewed};
 use crate::search::trial::walker::{Subject, Trial};
 
 /// What a trial costs beyond its part's own size, in the same units.
@@ -97,6 +96,10 @@ impl Parts {
 
     pub fn are_dry(&self) -> bool {
         self.entries.iter().all(|entry| entry.dryness() > DRY)
+    }
+
+    pub fn awaits(&self, number: u64) -> bool {
+        self.pending.contains_key(&number)
     }
 
     pub fn has_gained(&self) -> bool {
