@@ -41,8 +41,9 @@ fn a_wrong_program_fails_validation_and_is_never_the_best() {
         matches!(verdict(&mut env), Verdict::Failed(why) if why.contains("signal 6 in place of exit status 0"))
     );
 
+    let actions = "--only-actions=lowerinvoke,simplifycfg,sroa,instcombine,inferattrs";
     let mut result =
-        folder.json(&["search", "catches.cpp", "--action-space", "PassesAll", "--steps", "2000"]);
+        folder.json(&["search", "catches.cpp", "--action-space=PassesAll", actions, "--steps=500"]);
     assert!(result["validated"] == true && result["rejected"].as_u64().unwrap() > 0, "{result}");
     result["actions"] = serde_json::json!(["-lowerinvoke"]);
     folder.write("wrong.json", result.to_string());

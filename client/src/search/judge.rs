@@ -282,8 +282,9 @@ impl<'a> Judge<'a> {
         // Under a budget of steps, nothing may depend on the time.
         let interval = REVIEW_INTERVAL.0.max(REVIEW_INTERVAL.1 * self.validation_time);
         let is_stale = self.clock.limit.is_some() && self.validated_at.elapsed() >= interval;
-        // Where the program cannot be run, a review costs a compilation and all but never finds a fault.
-        let is_due = is_due && !matches!(self.checked.verdict, Some(Verdict::NotRun(_)));
+        // Where the program cannot be run, a review seldom finds a fault. If it costs many steps, one is enough.
+        let cannot_run = matches!(self.checked.verdict, Some(Verdict::NotRun(_)));
+        let is_due = is_due && !(cannot_run && self.task.hints.is_cheap && due != 2);
         if (is_due || is_stale) && !self.clock.is_within(3 * self.validation_time) {
             self.validate_best()
         } else {

@@ -34,7 +34,8 @@ pub(super) fn actions(engine: &Engine, target: &Target) -> Result<Vec<(&'static 
         .catalog()?
         .optimize
         .iter()
-        .filter(|(name, _)| !LEFT_OUT.iter().any(|out| name.starts_with(out)));
+        .filter(|(name, _)| !LEFT_OUT.iter().any(|out| name.starts_with(out)))
+        .filter(|(name, _)| OWN.iter().all(|(own, _)| own != name));
     let own = OWN.map(|(name, pipeline)| match name {
         _ if name.starts_with("-amdgpu") && !target.is_amd() => (name, "no-op-module"),
         "-scalarizer-memory" if engine.toolchain().major < 20 => {
