@@ -20,7 +20,7 @@ const OPENING: f64 = 0.1;
 /// A line that has gone this many trials without a gain gets half as many.
 const PATIENCE: f64 = 22.0;
 /// The weight of starting a new line, where that of the best line, just after a gain, is 1.
-const RESTART_WEIGHT: f64 = 0.01;
+const RESTART_WEIGHT: f64 = 0.03;
 /// How many actions a line may add in moves that gain nothing.
 const SIDEWAYS: usize = 6;
 const LONGEST_PHRASE: usize = 16;
@@ -143,6 +143,11 @@ impl Guided {
         Trial::new(&[], actions)
     }
 
+    /// How much to revise and restart. Where the parts are searched by themselves, much of that is done there.
+    fn roaming(&self) -> f64 {
+        if self.space.task.hints.split.is_some() { 0.57 } else { 1.0 }
+    }
+
     /// The position of the line to follow up, or `None` for a new one.
     fn pick_line(&self, fraction: f64, rng: &mut TrialRng) -> Option<usize> {
         let weight = |&rank: &usize| match self.lines.get(rank) {
@@ -150,7 +155,7 @@ impl Guided {
                 let standing = 0.5_f64.powf(rank as f64 * (0.7 + 3.0 * fraction)).max(0.02);
                 standing / (1.0 + (line.stale / PATIENCE).powi(2))
             }
-            None => RESTART_WEIGHT * (1.0 - fraction),
+            None => RESTART_WEIGHT * self.roaming().powi(2) * (1.0 - fraction),
         };
         let ranks: Vec<_> = (0..=self.lines.len()).collect();
         ranks.choose_weighted(rng, weight).ok().copied().filter(|&rank| rank < self.lines.len())
@@ -173,11 +178,11 @@ impl Guided {
             ),
             (Move::Aim, if_has(hints.targeted.is_some(), 1.0)),
             (Move::AimApart, if_has(hints.targeted.as_ref().is_some_and(|each| each.reach.is_some()), 0.8)),
-            (Move::Edit, 0.4 * revising),
-            (Move::Mutate, 0.5 * revising),
+            (Move::Edit, 0.8 * self.roaming() * revising),
+            (Move::Mutate, 0.8 * self.roaming() * revising),
             (Move::Insert, if_has(!self.anywhere.is_empty(), 0.4 * (1.0 - fraction))),
             (Move::Recast, if_has(!self.anywhere.is_empty(), 0.8)),
-            (Move::Cross, 0.1 * revising),
+            (Move::Cross, 0.2 * self.roaming() * revising),
         ];
         weights.choose_weighted(rng, |(_, weight)| *weight).map_or(Move::Extend, |(chosen, _)| *chosen)
     }
