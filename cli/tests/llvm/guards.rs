@@ -218,3 +218,19 @@ fn invalid_ir_earns_nothing_and_the_error_names_the_pass() {
         assert!(ir(&mut guarded).contains("outlined_ir_func"));
     }
 }
+
+#[test]
+fn the_scalarizer_never_leaves_instructions_after_an_invoke() {
+    let text = "declare ptr @next()\ndeclare i32 @personality(...)\n\
+        define void @f(<2 x i32> %v) personality ptr @personality {\n\
+          %p = invoke ptr @next() to label %done unwind label %thrown\n\
+        done:\n  store <2 x i32> %v, ptr %p\n  ret void\n\
+        thrown:\n  %caught = landingpad { ptr, i32 } cleanup\n  resume { ptr, i32 } %caught\n}\n";
+    let mut env = started(llvm(), Benchmark::from_bytes("a.ll", text));
+    let before = ir(&mut env);
+    // Newer LLVMs put them in the right place.
+    match env.step("-scalarizer-memory") {
+        Ok(_) => assert_eq!(ir(&mut env).matches("store i32").count(), 2),
+        Err(error) => assert!(error.message().contains("scalarizer") && ir(&mut env) == before, "{error}"),
+    }
+}

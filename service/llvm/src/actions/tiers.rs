@@ -15,13 +15,14 @@ const STANDARD: &str = "adce aggressive-instcombine alignment-from-assumptions a
 /// Adaptors, parts of the stock pipelines, and the two passes that run before every loop pass.
 const STOCK_PARTS: &str = "module cgscc function loop loop-mssa default function-simplification \
     scc-oz-module-inliner loop-simplify lcssa no-op-module";
-/// Not standard, but simple, or run by one of LLVM's code generators on every compilation.
+/// Not standard, but simple, or run by one of LLVM's code generators on every compilation. `scalarizer` is left out,
+/// since it takes an `invoke`'s result apart in the block that the `invoke` ends.
 const WELL_TRIED: &str = "add-discriminators break-crit-edges canonicalize-aliases consthoist cross-dso-cfi dce \
     globalsplit guard-widening infer-address-spaces instnamer load-store-vectorizer loop-data-prefetch \
     loop-predication loop-reduce lower-atomic loweratomic lower-guard-intrinsic lower-invoke lowerinvoke \
     lower-matrix-intrinsics lower-switch lowerswitch lower-widenable-condition mergeicmps mergereturn module-inline \
     name-anon-globals nary-reassociate partially-inline-libcalls pgo-memop-opt redundant-dbg-inst-elim reg2mem \
-    rewrite-statepoints-for-gc sancov-module scalarizer separate-const-offset-from-gep sink slsr strip \
+    rewrite-statepoints-for-gc sancov-module separate-const-offset-from-gep sink slsr strip \
     strip-dead-prototypes strip-debug-declare strip-nondebug";
 
 fn has_only(pipeline: &Pipeline, lists: &[&str]) -> bool {
