@@ -48,6 +48,29 @@ fn an_episode_is_the_same_with_caches_off_cold_and_warm() {
     }
 }
 
+#[test]
+fn lists_of_actions_that_meet_in_one_module_share_what_follows() {
+    let folder = Folder::new();
+    let server = Served::new(&folder, &[]);
+    let mut uncached = started(llvm().option("cache_size", "0"), data("features/lexer-raw.ll"));
+    let mut env = server.start(data("features/lexer-raw.ll"));
+    let mut misses_after = |start: &[&str]| {
+        let rest = ["-reg2mem", "-gvn", "-iroutliner", "-function-simplification-Oz", "-sink"];
+        env.reset().unwrap();
+        env.multistep(start.iter().copied().chain(["-Oz"])).unwrap();
+        let before = server.metric("optgym_cache_misses_total");
+        env.multistep(rest).unwrap();
+        let misses = server.metric("optgym_cache_misses_total") - before;
+        uncached.reset().unwrap();
+        uncached.multistep(start.iter().copied().chain(["-Oz"]).chain(rest)).unwrap();
+        assert_eq!(ir(&mut env), ir(&mut uncached), "{start:?}");
+        misses
+    };
+    assert!(misses_after(&["-sroa"]) > 0.0);
+    assert_eq!(misses_after(&["-sroa", "-mem2reg"]), 0.0);
+    assert!(misses_after(&["-sroa", "-minsize"]) > 0.0);
+}
+
 /// The memory of a server and its workers, in MiB. A page that they share is split between them.
 fn memory(server: &Served) -> usize {
     let of = |pid: u32| -> Option<usize> {

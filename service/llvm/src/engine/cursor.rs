@@ -29,7 +29,8 @@ const WORTH_A_SNAPSHOT: usize = 3;
 #[derive(Clone)]
 struct Step {
     action: Arc<Action>,
-    /// The hash of the benchmark and of every action up to this one.
+    /// The hash of the last state that was [named by its contents](Cursor::name_by_contents), or of the benchmark,
+    /// and of every action from there up to this one.
     key: Digest,
     summary: Arc<Summary>,
 }
@@ -102,7 +103,7 @@ impl Cursor {
         self.log.iter().map(|step| &*step.action)
     }
 
-    /// Names the state: equal keys mean the same benchmark and the same actions.
+    /// Names the state: equal keys mean the same benchmark and the same module.
     pub fn key(&self) -> Digest {
         self.key_at(self.log.len())
     }
@@ -117,6 +118,9 @@ impl Cursor {
 
     /// Returns whether the action had an effect. If it fails, the state stays as it was.
     pub fn apply(&mut self, action: &Arc<Action>) -> Result<bool> {
+        if action.is_slow() {
+            self.name_by_contents();
+        }
         let (engine, key) = (self.engine.clone(), self.key().then(action.key));
         let summary = match engine.summaries.get(&key) {
             Some(summary) => {
@@ -138,9 +142,43 @@ impl Cursor {
                 summary
             }
         };
-        self.log.push(Step { action: action.clone(), key, summary });
-        self.share();
+        self.push(Step { action: action.clone(), key, summary });
         Ok(self.summary().had_effect)
+    }
+
+    fn push(&mut self, step: Step) {
+        let is_slow = step.action.is_slow();
+        self.log.push(step);
+        if is_slow {
+            self.name_by_contents();
+        }
+        self.share();
+    }
+
+    /// Keys the state by its bitcode, and keeps that as its snapshot. Many lists of actions lead to one module, and
+    /// they then share all that is cached for it. Writing bitcode costs about as much as a pass, so it pays only around
+    /// a slow action.
+    pub(crate) fn name_by_contents(&mut self) {
+        let (engine, is_small) =
+            (self.engine.clone(), self.summary().features.instructions() <= 4 * SMALL_MODULE);
+        if self.log.is_empty() || !is_small || self.runner != Runner::Worker || !engine.snapshots.fits(0) {
+            return;
+        }
+        let named = engine.contents.get_or_try(self.key(), || {
+            let bitcode = self.with_lease(|lease| lease.bitcode(&engine))?;
+            let key = self.input.key.then("contents").then(&bitcode);
+            if engine.snapshots.get(&key).is_none() {
+                engine.snapshots.insert(key, Snapshot::Bitcode(bitcode.clone()), bitcode.len());
+            }
+            Ok((key, size_of::<Digest>()))
+        });
+        match (named, self.log.last_mut()) {
+            (Ok(key), Some(step)) => {
+                engine.contents.insert(key, key, size_of::<Digest>());
+                step.key = key;
+            }
+            (named, _) => tracing::debug!(error = ?named.err(), "the state is still named by its actions"),
+        }
     }
 
     /// As [`apply`](Self::apply), for the outliner. If that would break the promises of any functions, the state
@@ -163,8 +201,7 @@ impl Cursor {
         let action = Action::passes(runs, Runner::Worker);
         let key = self.key().then(action.key);
         engine.summaries.insert(key, summary.clone(), SUMMARY_BYTES);
-        self.log.push(Step { action, key, summary });
-        self.share();
+        self.push(Step { action, key, summary });
         Ok(Vec::new())
     }
 

@@ -22,6 +22,7 @@ pub(crate) fn take(cursor: &mut Cursor, action: &Arc<Action>, functions: Option<
         && cursor.is_guarded
         && (taken > 0 || cursor.prelude().is_none())
     {
+        cursor.name_by_contents();
         outlining_pins(cursor, &runs[0].options, outline)?;
         if cursor.actions().count() > taken {
             return Ok(cursor.summary().had_effect);

@@ -86,6 +86,8 @@ pub struct Engine {
     /// By the hash of a benchmark and a list of actions, like the next two.
     summaries: Cache<Digest, Arc<Summary>>,
     snapshots: Cache<Digest, Snapshot>,
+    /// For the key of a state, the one that its bitcode gives it.
+    contents: Cache<Digest, Digest>,
     /// Costly, deterministic observations. The key goes on to name the observation.
     pub(crate) values: Cache<Digest, Value>,
     catalog: OnceLock<Catalog>,
@@ -118,7 +120,8 @@ impl Engine {
         let eighth = settings.cache_size / 8;
         let engine = Arc::new(Self {
             inputs: Cache::new(2 * eighth),
-            summaries: Cache::new(eighth),
+            summaries: Cache::new(eighth - eighth / 8),
+            contents: Cache::new(eighth / 8),
             snapshots: Cache::new(4 * eighth),
             values: Cache::new(eighth),
             catalog: OnceLock::new(),
