@@ -77,6 +77,21 @@ fn auto_beats_the_prototype_and_each_action_of_its_result_matters() {
 }
 
 #[test]
+fn auto_inlines_each_function_that_pays_and_no_other_though_all_have_one_caller() {
+    let function =
+        |name: &str, calls: usize| format!("static void {name}(int x) {{ {} }}\n", "use(x);".repeat(calls));
+    let small: Vec<_> = (0..8).map(|at| format!("small{at}")).collect();
+    let mut source = format!("void use(int);\n{}{}", function("twice", 6), function("thrice", 4));
+    source.extend(small.iter().map(|name| function(name, 3)));
+    source += &format!("void all(int x) {{ {}(x); ", small.join("(x); "));
+    source += "twice(x); twice(1); thrice(x); thrice(2); thrice(3); }";
+    let mut env = ActionSubset::only(llvm().build().unwrap(), ["-always-inline", "-sroa"]).unwrap();
+    settings("auto", 150).run(&mut env, &Benchmark::from_bytes("a.c", source), |_| ()).unwrap();
+    let left = env.observe("FunctionInstructionCounts").unwrap().to_json();
+    assert_eq!(left, serde_json::json!({"all": 30, "twice": 7, "thrice": 5}));
+}
+
+#[test]
 fn a_size_search_keeps_every_visible_symbol_and_beats_stock_clang() {
     let folder = Folder::new();
     folder.write("calc.c", std::fs::read(program("calc.c")).unwrap());
@@ -156,7 +171,9 @@ fn the_hints_name_only_actions_that_exist() {
         let table = include_str!("../../service/llvm/src/actions/passes.tsv");
         for name in lists.concat() {
             assert!(
-                table.contains(&format!("\n{name}\tboth")) || table.contains(&format!("\n{name}\toptimize")),
+                ["both", "optimize", "later"]
+                    .iter()
+                    .any(|spaces| table.contains(&format!("\n{name}\t{spaces}"))),
                 "{name}"
             );
         }

@@ -37,6 +37,7 @@ pub mod reduce;
 pub mod search;
 pub mod suite;
 mod text;
+mod threads;
 #[cfg(feature = "llvm")]
 pub mod tune;
 pub mod vector;

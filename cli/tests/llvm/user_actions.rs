@@ -30,6 +30,25 @@ fn a_pipeline_or_a_threshold_is_an_action_of_one_session_only() {
 }
 
 #[test]
+fn newer_built_in_actions_take_neither_the_position_nor_the_name_of_a_users() {
+    let builder = llvm().option("action.-flatten-cfg", "function(sroa)");
+    let mut env = started(builder, tiny());
+    let names = env.action_space().space.names().unwrap().to_vec();
+    let position = |name: &str| names.iter().position(|each| each == name).unwrap();
+    assert_eq!(position("-flatten-cfg"), position("-frame-pointer") + 1);
+    assert_eq!(names.iter().filter(|name| *name == "-flatten-cfg").count(), 1);
+    let mut add =
+        || env.send_parameter("llvm.add_action", "-gvn-far=function(instcombine<no-verify-fixpoint>)");
+    assert_eq!(add().unwrap(), position("-gvn-far").to_string());
+    assert_eq!(add().unwrap_err().kind(), ErrorKind::InvalidArgument);
+
+    let mut stock = started(llvm(), tiny());
+    env.multistep(["-flatten-cfg", "-gvn-far"]).unwrap();
+    stock.multistep(["-sroa", "-instcombine"]).unwrap();
+    assert_eq!(ir(&mut env), ir(&mut stock));
+}
+
+#[test]
 fn bad_definitions_are_refused_and_opt_arguments_need_permission() {
     let server = serve("llvm-v0", &[], Default::default());
     let mut env = started(optgym::connect(server.address()), tiny());

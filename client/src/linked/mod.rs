@@ -11,7 +11,3 @@ pub mod link;
 pub mod menu;
 pub mod tools;
 pub mod unit;
-
-mod threads;
-
-pub use threads::{both, in_parallel};

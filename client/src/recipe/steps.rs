@@ -18,11 +18,11 @@ use crate::benchmark::compiler::Compiler;
 use crate::benchmark::flags::{self, Word, level};
 use crate::benchmark::paths::resolved;
 use crate::files;
-use crate::linked::both;
 use crate::linked::choices::Scope;
 use crate::linked::link::{Contract, Link, Linking, output_of};
 use crate::linked::tools::{Purpose, Relink, flags_for_link};
 use crate::linked::unit::{self, Compiling, Family, Form, Source, Unit};
+use crate::threads::both;
 
 /// A command that compiles to objects, or links.
 pub(super) struct Step<'a> {

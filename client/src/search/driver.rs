@@ -108,7 +108,7 @@ pub(super) fn drive(search: &Search, judge: &mut Judge<'_>, news: &Sender) -> Re
             Budget::Time(time) => {
                 let share = share_of(time);
                 let share_per_step = share * size as f64 / spent.max(1) as f64;
-                let trimming = share_per_step * trimming_steps(&judge.task, &judge.best().actions);
+                let trimming = share_per_step * trimming_steps(&judge.task, judge.best().actions.len());
                 share / (1.0 - trimming.clamp(TRIMMING_SHARE.0, TRIMMING_SHARE.1))
             }
             Budget::Steps(limit) => spent as f64 / limit as f64,

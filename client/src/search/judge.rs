@@ -282,9 +282,11 @@ impl<'a> Judge<'a> {
         // Under a budget of steps, nothing may depend on the time.
         let interval = REVIEW_INTERVAL.0.max(REVIEW_INTERVAL.1 * self.validation_time);
         let is_stale = self.clock.limit.is_some() && self.validated_at.elapsed() >= interval;
-        // Where the program cannot be run, a review seldom finds a fault. If it costs many steps, one is enough.
+        // Where the program cannot be run, a review seldom finds a fault. If it costs many steps, one is enough,
+        // and a short search has none.
         let cannot_run = matches!(self.checked.verdict, Some(Verdict::NotRun(_)));
-        let is_due = is_due && !(cannot_run && self.task.hints.is_cheap && due != 2);
+        let is_short = self.clock.limit.is_some_and(|limit| limit < interval);
+        let is_due = is_due && !(cannot_run && self.task.hints.is_cheap && (due != 2 || is_short));
         if (is_due || is_stale) && !self.clock.is_within(3 * self.validation_time) {
             self.validate_best()
         } else {

@@ -15,9 +15,9 @@ const STEPS_PER_MEASUREMENT: u64 = 4;
 const OVERRUN: f64 = 0.05;
 
 /// About how many steps' time it takes to trim this many actions. Each is tried without, and the rest replayed.
-pub(super) fn trimming_steps(task: &Task, actions: &[Value]) -> f64 {
+pub(super) fn trimming_steps(task: &Task, actions: usize) -> f64 {
     let is_pruned = task.objective.is_final || task.hints.split.is_some();
-    let actions = if is_pruned { 0.0 } else { actions.len() as f64 };
+    let actions = if is_pruned { 0.0 } else { actions as f64 };
     if task.hints.is_cheap { actions * actions } else { actions }
 }
 

@@ -58,7 +58,7 @@ impl Linking<'_> {
         };
         for (position, word) in self.words.iter().enumerate() {
             if let Some(source) = sources.iter().find(|source| source.position == position) {
-                let (compiled, unit) = crate::linked::both(|| self.compile(source), || unit_of(source));
+                let (compiled, unit) = crate::threads::both(|| self.compile(source), || unit_of(source));
                 let (object, said) = compiled?;
                 messages.extend(said);
                 let name = Path::new(&source.path).file_stem().unwrap_or_default().to_string_lossy();

@@ -11,10 +11,10 @@ use super::relink::{CACHE_BYTES, Context, Purpose, Recompile};
 use super::{Built, Calls, Estimate, Known, by_flags, once};
 use crate::linked::choices::{Choice, Choices, EACH, Scope};
 use crate::linked::image::estimate_functions;
-use crate::linked::in_parallel;
 use crate::linked::link::{Object, Replacement};
 use crate::linked::menu::{Filter, Knob, Menu, Tradeoff, rows};
 use crate::linked::unit::{BITCODE_MAGIC, Form, Unit};
+use crate::threads::in_parallel;
 
 pub(super) const TABLE: &str = include_str!("llvm.txt");
 /// Each group starts clang once more in the build. That must be little beside the stock build, which starts it for each
@@ -314,7 +314,7 @@ impl Recompile for Modules<'_> {
             return Ok(replacement);
         }
         let (modules, _) = match self.context.purpose {
-            Purpose::Build => crate::linked::both(|| self.modules(choices), || self.optimizer().is_ok()),
+            Purpose::Build => crate::threads::both(|| self.modules(choices), || self.optimizer().is_ok()),
             Purpose::Search => (self.modules(choices), true),
         };
         let modules = modules?;

@@ -17,10 +17,10 @@ use crate::benchmark::flags::listed;
 use crate::benchmark::paths::relative;
 use crate::linked::choices::{Choice, Choices, Scope};
 use crate::linked::image::{Image, elf};
-use crate::linked::in_parallel;
 use crate::linked::link::{Object, Replacement};
 use crate::linked::menu::{Filter, Knob, Menu, rows};
 use crate::linked::unit::{Family, Form, Unit, asks_for_lto, tool};
+use crate::threads::in_parallel;
 
 const LTO: &str = "-flto";
 /// Before this GCC, an `optimize` attribute undoes flags of the command, such as `-fno-strict-aliasing`.

@@ -6,18 +6,18 @@ mod subject;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use optgym_proto::{Error, Hints, Part, Prior, Result, Value};
 use optgym_service::lock;
 
 use self::subject::Subject;
 use super::SearchResult;
-use super::strategies::of_part;
+use super::strategies::{before_local_tail, of_part};
 use super::trial::episode::unscoped;
 use super::trial::task::hints;
-use crate::{Benchmark, CompilerEnv, Env, Query};
+use super::trial::walker::part_benchmark;
+use crate::threads::in_parallel;
+use crate::{CompilerEnv, Env, Query};
 
 const MAX_STARTS: usize = 24;
 /// A start is cut to this many actions. The rest of a long result is particular to its program.
@@ -50,18 +50,14 @@ impl Lab<'_> {
         items: &[T],
         work: impl Fn(&mut CompilerEnv, &T) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let (next, done) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-        let work_on = |env: &mut CompilerEnv| {
-            for at in std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&at| at < items.len())
-            {
-                let result = work(env, &items[at]);
-                lock(&done).push((at, result));
-            }
+        let (jobs, idle) = (self.envs.len(), Mutex::new(Vec::from_iter(&mut self.envs)));
+        let work_on = |item: &T| {
+            let env = lock(&idle).pop().expect("there is one for each job");
+            let result = work(env, item);
+            lock(&idle).push(env);
+            result
         };
-        std::thread::scope(|scope| self.envs.iter_mut().for_each(|env| drop(scope.spawn(|| work_on(env)))));
-        let mut done = std::mem::take(&mut *lock(&done));
-        done.sort_by_key(|(at, _)| *at);
-        done.into_iter().map(|(_, result)| result).collect()
+        in_parallel(jobs, items, work_on).into_iter().collect()
     }
 
     /// About how long a trial of `phrase` takes, in ordinary actions.
@@ -81,10 +77,9 @@ impl Lab<'_> {
         lists.iter().map(|list| list.iter().map(name).collect()).collect()
     }
 
-    /// How many of the actions come before those at the end that are each for some parts or all.
+    /// How many of the actions all parts must share.
     fn shared(&self, actions: &[Value]) -> usize {
-        let is_local = |action: &&Value| self.hints.split.is_some() && self.local.contains(unscoped(action));
-        actions.len() - actions.iter().rev().take_while(is_local).count()
+        if self.hints.split.is_some() { before_local_tail(actions, &self.local) } else { actions.len() }
     }
 }
 
@@ -208,7 +203,7 @@ fn parts(env: &mut CompilerEnv, hints: &Hints, program: &Subject) -> Result<Vec<
     env.apply(&program.actions, &Query::default())?;
     let mut subjects = Vec::new();
     for Part { name, size, contents, .. } in Part::from_list(env.observe(&split.observation)?)? {
-        let benchmark = Benchmark::from_bytes(&format!("part.{}", split.extension), contents);
+        let benchmark = part_benchmark(split, contents);
         let part = Subject { benchmark, observation: split.cost.clone(), ..program.clone() };
         if size >= SMALLEST_PART {
             subjects.extend(part.at(env, &[])?.map(|part| (name, part)));

@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use optgym_proto::{Goal, Result, Value};
 
-use crate::env::cost_of;
-use crate::search::trial::task::is_recoverable;
+use crate::search::trial::task::{is_recoverable, measure};
 use crate::{Benchmark, CompilerEnv, Env, Query};
 
 #[derive(Clone)]
@@ -34,8 +33,7 @@ impl Subject {
                 has_moved |=
                     env.apply(&phrase[taken.saturating_sub(1)..taken], &Query::default())?.had_effect;
                 if (self.is_cheap || taken == phrase.len()) && std::mem::take(&mut has_moved) {
-                    let figure = cost_of(&self.observation, &env.observe(&self.observation)?)?;
-                    costs.push((taken, self.goal.gain(figure, 0.0)));
+                    costs.push((taken, self.goal.gain(measure(env, &self.observation)?, 0.0)));
                 }
             }
             Ok(())

@@ -10,19 +10,21 @@ use rand::seq::IndexedRandom;
 
 use super::optimizer::{Context, Optimizer};
 use super::parts;
-use super::space::{SearchSpace, TrialRng, skewed};
+use super::space::{SIDEWAYS, SearchSpace, TrialRng, skewed};
 use crate::search::trial::episode::unscoped;
 use crate::search::trial::walker::{Candidate, Trial};
 
 const MAX_LINES: usize = 8;
 /// The share of the budget that may go on trying starts, before any line is followed up.
 const OPENING: f64 = 0.1;
+/// The same where lines are swept, since the start then decides more.
+const SWEPT_OPENING: f64 = 0.17;
 /// A line that has gone this many trials without a gain gets half as many.
 const PATIENCE: f64 = 22.0;
 /// The weight of starting a new line, where that of the best line, just after a gain, is 1.
 const RESTART_WEIGHT: f64 = 0.03;
-/// How many actions a line may add in moves that gain nothing.
-const SIDEWAYS: usize = 6;
+/// A line is swept again once its cost has fallen to this share.
+const SWEEP_AGAIN: f64 = 0.993;
 const LONGEST_PHRASE: usize = 16;
 /// Where measuring is costly, this many phrases share the measurement that confirms them.
 const PHRASES_PER_CHECK: usize = 3;
@@ -40,11 +42,13 @@ struct Line {
     /// How many of the actions to try separately it has had.
     separately_tried: usize,
     endings_tried: usize,
+    /// Its cost when the targeted action was last aimed at every part.
+    swept_at: f64,
     /// The position from which its actions have not been checked for being needless, if any.
     unpruned: Option<usize>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Move {
     /// More actions at the end.
     Extend,
@@ -66,8 +70,24 @@ enum Move {
     Cross,
 }
 
+impl Move {
+    /// The factor on its weight where lines are swept. Little is then left to aim at, and a new start pays more.
+    fn beside_sweeps(self) -> f64 {
+        match self {
+            Self::AimApart => 0.3,
+            Self::Edit | Self::Mutate => 0.4,
+            Self::Aim => 0.6,
+            Self::Extend | Self::ExtendParts | Self::Recast => 1.0,
+            Self::Insert => 3.0,
+            Self::Cross => 4.0,
+        }
+    }
+}
+
 pub(super) struct Guided {
     space: Arc<SearchSpace>,
+    /// Whether the targeted action can be judged on every part of a line, at a price worth paying.
+    sweeps: bool,
     starts: Vec<Vec<Value>>,
     starts_tried: usize,
     /// Those that can be limited to some parts, and those that tidy up after the targeted action.
@@ -81,6 +101,10 @@ pub(super) struct Guided {
     lines: Vec<Line>,
     /// For each trial under way that follows up a line: the line, and its state then.
     under_way: BTreeMap<u64, (u64, Candidate)>,
+    /// The kind of move of each such trial that has one.
+    moves: BTreeMap<u64, Move>,
+    /// The factor on each kind's weight, which rises when it pays and falls when it does not.
+    favour: BTreeMap<Move, f64>,
 }
 
 impl Line {
@@ -94,6 +118,7 @@ impl Line {
             overtaken: Vec::new(),
             separately_tried: 0,
             endings_tried: 0,
+            swept_at: f64::INFINITY,
             unpruned: Some(0),
         }
     }
@@ -113,20 +138,19 @@ impl Guided {
                 starts.push(start);
             }
         }
-        let local = task.resolve(&hints.local);
-        let is_for_parts =
-            |actions: &Vec<Value>| hints.split.is_some() && actions.iter().all(|each| local.contains(each));
-        let endings = hints.prior.endings.iter().map(|names| task.resolve(names));
         Self {
+            sweeps: hints.is_cheap && hints.targeted.as_ref().is_some_and(|each| each.reach.is_some()),
             starts,
             starts_tried: 0,
-            endings: endings.filter(|actions| !actions.is_empty() && !is_for_parts(actions)).collect(),
-            local,
+            endings: space.endings().1,
+            local: task.resolve(&hints.local),
             tidy: hints.targeted.as_ref().map_or(Vec::new(), |targeted| task.resolve(&targeted.then)),
             anywhere: task.resolve(&hints.anywhere),
             separately: task.resolve(&hints.separately),
             lines: Vec::new(),
             under_way: BTreeMap::new(),
+            moves: BTreeMap::new(),
+            favour: BTreeMap::new(),
             space,
         }
     }
@@ -184,14 +208,19 @@ impl Guided {
             (Move::Recast, if_has(!self.anywhere.is_empty(), 0.8)),
             (Move::Cross, 0.2 * self.roaming() * revising),
         ];
-        weights.choose_weighted(rng, |(_, weight)| *weight).map_or(Move::Extend, |(chosen, _)| *chosen)
+        let favoured = |(kind, weight): &(Move, f64)| {
+            weight
+                * self.favour.get(kind).unwrap_or(&1.0)
+                * if self.sweeps { kind.beside_sweeps() } else { 1.0 }
+        };
+        weights.choose_weighted(rng, favoured).map_or(Move::Extend, |(chosen, _)| *chosen)
     }
 
-    fn follow_up(&self, line: &Line, fraction: f64, mut rng: TrialRng) -> Trial {
+    fn follow_up(&self, line: &Line, kind: Move, mut rng: TrialRng) -> Trial {
         let (mut actions, space) = (line.find.actions.clone(), &self.space);
         let length = 1 + skewed(&mut rng, LONGEST_PHRASE);
         let cut = rng.random_range(0..=actions.len());
-        match self.pick_move(line, fraction, &mut rng) {
+        match kind {
             Move::Extend => {
                 Trial::new(&actions, space.phrase(&mut rng, actions.last().map(unscoped), length))
             }
@@ -247,11 +276,14 @@ impl Guided {
                 if let Some(start) = self.starts.choose(&mut rng).filter(|_| rng.random_bool(0.5)) {
                     actions.clone_from(start);
                 }
-                // Before any pass has run, there is little to see but loads and stores.
-                let mut rest =
-                    actions.split_off(rng.random_range(1..=actions.len().max(1)).min(actions.len()));
+                let mut rest = actions.split_off(skewed(&mut rng, actions.len() + 1) - 1);
                 rest.extend(space.phrase(&mut rng, rest.last(), length / 4));
-                insertion(actions, Vec::from_iter(self.anywhere.choose(&mut rng).cloned()), rest)
+                if rng.random_bool(0.4) {
+                    actions.push(space.common(&mut rng));
+                }
+                let action = self.anywhere.choose(&mut rng).cloned();
+                let times = 1 + usize::from(rng.random_bool(0.3));
+                insertion(actions, std::iter::repeat_n(action, times).flatten().collect(), rest)
             }
             Move::Recast => {
                 let before: Vec<_> = (0..skewed(&mut rng, 4)).map(|_| space.plain(&mut rng)).collect();
@@ -289,6 +321,18 @@ impl Guided {
         self.under_way.insert(number, (line.id, line.find.clone()));
         let start = line.find.actions.clone();
         Some(Trial::from_fn(move |walker| parts::improve_each(walker, &start, &phrases)))
+    }
+
+    /// The trial that aims the targeted action at every part of the best line, if that has changed much since.
+    pub fn sweeping_trial(&mut self, number: u64) -> Option<Trial> {
+        let line = self
+            .lines
+            .first_mut()
+            .filter(|line| self.sweeps && line.find.cost < SWEEP_AGAIN * line.swept_at)?;
+        line.swept_at = line.find.cost;
+        self.under_way.insert(number, (line.id, line.find.clone()));
+        let start = line.find.actions.clone();
+        Some(Trial::from_fn(move |walker| parts::sweep(walker, &start)))
     }
 
     /// Takes up what a search of the parts made of a line with this standing, in the place of any earlier such state.
@@ -342,11 +386,15 @@ impl Optimizer for Guided {
         if self.lines.is_empty() {
             self.lines.push(Line::new(u64::MAX, context.best.clone()));
         }
-        let is_opening = self.starts_tried < self.starts.len() && context.fraction < OPENING;
+        let opening = if self.sweeps { SWEPT_OPENING } else { OPENING };
+        let is_opening = self.starts_tried < self.starts.len() && context.fraction < opening;
         let Some(rank) = self.pick_line(context.fraction, &mut rng).filter(|_| !is_opening) else {
             return self.start(&mut rng);
         };
         if let Some(trial) = self.separate_trial(rank, context.number) {
+            return trial;
+        }
+        if let Some(trial) = (rank == 0).then(|| self.sweeping_trial(context.number)).flatten() {
             return trial;
         }
         let line = &mut self.lines[rank];
@@ -362,13 +410,16 @@ impl Optimizer for Guided {
             line.endings_tried += 1;
             return Trial::new(&line.find.actions, actions.clone());
         }
-        match line.overtaken.pop() {
-            Some(actions) => Trial::new(&line.find.actions, actions),
-            None => self.follow_up(&self.lines[rank], context.fraction, rng),
+        if let Some(actions) = line.overtaken.pop() {
+            return Trial::new(&line.find.actions, actions);
         }
+        let kind = self.pick_move(&self.lines[rank], context.fraction, &mut rng);
+        self.moves.insert(context.number, kind);
+        self.follow_up(&self.lines[rank], kind, rng)
     }
 
     fn tell(&mut self, number: u64, find: Option<Candidate>) {
+        let least = self.lines.first().map_or(f64::INFINITY, Line::standing);
         match (self.under_way.remove(&number), find) {
             (None, Some(find)) => self.add_line(Line::new(number, find)),
             (None, None) => {}
@@ -395,6 +446,11 @@ impl Optimizer for Guided {
             }
         }
         self.lines.sort_by(|a, b| a.standing().total_cmp(&b.standing()));
+        if let Some(kind) = self.moves.remove(&number) {
+            let favour = self.favour.entry(kind).or_insert(1.0);
+            let has_paid = self.lines.first().is_some_and(|line| line.standing() < least);
+            *favour = if has_paid { *favour + 1.5 } else { (*favour * 0.95).max(0.3) };
+        }
     }
 
     fn roll_back(&mut self, best: &Candidate) {

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use self::custom::CustomStrategy;
 pub use self::optimizer::{Context, Optimizer};
 pub use self::space::{SearchSpace, TrialRng};
-pub(super) use self::split::of_part;
+pub(super) use self::split::{before_local_tail, of_part};
 
 /// How a search picks what to try.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -13,6 +13,9 @@ type Reach = BTreeMap<String, Vec<String>>;
 
 /// About the most that each of many targets may promise to cost.
 const MAX_GROWTH: f64 = 30.0;
+/// A sweep judges each target once, so it can afford less promising ones.
+const MAX_SWEPT_GROWTH: f64 = 80.0;
+const MAX_ROUNDS: usize = 24;
 
 /// Tries each phrase in turn, and keeps for each part only as much of it as left that part smallest. Actions
 /// that help one part often hurt another, and this makes one trial a separate trial of each.
@@ -118,24 +121,51 @@ pub(super) fn aim(walker: &mut Walker, rng: &mut TrialRng) -> Result<Vec<String>
     if walker.advance(&Value::scoped(action, names))? { Ok(Vec::from_iter(reached)) } else { Err(Halt::Over) }
 }
 
-/// Aims the targeted action at many parts whose effects show in different places, so that one measurement judges
-/// each. It is then kept for those where it paid.
+/// Aims the targeted action at many parts, in one round.
 pub(super) fn aim_apart(walker: &mut Walker, start: &[Value], rng: &mut TrialRng) -> Result<(), Halt> {
-    let task = walker.task.clone();
-    let (Some(targeted), Some(observation)) = (&task.hints.targeted, &task.hints.parts) else {
-        return Ok(());
-    };
-    let action = task.resolve(std::slice::from_ref(&targeted.action)).pop().ok_or(Halt::Over)?;
     walker.go_to(start)?;
+    aim_round(walker, |_, growth| {
+        (growth < MAX_GROWTH).then(|| growth + rng.random_range(0.0..2.0 * MAX_GROWTH))
+    })
+    .map(drop)
+}
+
+/// Aims it at each part that promises enough, the most promising first, in as few rounds as that takes.
+pub(super) fn sweep(walker: &mut Walker, start: &[Value]) -> Result<(), Halt> {
+    walker.go_to(start)?;
+    let mut tried = BTreeSet::new();
+    for _ in 0..MAX_ROUNDS {
+        let untried =
+            |name: &str, growth| (growth < MAX_SWEPT_GROWTH && !tried.contains(name)).then_some(growth);
+        let aimed = aim_round(walker, untried)?;
+        tried.extend(aimed);
+    }
+    Ok(())
+}
+
+/// Aims the targeted action at parts whose effects show in different places, so that one measurement judges each. It is
+/// then kept for those where it paid. `rank` is given each part's name and likely cost, and the least go first. Returns
+/// the parts that were judged.
+fn aim_round(
+    walker: &mut Walker,
+    mut rank: impl FnMut(&str, f64) -> Option<f64>,
+) -> Result<Vec<String>, Halt> {
+    let (task, start) = (walker.task.clone(), walker.path().to_vec());
+    let (targeted, observation) =
+        task.hints.targeted.as_ref().zip(task.hints.parts.as_ref()).ok_or(Halt::Over)?;
+    let action = task.resolve(std::slice::from_ref(&targeted.action)).pop().ok_or(Halt::Over)?;
+    let growths = walker.parts::<f64>(&targeted.observation)?.into_iter();
+    let mut ranked: Vec<_> =
+        growths.filter_map(|(name, growth)| Some((rank(&name, growth)?, name))).collect();
+    if ranked.is_empty() {
+        return Err(Halt::Over);
+    }
+    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut reach: Reach = walker.parts(targeted.reach.as_ref().ok_or(Halt::Over)?)?;
     let before: Costs = walker.parts(observation)?;
-    let mut ranked: Vec<_> = walker.parts::<f64>(&targeted.observation)?.into_iter().collect();
-    ranked.retain(|(_, growth)| *growth < MAX_GROWTH);
-    ranked.iter_mut().for_each(|(_, growth)| *growth += rng.random_range(0.0..2.0 * MAX_GROWTH));
-    ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
 
     let (mut taken, mut targets) = (BTreeSet::new(), Vec::new());
-    for (name, _) in ranked {
+    for (_, name) in ranked {
         let others = reach.remove(&name).unwrap_or_default();
         if others.iter().chain([&name]).all(|each| !taken.contains(each)) {
             taken.extend(others.iter().chain([&name]).cloned());
@@ -146,11 +176,12 @@ pub(super) fn aim_apart(walker: &mut Walker, start: &[Value], rng: &mut TrialRng
         let names: BTreeSet<_> = targets.iter().map(|(name, _)| name.clone()).collect();
         let others: BTreeSet<_> = targets.iter().flat_map(|(_, others)| others).cloned().collect();
         if names.is_empty() || !walker.advance(&Value::scoped(action.clone(), Vec::from_iter(names)))? {
-            return Err(Halt::Over);
+            return Ok(());
         }
         let limited = |action| Value::scoped(action, others.iter().cloned().collect());
         task.resolve(&targeted.then).into_iter().try_for_each(|each| walker.advance(&limited(each)).map(drop))
     };
+    let judged: Vec<_> = targets.iter().map(|(name, _)| name.clone()).collect();
     carry_out(walker, &targets)?;
     walker.count_step()?;
     let after: Costs = walker.parts(observation)?;
@@ -159,7 +190,13 @@ pub(super) fn aim_apart(walker: &mut Walker, start: &[Value], rng: &mut TrialRng
             |costs: &Costs| others.iter().chain([name]).filter_map(|each| costs.get(each)).sum::<f64>();
         total(&after) < total(&before)
     });
-    walker.go_to(start)?;
-    carry_out(walker, &targets)?;
-    walker.measure().map(drop)
+    if targets.len() < judged.len() {
+        walker.go_to(&start)?;
+        carry_out(walker, &targets)?;
+    }
+    // A state that has obstacles is nothing to go on from.
+    if !targets.is_empty() && walker.measure()?.is_infinite() {
+        walker.go_to(&start)?;
+    }
+    Ok(judged)
 }

@@ -17,6 +17,9 @@ pub type TrialRng = rand::rngs::ChaCha8Rng;
 /// The share of the runs with a slow action that a phrase keeps.
 const SLOW_SHARE: f64 = 0.2;
 
+/// How many actions a walk may add in moves that gain nothing.
+pub(super) const SIDEWAYS: usize = 6;
+
 /// The actions that a search may take, and the ways to draw and change lists of them. It leaves out experimental
 /// actions that were not asked for, and follows the environment's hints.
 pub struct SearchSpace {
@@ -65,6 +68,14 @@ impl SearchSpace {
     /// Any action that may be taken. Where the space cannot be sampled, it is one that every step refuses.
     pub fn sample(&self, rng: &mut TrialRng) -> Value {
         episode::sample_from(&self.task.space, &self.task.excluded, rng).unwrap_or_default()
+    }
+
+    /// The prior's endings: those to try on each part by itself, and those for the whole.
+    pub(super) fn endings(&self) -> (Vec<Vec<Value>>, Vec<Vec<Value>>) {
+        let (hints, local) = (&self.task.hints, self.task.resolve(&self.task.hints.local));
+        let all = hints.prior.endings.iter().map(|names| self.task.resolve(names));
+        all.filter(|actions| !actions.is_empty())
+            .partition(|actions| hints.split.is_some() && actions.iter().all(|each| local.contains(each)))
     }
 
     /// One of the actions that the environment calls common, if it names any.

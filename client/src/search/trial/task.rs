@@ -164,10 +164,11 @@ impl Task {
         let (mut is_noisy, mut timings) = (noise::may_vary(env, own)?, Timings::default());
         let [(mut initial, first), (mut baseline, baseline_time)] = match stock {
             Some(stock) if jobs > 1 && !is_noisy && !hints.is_cheap => {
-                let (fork, measured) = (retried(|| env.fork())?, hints.stand_in.as_ref().unwrap_or(own));
-                let trial = || {
-                    drop(first_start.as_ref().map(|start| warm_up(fork, benchmark, start, measured, clock)))
-                };
+                let fork =
+                    first_start.as_ref().map(|start| retried(|| Ok((env.fork()?, start)))).transpose()?;
+                let measured = hints.stand_in.as_ref().unwrap_or(own);
+                let trial =
+                    || drop(fork.map(|(fork, start)| warm_up(fork, benchmark, start, measured, clock)));
                 let [own, (figure, time)] = timed_at_once(env, [own, stock], trial, clock)?;
                 [own, (figure, if first_start.is_some() && jobs == 2 { time * 2 / 3 } else { time })]
             }

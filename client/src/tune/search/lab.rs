@@ -9,9 +9,9 @@ use optgym_proto::{Error, Result};
 use rand::SeedableRng;
 
 use crate::linked::choices::{Choice, Choices, Scope};
-use crate::linked::in_parallel;
 use crate::linked::tools::{Known, Tool};
 use crate::search::{Budget, TrialRng, watch};
+use crate::threads::in_parallel;
 
 /// A word in a recipe has to save one part in this many of the artifact, which keeps the recipe short.
 const WORDS_IN_AN_ARTIFACT: f64 = 20_000.0;

@@ -14,6 +14,8 @@ pub struct Catalog {
     pub(crate) passes_all: Vec<(&'static str, &'static str)>,
     /// The actions of the space `Optimize`, in order.
     pub optimize: Vec<(&'static str, &'static str)>,
+    /// How many of those come before a user's own.
+    pub(crate) before_own: usize,
 }
 
 impl Catalog {
@@ -37,16 +39,19 @@ impl Catalog {
         let spellings: Vec<&str> = rows.iter().map(|row| pipeline_of(row[2])).collect();
         find_unknown(&spellings, &check, &mut unknown)?;
 
-        let mut catalog = Self { passes_all: Vec::new(), optimize: Vec::new() };
+        let mut catalog = Self { passes_all: Vec::new(), optimize: Vec::new(), before_own: 0 };
         for row in &rows {
             let (name, spaces) = (row[0], row[1]);
             let older = || row.get(3).copied().filter(|older| check(pipeline_of(older)).is_ok());
             let pipeline = Some(row[2]).filter(|first| !unknown.contains(&pipeline_of(first))).or_else(older);
-            if spaces != "optimize" {
+            if matches!(spaces, "all" | "both") {
                 catalog.passes_all.push((name, pipeline.unwrap_or(NO_OP)));
             }
             if spaces != "all" {
                 catalog.optimize.extend(pipeline.map(|pipeline| (name, pipeline)));
+            }
+            if spaces != "later" {
+                catalog.before_own = catalog.optimize.len();
             }
         }
         Ok(catalog)

@@ -130,9 +130,9 @@ impl Action {
         }
     }
 
-    /// Whether it runs a stock pipeline, or most of one.
+    /// Whether it runs a stock pipeline, most of one, or the outliner.
     pub(crate) fn is_slow(&self) -> bool {
-        let is_stage = |name| matches!(name, "function-simplification" | "scc-oz-module-inliner");
+        let is_stage = |name| matches!(name, "function-simplification" | "scc-oz-module-inliner" | OUTLINER);
         self.is_long() || self.first().is_some_and(|passes| passes.pipeline.names().any(is_stage))
     }
 

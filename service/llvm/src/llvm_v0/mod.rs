@@ -76,21 +76,21 @@ impl Environment for LlvmV0 {
             Llvm { engine, runner, overrides, permissions, action_lists: Vec::new(), observations, programs };
 
         let catalog = llvm.engine.catalog()?;
-        let mut action_lists =
-            [("PassesAll", &catalog.passes_all), ("Optimize", &catalog.optimize)].map(|(name, list)| {
-                NamedActions::new(
-                    name,
-                    list.iter()
-                        .map(|&(flag, definition)| (flag.into(), Action::built_in(definition, runner)))
-                        .collect(),
-                )
-            });
+        let entries = |list: &[(&str, &str)]| {
+            list.iter()
+                .map(|&(flag, definition)| (flag.into(), Action::built_in(definition, runner)))
+                .collect()
+        };
+        let (optimize, later) = catalog.optimize.split_at(catalog.before_own);
+        let mut action_lists = [("PassesAll", &catalog.passes_all[..]), ("Optimize", optimize)]
+            .map(|(name, list)| NamedActions::new(name, entries(list)));
         for (name, definition) in options.family("action") {
             // Options come from the operator, not from a client.
             let action = llvm.define_action(&definition, Permissions::ALL);
             let action = action.map_err(|error| error.context(format!("option action.{name}")))?;
-            action_lists.iter_mut().try_for_each(|list| list.push(&name, action.clone()))?;
+            action_lists.iter_mut().try_for_each(|list| list.push(&name, action.clone()).map(drop))?;
         }
+        action_lists[OPTIMIZE].append_later(entries(later));
         llvm.action_lists = action_lists.map(Arc::new).into();
         Ok(Box::new(Arc::new(llvm)))
     }

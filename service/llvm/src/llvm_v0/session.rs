@@ -19,22 +19,35 @@ use crate::engine::guard;
 pub(super) struct NamedActions {
     name: &'static str,
     entries: Vec<(String, Arc<Action>)>,
+    /// The names of the built-in actions that give way to a user's of the same name.
+    later: Vec<String>,
 }
 
 impl NamedActions {
     pub fn new(name: &'static str, entries: Vec<(String, Arc<Action>)>) -> Self {
-        Self { name, entries }
+        Self { name, entries, later: Vec::new() }
     }
 
-    pub fn push(&mut self, name: &str, action: Arc<Action>) -> Result<()> {
+    /// Adds built-in actions that are newer than some programs, which may have used their names.
+    pub fn append_later(&mut self, mut entries: Vec<(String, Arc<Action>)>) {
+        entries.retain(|(name, _)| self.entries.iter().all(|(known, _)| known != name));
+        self.later.extend(entries.iter().map(|(name, _)| name.clone()));
+        self.entries.extend(entries);
+    }
+
+    /// Returns the action's position.
+    pub fn push(&mut self, name: &str, action: Arc<Action>) -> Result<usize> {
         if name.is_empty() || name.contains(char::is_whitespace) {
             return Err(Error::invalid(format!("an action's name cannot be empty or hold spaces: {name:?}")));
         }
-        if self.entries.iter().any(|(known, _)| known == name) {
-            return Err(Error::invalid(format!("{} already has an action called {name}", self.name)));
-        }
-        self.entries.push((name.to_owned(), action));
-        Ok(())
+        let Some(at) = self.entries.iter().position(|(known, _)| known == name) else {
+            self.entries.push((name.to_owned(), action));
+            return Ok(self.entries.len() - 1);
+        };
+        let taken = || Error::invalid(format!("{} already has an action called {name}", self.name));
+        self.later.swap_remove(self.later.iter().position(|later| later == name).ok_or_else(taken)?);
+        self.entries[at].1 = action;
+        Ok(at)
     }
 
     pub fn action_space(&self) -> ActionSpace {
@@ -167,8 +180,7 @@ impl CompilationSession for Session {
                 let action = self.llvm.define_action(definition, self.llvm.permissions)?;
                 let unnamed = || Error::invalid("the actions of this action space have no names");
                 let list = Arc::make_mut(self.list.as_mut().ok_or_else(unnamed)?);
-                list.push(name, action)?;
-                Ok(Answer::changed(list.entries.len() - 1).with_action_space(list.action_space()))
+                Ok(Answer::changed(list.push(name, action)?).with_action_space(list.action_space()))
             }
             "llvm.get_worker_pid" => Ok(Answer::read(self.cursor.worker_pid()?.unwrap_or_default())),
             _ => self.timing.parameter("llvm", key, value).unwrap_or_else(|| Err(Answer::unknown(key))),

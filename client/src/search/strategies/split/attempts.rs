@@ -2,10 +2,8 @@
 
 use optgym_proto::Value;
 
+use crate::search::strategies::space::SIDEWAYS;
 use crate::search::trial::walker::{Candidate, Halt, Walker};
-
-/// How many actions a walk may add in moves that gain nothing.
-const SIDEWAYS: usize = 6;
 
 /// A change to a part's list of actions.
 #[derive(Clone)]

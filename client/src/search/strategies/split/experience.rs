@@ -37,11 +37,9 @@ impl Experience {
     pub fn new(space: &Arc<SearchSpace>) -> Self {
         let (task, hints) = (&space.task, &space.task.hints);
         let (local, separately) = (task.resolve(&hints.local), task.resolve(&hints.separately));
-        let mut known: Vec<_> = hints.prior.endings.iter().map(|names| task.resolve(names)).collect();
-        known.retain(|actions| !actions.is_empty() && actions.iter().all(|action| local.contains(action)));
         let ending =
             |(rank, actions)| Ending { actions, gains: 0.1 / (1.0 + rank as f64).sqrt(), tries: 10.0 };
-        let endings = known.into_iter().enumerate().map(ending).collect();
+        let endings = space.endings().0.into_iter().enumerate().map(ending).collect();
         Self { space: space.clone(), local, separately, endings, paid: Vec::new() }
     }
 

@@ -2,6 +2,8 @@
 
 use optgym_proto::Value;
 
+use crate::search::trial::episode::unscoped;
+
 /// A list in which each part's actions come in their order, limited to the parts whose turn they are. The shortest is
 /// too hard to find, so the next action is always the one that the most unfinished work is waiting for.
 pub(super) fn interleave(mut lists: Vec<(&str, &[Value])>) -> Vec<Value> {
@@ -26,6 +28,11 @@ pub(super) fn interleave(mut lists: Vec<(&str, &[Value])>) -> Vec<Value> {
             Value::scoped(action.clone(), names)
         });
     }
+}
+
+/// How many of the actions come before the `local` ones at their end, which can be revised for each part.
+pub(in crate::search) fn before_local_tail(actions: &[Value], local: &[Value]) -> usize {
+    actions.iter().rposition(|action| !local.contains(unscoped(action))).map_or(0, |at| at + 1)
 }
 
 /// The actions that reach one part, without their limits.

@@ -14,16 +14,17 @@ use optgym_proto::{Part, Value};
 use optgym_service::lock;
 
 use self::experience::Experience;
-pub(in crate::search) use self::merge::of_part;
+pub(in crate::search) use self::merge::{before_local_tail, of_part};
 use self::parts::Parts;
 use super::guided::Guided;
 use super::optimizer::{Context, Optimizer};
 use super::space::{SearchSpace, TrialRng};
-use crate::search::trial::episode::unscoped;
 use crate::search::trial::walker::{Candidate, Trial};
 
 /// The shares of the search at which the whole and the parts change places. The whole goes first.
-const TURNS: [f64; 3] = [0.3, 0.55, 0.8];
+const TURNS: [f64; 3] = [0.45, 0.7, 0.87];
+/// The same where measuring is costly, which makes a trial on the whole dearer beside one on a part.
+const COSTLY_TURNS: [f64; 3] = [0.3, 0.55, 0.8];
 /// When the parts of the best line have run dry, those of the next get their turn, down to this rank.
 const MAX_RANK: usize = 4;
 /// If the stock compiler takes more of the budget than this, the parts get all that is left after the first turn.
@@ -78,8 +79,9 @@ impl Alternating {
         let Some(began) = self.began else { return false };
         // After the first, a trial on the whole is begun only if it should end in its turn.
         let share = self.space.task.baseline_share;
+        let turns = if self.space.task.hints.is_cheap { TURNS } else { COSTLY_TURNS };
         let ended =
-            TURNS.iter().filter(|&&end| self.progress(context) + share / (1.0 - began) >= end).count();
+            turns.iter().filter(|&&end| self.progress(context) + share / (1.0 - began) >= end).count();
         self.whole.is_dry() || if share > MAX_BASELINE_SHARE { ended > 0 } else { ended % 2 == 1 }
     }
 
@@ -102,9 +104,7 @@ impl Alternating {
     fn turn_to_parts(&mut self) -> Option<Trial> {
         self.stage = Stage::Parts;
         let (line, standing) = self.open_line().filter(|(_, standing)| !self.split.contains(standing))?;
-        // What follows the last action on the whole can be revised for each part.
-        let is_local = |action: &&Value| self.experience.local.contains(unscoped(action));
-        let shared = line.actions.len() - line.actions.iter().rev().take_while(is_local).count();
+        let shared = before_local_tail(&line.actions, &self.experience.local);
         let (start, slot) = (line.actions[..shared].to_vec(), Slot::default());
         self.stage = Stage::Splitting(line.actions.clone(), shared, slot.clone());
         self.split.push(standing);
@@ -135,7 +135,9 @@ impl Optimizer for Alternating {
         while self.is_stage_over(context) {
             tracing::debug!(context.fraction, context.best.cost, "a stage of the search is over");
             let trial = match self.stage {
-                Stage::Whole => self.whole.separate_trial(0, context.number).or_else(|| self.turn_to_parts()),
+                Stage::Whole => (self.whole.separate_trial(0, context.number))
+                    .or_else(|| self.whole.sweeping_trial(context.number))
+                    .or_else(|| self.turn_to_parts()),
                 _ => self.turn_to_whole(),
             };
             if let Some(trial) = trial {

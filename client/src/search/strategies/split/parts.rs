@@ -10,16 +10,15 @@ use rand::RngExt;
 use super::attempts::{Attempt, Gain, Walk};
 use super::experience::Experience;
 use super::{Slot, merge};
-use crate::Benchmark;
 use crate::search::strategies::space::{SearchSpace, TrialRng, skewed};
-use crate::search::trial::walker::{Subject, Trial};
+use crate::search::trial::walker::{Subject, Trial, part_benchmark};
 
 /// What a trial costs beyond its part's own size, in the same units.
 const OVERHEAD: f64 = 60.0;
 /// The [dryness](Entry::dryness) at which trials on the whole promise more.
-const DRY: f64 = 7.0;
+const DRY: f64 = 4.0;
 /// An ending that has gained this share of a part's cost, on average, is as likely to be tried as a new phrase.
-const EVEN_PROMISE: f64 = 0.0015;
+const EVEN_PROMISE: f64 = 0.0007;
 const LONGEST_PHRASE: usize = 10;
 
 struct Entry {
@@ -71,12 +70,12 @@ impl Parts {
     /// The parts are those of the state after the first `shared` of `actions`, and each begins with the rest.
     pub fn new(space: &SearchSpace, parts: Vec<Part>, actions: &[Value], shared: usize) -> Self {
         let hints = &space.task.hints;
-        let file = format!("part.{}", hints.split.as_ref().map_or("", |split| &split.extension));
+        let split = hints.split.clone().unwrap_or_default();
         let whole = parts.iter().map(|part| part.size as f64).sum::<f64>() + OVERHEAD;
         // A costly objective is that of generated code, where gains are partly chance and so do not all add up.
         let exponent = if hints.is_cheap { 1.0 } else { 0.7 };
         let entry = |Part { name, size, contents, .. }| Entry {
-            subject: Subject::new(Benchmark::from_bytes(&file, contents), (size as f64 + OVERHEAD) / whole),
+            subject: Subject::new(part_benchmark(&split, contents), (size as f64 + OVERHEAD) / whole),
             size: size as f64,
             worth: (size as f64).powf(exponent) / (size as f64 + OVERHEAD),
             walk: Walk::new(merge::of_part(&actions[shared..], &name)),

@@ -12,7 +12,7 @@ use optgym_proto::{Error, ErrorKind, Result, Value};
 use rand::Rng;
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::part::Subject;
+pub(crate) use self::part::{Subject, part_benchmark};
 use super::episode::{self, unscoped};
 use super::task::{Task, is_recoverable};
 use super::watch::{self, retried};

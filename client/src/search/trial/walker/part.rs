@@ -2,11 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 
-use optgym_proto::{ErrorKind, Part};
+use optgym_proto::{ErrorKind, Part, Split};
 use optgym_service::lock;
 
 use super::{Candidate, Halt, Outcome, Trial, Walker, is_recoverable};
 use crate::Benchmark;
+
+pub(crate) fn part_benchmark(split: &Split, contents: Vec<u8>) -> Benchmark {
+    Benchmark::from_bytes(&format!("part.{}", split.extension), contents)
+}
 
 /// A part of the program, for trials to work on.
 pub(crate) struct Subject {

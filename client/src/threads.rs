@@ -1,4 +1,4 @@
-//! Running compilers side by side.
+//! Running work side by side.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
