@@ -387,7 +387,9 @@ impl Optimizer for Guided {
             self.lines.push(Line::new(u64::MAX, context.best.clone()));
         }
         let opening = if self.sweeps { SWEPT_OPENING } else { OPENING };
-        let is_opening = self.starts_tried < self.starts.len() && context.fraction < opening;
+        // The parts may get all the rest of a short search, so even with no start the whole gets one full phrase.
+        let starts = self.starts.len().max(usize::from(self.space.task.hints.split.is_some()));
+        let is_opening = self.starts_tried < starts && context.fraction < opening;
         let Some(rank) = self.pick_line(context.fraction, &mut rng).filter(|_| !is_opening) else {
             return self.start(&mut rng);
         };
