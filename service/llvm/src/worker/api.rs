@@ -322,6 +322,11 @@ pub(super) fn version() -> String {
     format!("{major}.{minor}.{patch}")
 }
 
+/// Whether a place in the source can have an `atomGroup`, as it can from LLVM 21 on.
+pub(super) fn has_atom_groups() -> bool {
+    version().split('.').next().and_then(|major| major.parse::<u32>().ok()) >= Some(21)
+}
+
 /// Copies and frees a string that LLVM allocated.
 ///
 /// # Safety

@@ -218,7 +218,9 @@ impl Worker {
         }
         // This pass numbers its names by itself.
         let may_have_renamed = !pipeline.is_only("name-anon-globals") && after.may_have_renamed_since(before);
-        let needs_reload = may_have_renamed || pipeline.may_drift_unseen();
+        // A pass that copies code numbers the copy's source lines from a counter in the context.
+        let may_have_counted = module.has_debug_information() && api::has_atom_groups();
+        let needs_reload = may_have_renamed || may_have_counted || pipeline.may_drift_unseen();
         *before = after;
         known.clone_from(&features);
         if needs_reload {
