@@ -14,7 +14,11 @@ const WOBBLE: u64 = 2;
 /// The median of fewer than three samples in a third is mostly chance.
 const MIN_SAMPLES: usize = 9;
 
-pub struct Usage([u64; MEASURES.len()]);
+/// The server's pool of threads grows in bursts, and this many of them come to hold 1 MiB in stacks and freed blocks.
+const THREADS_IN_A_MIB: u64 = 4;
+
+/// The measures, and the server's threads.
+pub struct Usage([u64; MEASURES.len()], u64);
 
 impl Usage {
     pub fn of(server: &OwnServer) -> Self {
@@ -22,14 +26,18 @@ impl Usage {
         let (own, descendants) = (memory(server.pid(), "Anonymous:"), server.descendants());
         let pids = descendants.iter().map(|process| process.pid).chain([server.pid()]);
         let total: u64 = pids.map(|pid| memory(pid, "Pss:")).sum();
-        let descriptors = std::fs::read_dir(format!("/proc/{}/fd", server.pid())).map_or(0, Iterator::count);
-        Self([
-            own >> 10,
-            total >> 10,
-            descriptors as u64,
-            descendants.len() as u64,
-            size(server.folder()) >> 10,
-        ])
+        let count =
+            |name| std::fs::read_dir(format!("/proc/{}/{name}", server.pid())).map_or(0, Iterator::count);
+        Self(
+            [
+                own >> 10,
+                total >> 10,
+                count("fd") as u64,
+                descendants.len() as u64,
+                size(server.folder()) >> 10,
+            ],
+            count("task") as u64,
+        )
     }
 }
 
@@ -87,7 +95,9 @@ impl Course {
 }
 
 pub fn trends(samples: &[Usage], restarts: u64) -> Vec<Trend> {
+    let of_threads = samples.iter().map(|usage| usage.1).max().unwrap_or(0) / THREADS_IN_A_MIB;
     let trend = |(at, &(name, slack)): (usize, &(&'static str, u64))| {
+        let slack = slack + if name.ends_with("_mib") { of_threads } else { 0 };
         let mut values: Vec<_> = samples.iter().map(|usage| usage.0[at]).collect();
         let thirds = std::array::from_fn(|third| {
             let part = &mut values[third * samples.len() / 3..(third + 1) * samples.len() / 3];
@@ -133,14 +143,24 @@ mod tests {
 
     #[test]
     fn a_steady_leak_is_told_from_a_cache_that_fills() {
-        let samples: Vec<_> = (0..60).map(|at| Usage([100 + at, 50 * at.min(15), 100, 10, 0])).collect();
+        let samples: Vec<_> = (0..60).map(|at| Usage([100 + at, 50 * at.min(15), 100, 10, 0], 4)).collect();
         let courses: Vec<_> = trends(&samples, 0).iter().map(|trend| trend.course.name()).collect();
         assert_eq!(courses, ["grows", "flat", "flat", "flat", "flat"]);
     }
 
+    #[test]
+    fn what_a_pool_of_threads_can_hold_is_no_leak() {
+        for (threads, course) in [(4, Course::Grows), (70, Course::Rises)] {
+            let samples: Vec<_> =
+                (0..9).map(|at| Usage([[24, 29, 39][at / 3], 9, 9, 9, 9], threads)).collect();
+            assert_eq!(trends(&samples, 0)[0].course, course);
+        }
+    }
+
     /// The trends of a run whose server holds so many MiB in each third.
     fn holding(thirds: [u64; 3], samples: usize, restarts: u64) -> Vec<Trend> {
-        let samples: Vec<_> = (0..samples).map(|at| Usage([thirds[3 * at / samples], 9, 9, 9, 9])).collect();
+        let samples: Vec<_> =
+            (0..samples).map(|at| Usage([thirds[3 * at / samples], 9, 9, 9, 9], 4)).collect();
         trends(&samples, restarts)
     }
 
