@@ -11,11 +11,12 @@ LLVM_TESTS := $(filter-out data support opencl spirv gcc loop_tool example outsi
 # Slow tests that show little more on a second LLVM.
 ONE_LLVM_ONLY := live_timing five_hundred on_every_builtin_program on_more_programs every_library_file \
 	without_caches search_finds_a_speed_up its_client under_a_new_gcc \
-	by_gcc_is_wrong gcc_for_arm meson_with a_cargo_build cache_in_either_order give_one_recipe_anywhere
+	by_gcc_is_wrong gcc_for_arm meson_with a_cargo_build cache_in_either_order give_one_recipe_anywhere \
+	what_gives_something_up a_search_for_size_leaves
 # Stock clang 22 leaves a setting of Debian 12's ROCm libraries undefined, so its figures are no reference.
 ONE_LLVM_ONLY += the_baseline_is_stock_clangs
 
-.PHONY: run test test-long lint bench bench-all bench-search bench-tune
+.PHONY: run test test-long lint bench bench-all bench-search bench-tune bench-speed
 
 # Installs what is missing, builds, and searches a JSON parser for a pass order that beats -Oz.
 run:
@@ -92,3 +93,10 @@ bench-tune:
 	$(TUNE_PYTHON) benchmarks/tune/run.py $(TARGET)/release/optgym --small --cpu-minutes 1
 	$(TUNE_PYTHON) benchmarks/tune/edits.py $(TARGET)/release/optgym
 	$(TUNE_PYTHON) benchmarks/tune/scale.py $(TARGET)/release/optgym
+
+# `optgym tune --objective speed` beside the stock builds, and beside random search: about 90 minutes on an idle machine.
+bench-speed:
+	@LLVM=$(LLVM) scripts/setup bench-tune
+	cargo build --release --locked --package optgym-cli
+	$(TUNE_PYTHON) benchmarks/tune/speed.py $(TARGET)/release/optgym
+	$(TUNE_PYTHON) benchmarks/tune/speed.py $(TARGET)/release/optgym --random base64 btree fft json regex vm

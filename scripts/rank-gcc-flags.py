@@ -1,4 +1,4 @@
-"""Ranks the lines of client/src/linked/tools/gcc.txt, and finds the flags to start from, for three targets.
+"""Ranks the lines of client/src/linked/tools/gcc-size.txt, and finds the starting flags for three targets.
 
     python scripts/rank-gcc-flags.py OPTGYM
 
@@ -68,7 +68,7 @@ def measure(compiler: list[str], files: list[Path], flags: list[str]) -> Sizes |
 def lines_for(target: str) -> list[list[str]]:
     """The values of each standard line."""
     lines = []
-    for line in (ROOT / "client/src/linked/tools/gcc.txt").read_text().splitlines():
+    for line in (ROOT / "client/src/linked/tools/gcc-size.txt").read_text().splitlines():
         kind, targets, *words = line.partition("#")[0].split() or ["", ""]
         if kind in ("flag", "unit") and (targets == "*" or target in targets.split(",")):
             parts = [word.rpartition("=") for word in words]

@@ -57,7 +57,7 @@ enum Command {
     Run(run::Args),
     /// Search for actions that beat the stock compiler
     Search(search::Args),
-    /// Make the linked artifact of a real build smaller, and write its recipe
+    /// Make the linked artifact of a real build smaller or faster, and write its recipe
     Tune(commands::tune::Args),
     /// Recompute a saved result, and validate it
     Replay(replay::Args),

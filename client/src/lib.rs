@@ -31,7 +31,8 @@ mod grpc;
 #[cfg(feature = "llvm")]
 mod linked;
 mod page;
-#[cfg(feature = "llvm")]
+#[cfg_attr(not(feature = "llvm"), allow(dead_code))]
+mod racing;
 pub mod recipe;
 pub mod reduce;
 pub mod search;

@@ -50,6 +50,8 @@ pub struct Hints {
     pub obstacles: Option<String>,
     /// What has worked on other programs.
     pub prior: Prior,
+    /// For a time, the levers that `auto` races in place of drawing actions.
+    pub racing: Option<Racing>,
 }
 
 impl Hints {
@@ -87,6 +89,48 @@ pub struct Split {
     pub cost: String,
     /// An observation that lists, as strings, what a part needs from outside. No gain may add to it.
     pub needs: Option<String>,
+}
+
+/// How to search for a shorter time with few runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Racing {
+    /// A candidate is one value of each, in this order. Their first values must be the baseline's actions.
+    pub levers: Vec<Lever>,
+    /// An observation of bytes that are equal where the program is. Making it should do most of the compiling.
+    pub code: String,
+    /// An observation that gives how much work each part of the program does, as a JSON object.
+    pub hot: Option<String>,
+    /// A session parameter, with no value, that adds the levers' actions to the action space.
+    pub setup: Option<String>,
+    /// A session parameter that moves the timed code by a number of bytes.
+    pub layout: Option<String>,
+}
+
+/// A choice among lists of actions.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Lever {
+    /// What it is for.
+    pub kind: LeverKind,
+    /// The stock compiler's comes first, and then the likeliest to gain.
+    pub values: Vec<Vec<String>>,
+}
+
+/// What a [`Lever`] is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LeverKind {
+    /// The whole program. Every setting of these is raced first, so there should be few.
+    Large,
+    /// The whole program.
+    #[default]
+    Whole,
+    /// Each hot part, to which its actions are [limited](crate::Value::scoped).
+    Part,
 }
 
 /// A part of a program, as a benchmark of its own.

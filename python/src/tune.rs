@@ -14,6 +14,12 @@ struct Settings {
     build: Vec<String>,
     artifact: PathBuf,
     test: Option<String>,
+    objective: String,
+    run: Vec<String>,
+    held_out: Vec<String>,
+    max_bytes: Option<u64>,
+    max_slowdown: Option<f64>,
+    allow: Vec<String>,
     seconds: Option<f64>,
     steps: Option<u64>,
     jobs: Option<std::num::NonZero<u16>>,
@@ -40,12 +46,18 @@ pub fn tune(
     (tune.directory, tune.artifact, tune.test) = (settings.cwd, Some(settings.artifact), settings.test);
     (tune.seed, tune.exclude, tune.recipe) = (settings.seed, settings.exclude, settings.recipe);
     (tune.experimental, tune.flags_only) = (settings.experimental, settings.flags_only);
+    (tune.run, tune.held_out) = (settings.run, settings.held_out);
+    (tune.max_bytes, tune.max_slowdown) = (settings.max_bytes, settings.max_slowdown);
+    tune.objective = settings.objective.parse().map_err(raise)?;
+    tune.allow = settings.allow.iter().map(|name| name.parse().map_err(raise)).collect::<PyResult<_>>()?;
 
     let mut notices = Vec::new();
     let listener = |event| match (event, &progress) {
         (Event::Notice(text), _) => notices.push(text),
-        (Event::Progress { fraction, steps, stock, best, .. }, Some(progress)) => {
-            let arguments = (fraction, steps, best as f64, 1.0 - best as f64 / stock as f64);
+        (Event::Progress { fraction, steps, stock, best, speedup, .. }, Some(progress)) => {
+            let share = speedup.map_or(best as f64 / stock as f64, f64::recip);
+            let arguments =
+                (fraction, steps, if speedup.is_some() { share } else { best as f64 }, 1.0 - share);
             let _ = Python::attach(|py| progress.call1(py, arguments)).map_err(note_exception);
         }
         _ => {}

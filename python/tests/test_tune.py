@@ -1,9 +1,11 @@
 """Tuning a build from Python. The command's own tests cover the kinds of build."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from support import ROOT
 
 import optgym
 
@@ -39,3 +41,12 @@ def test_an_exception_ends_the_search_and_carries_its_best(firmware):
 def test_a_build_that_records_nothing_is_an_error(firmware):
     with pytest.raises(optgym.errors.InvalidArgumentError, match="recorded nothing"):
         optgym.tune("make -B", "app.elf", cwd=firmware)
+
+
+def test_a_build_is_tuned_for_speed(firmware):
+    hot = shutil.copytree(ROOT / "cli/tests/data/hot", firmware / "hot")
+    # LTO removes `mix`, and the workload is slow with it.
+    run = "{} 3000 && if nm {} | grep -qw mix; then sleep 0.05; fi"
+    build = "optgym cc gcc -O2 -c main.c kernels.c && optgym cc gcc -O2 main.o kernels.o -o app"
+    result = optgym.tune(build, "app", objective="speed", run=run, steps=12, cwd=hot)
+    assert result.validated and result.best < result.stock and result.fields["interval"][0] > 1

@@ -12,6 +12,7 @@ mod pieces;
 mod reproducibility;
 mod rewards;
 mod scopes;
+mod speed;
 #[path = "../support/mod.rs"]
 mod support;
 mod user_actions;

@@ -19,6 +19,25 @@ fn tuning(project: &Project, args: &[&str]) -> Command {
 }
 
 #[test]
+#[ignore = "slow"]
+fn a_cargo_build_gets_a_profile_that_moves_with_the_project() {
+    let project = Project::new("", "cargo build --quiet --release --offline", "target/release/app");
+    project.write("Cargo.toml", "[package]\nname = 'app'\nedition = '2021'\n[workspace]\n");
+    project.write("src/main.rs", "fn main() { println!(\"{}\", std::env::args().count()); }\n");
+    // The workload waits longer for a build that has no profile.
+    project.edit("src/main.rs", "args().count()", "args().count(), cfg!(optgym_profile)");
+    project.edit("src/main.rs", "\"{}\"", "\"{} {}\"");
+    let run = "out=$({}) && case $out in *true) sleep 0.01;; *) sleep 0.1;; esac && echo ${out% *}";
+    let args = ["--objective=speed", "--steps=6", "--run", run];
+    let result: Value = serde_json::from_str(&stdout(&mut tuning(&project, &args))).unwrap();
+    assert!(result["speedup"].as_f64() > Some(1.0), "{result}");
+    assert!(!project.read(CONFIGURATION).contains("café"));
+    project.sh("rm -r target; cp -a . ../moved; cd ../moved; cargo build --quiet --release --offline");
+    // rustc lists the files that it has read.
+    assert_has(&project.sh("cat ../moved/target/release/deps/app-*.d"), &["moved/", "default.profdata"]);
+}
+
+#[test]
 fn a_cargo_build_is_tuned_and_then_needs_no_optgym() {
     let project = Project::new("", "cargo build --quiet --release --offline", "target/release/app");
     project.write("Cargo.toml", "[package]\nname = 'app'\nedition = '2021'\n[workspace]\n");

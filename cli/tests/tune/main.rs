@@ -8,8 +8,10 @@ mod cargo;
 mod errors;
 mod protections;
 mod recipes;
+mod speed;
 mod toolchains;
 mod validation;
+mod workloads;
 
 use std::path::Path;
 use std::process::{Command, Output};

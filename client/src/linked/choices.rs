@@ -126,6 +126,11 @@ impl Choices {
         self.scopes().flat_map(|(scope, words)| words.iter().map(|word| Choice(scope.clone(), word.clone())))
     }
 
+    /// Those that `older` lacks.
+    pub fn added_to(&self, older: &Self) -> impl Iterator<Item = Choice> {
+        self.each().filter(|Choice(scope, word)| !older.has(scope, word))
+    }
+
     /// Each function that has words of its own.
     pub fn functions(&self) -> impl Iterator<Item = (&String, &[String])> {
         self.scopes().filter_map(

@@ -2,10 +2,15 @@
 //!
 //! A line of a table is a kind, the targets that it is for (`*`, or names with `,` between), and then its values,
 //! which exclude each other. In a value, `&` joins words that go together, and `a=1|2` stands for `a=1 a=2`. A `!`
-//! after the kind marks the experimental tier. After `#`, a line of advice says what it gives up. Lines that more
-//! often save bytes come first, as a short search does not reach the end.
+//! after the kind marks the experimental tier. After `#`, a line of advice says what it gives up. A line whose kind
+//! names an [`Allowance`] is advice, unless the user allows it. Lines that more often pay come first, as a short search
+//! does not reach the end.
 
 use super::choices::{Choice, Choices, Scope};
+use super::objective::Allowance;
+
+/// The words of each of a knob's values.
+pub type Values = Vec<Vec<String>>;
 
 /// Values of which at most one is chosen.
 #[derive(Clone, Debug)]
@@ -27,6 +32,8 @@ impl Knob {
 pub struct Tradeoff {
     pub choices: Vec<Choice>,
     pub gives_up: &'static str,
+    /// With this it would be taken.
+    pub allowance: Option<Allowance>,
 }
 
 #[derive(Default)]
@@ -50,14 +57,24 @@ pub struct Menu {
     pub group_flags: Vec<String>,
     pub max_groups: usize,
     pub tradeoffs: Vec<Tradeoff>,
+
+    // These are for speed.
+    /// The choice that needs a profile. Some of the starts have it.
+    pub profile: Option<Choice>,
+    /// The word that lets a function be compiled by itself.
+    pub apart: Option<&'static str>,
+    /// For each hot function.
+    pub function_knobs: Vec<Values>,
+    /// For each hot loop. Its function gets the word, with `@` and the loop's name.
+    pub loop_knobs: Vec<Values>,
 }
 
 /// A line of a table.
 pub struct Row {
     pub kind: &'static str,
-    /// Each value's words.
-    pub values: Vec<Vec<String>>,
+    pub values: Values,
     pub comment: &'static str,
+    allowance: Option<Allowance>,
 }
 
 impl Row {
@@ -77,7 +94,7 @@ impl Row {
     }
 
     pub fn tradeoff(&self) -> Tradeoff {
-        Tradeoff { choices: self.knob().0.remove(0), gives_up: self.comment }
+        Tradeoff { choices: self.knob().0.remove(0), gives_up: self.comment, allowance: self.allowance }
     }
 }
 
@@ -87,11 +104,12 @@ pub struct Filter<'a> {
     /// As [`Image::machine`](super::image::Image::machine) has it.
     pub machine: &'a str,
     pub allows_experimental: bool,
+    pub allowed: &'a [Allowance],
 }
 
 impl Filter<'_> {
     /// For a reader that only asks what kind a word is.
-    pub const ALL: Filter<'static> = Filter { machine: "", allows_experimental: true };
+    pub const ALL: Filter<'static> = Filter { machine: "", allows_experimental: true, allowed: &[] };
 }
 
 pub fn rows(table: &'static str, filter: Filter<'_>) -> Vec<Row> {
@@ -103,11 +121,13 @@ pub fn rows(table: &'static str, filter: Filter<'_>) -> Vec<Row> {
         let is_wanted = (targets == "*" || targets.split(',').any(is_target))
             && (filter.allows_experimental || !kind.ends_with('!'));
         let values = words.flat_map(alternatives).map(|value| value.split('&').map(String::from).collect());
-        is_wanted.then(|| Row {
-            kind: kind.trim_end_matches('!'),
-            values: values.collect(),
-            comment: comment.trim(),
-        })
+        let allowance = kind.parse().ok();
+        let kind = match allowance {
+            Some(allowance) if filter.allowed.contains(&allowance) => "whole",
+            Some(_) => "advice",
+            None => kind.trim_end_matches('!'),
+        };
+        is_wanted.then(|| Row { kind, values: values.collect(), comment: comment.trim(), allowance })
     };
     table.lines().filter_map(row).collect()
 }
@@ -127,7 +147,7 @@ mod tests {
     fn a_table_gives_the_rows_of_a_target_and_a_tier() {
         let table =
             "# a comment\nflag * -a=1|2 -b&-Wl,-c\nflag! * -new\nflag x86,wasm -d\nadvice arm -e # speed";
-        let found = rows(table, Filter { machine: "arm", allows_experimental: false });
+        let found = rows(table, Filter { machine: "arm", allows_experimental: false, allowed: &[] });
         assert_eq!(found.iter().map(|row| row.kind).collect::<Vec<_>>(), ["flag", "advice"]);
         assert_eq!((found[0].words(), found[1].comment), (vec!["-a=1".into(), "-a=2".into()], "speed"));
         let knob = found[0].knob();
@@ -137,6 +157,6 @@ mod tests {
             (&["-b".to_owned()][..], &["-Wl,-c".to_owned()][..])
         );
         assert_eq!(knob.value_in(&last), Some(2));
-        assert_eq!(rows(table, Filter { machine: "x86_64", allows_experimental: true }).len(), 3);
+        assert_eq!(rows(table, Filter { machine: "x86_64", ..Filter::ALL }).len(), 3);
     }
 }

@@ -9,5 +9,6 @@ pub mod choices;
 pub mod image;
 pub mod link;
 pub mod menu;
+pub mod objective;
 pub mod tools;
 pub mod unit;

@@ -1,13 +1,14 @@
 //! A recipe's entry for a linked artifact. It holds decisions, which are right on any code, and no checksum of that.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use optgym_proto::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::benchmark::paths::relative;
 use crate::linked::choices::{Choice, Choices, Scope};
+use crate::linked::objective::Objective;
 use crate::linked::unit::Family;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -20,6 +21,8 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 pub(crate) struct Artifact {
     pub path: String,
     pub tool: Family,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub objective: Objective,
     /// An artifact of the same name for another machine is not this one.
     pub machine: String,
     /// The levels of its units, so that a build for debugging or for speed is left alone.
@@ -39,6 +42,9 @@ pub(crate) struct Artifact {
     pub flags_only: Option<String>,
     pub stock_bytes: u64,
     pub tuned_bytes: u64,
+    /// Over the stock build, when it was tuned.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub speedup: Option<f64>,
     /// The digest of the artifact that passed the test. Any other, as after an edit, is not validated.
     #[serde(default, skip_serializing_if = "is_default")]
     pub validated: Option<String>,
@@ -82,6 +88,8 @@ impl Artifact {
         Self {
             path,
             tool,
+            objective: Objective::default(),
+            speedup: None,
             machine,
             levels,
             folders,
@@ -141,6 +149,11 @@ impl Artifact {
 
     pub fn set_banned<'a>(&mut self, banned: impl IntoIterator<Item = &'a Choice>) {
         self.banned = banned.into_iter().map(Choice::to_string).collect();
+    }
+
+    /// The folder of its profiles, beside the `recipe` that has it.
+    pub fn profiles(&self, recipe: &Path) -> PathBuf {
+        recipe.with_extension("profiles").join(self.path.replace("../", "up-").replace('/', "-"))
     }
 
     pub fn has_level(&self, level: &str) -> bool {

@@ -1,8 +1,8 @@
 //! What `optgym cc` does for an artifact's entry, and for a build that `optgym tune` records.
 //!
 //! A compilation gives the stock object, and gets its unit appended. The artifact's link does the tuning, and keeps
-//! the result only if that is the smaller and keeps the contract. So no object depends on a recipe's choices, unless
-//! those are flags alone.
+//! the result only if that keeps the contract and, for size, is the smaller. So no object depends on a recipe's choices,
+//! unless those are flags alone.
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -20,7 +20,8 @@ use crate::benchmark::paths::resolved;
 use crate::files;
 use crate::linked::choices::Scope;
 use crate::linked::link::{Contract, Link, Linking, output_of};
-use crate::linked::tools::{Purpose, Relink, flags_for_link};
+use crate::linked::objective::Objective;
+use crate::linked::tools::{Context, Purpose, Relink, flags_for_link, uses_profiles};
 use crate::linked::unit::{self, Compiling, Family, Form, Source, Unit};
 use crate::threads::both;
 
@@ -279,12 +280,32 @@ impl<'a> Step<'a> {
                 entry.machine, contract.stock.machine
             )));
         }
-        let replacement =
-            Relink::new(&link, &contract, folder, Purpose::Build, false)?.replacement(&choices)?;
+        let (objective, profiles) = (entry.objective, &entry.profiles(recipe));
+        if uses_profiles(&choices) && !profiles.is_dir() {
+            return Err(Error::invalid(format!(
+                "its profile {} is missing; check that in too",
+                profiles.display()
+            )));
+        }
+        let (purpose, is_flags_only) = (Purpose::Build, false);
+        let tool = Relink::new(Context {
+            link: &link,
+            contract: &contract,
+            purpose,
+            folder,
+            objective,
+            profiles,
+            is_flags_only,
+        })?;
+        let replacement = tool.replacement(&choices)?;
         let linked = link.run(&replacement)?;
         let file = std::fs::read(link.output()).map_err(|error| Error::io(link.output().display(), error))?;
         let (stock, tuned) = (contract.stock.bytes, contract.check(&link, &replacement, &file)?);
-        if tuned.bytes > stock {
+        if let Some(rewritten) = tool.rewritten(&choices, &file)? {
+            std::fs::write(link.output(), rewritten)
+                .map_err(|error| Error::io(link.output().display(), error))?;
+        }
+        if tuned.bytes > stock && objective == Objective::Size {
             return Err(Error::invalid(format!(
                 "that now gives {} bytes, and the stock build {stock}; tune again",
                 tuned.bytes

@@ -141,7 +141,7 @@ impl Claim {
 
 impl Collector {
     /// Saves a failure, unless this search has saved one like it, or enough.
-    pub fn add(&self, Failure { actions, kind, detail }: &Failure) {
+    pub fn add(&self, Failure { actions, kind, detail, parameters }: &Failure) {
         let symptom = match kind {
             FailureKind::Crash => Symptom::Crash,
             FailureKind::Timeout => Symptom::Timeout,
@@ -150,6 +150,7 @@ impl Collector {
         let mut episode = self.template.clone();
         (episode.symptom, episode.actions, episode.detail) =
             (Some(symptom), actions.to_vec(), detail.to_owned());
+        episode.parameters.clone_from(parameters);
         // One of optgym's own environments can be made again without its server.
         episode.address.take_if(|_| !episode.env.is_empty());
         let mut state = lock(&self.state);

@@ -10,7 +10,7 @@ use super::trial::clock::{WINDING_UP, interrupted_early};
 use super::trial::episode::unscoped;
 use super::trial::noise::{self, Confirmed};
 use super::trial::task::warm_up;
-use super::{Search, StopReason, driver, trimming};
+use super::{Search, StopReason, driver, races, trimming};
 
 const MAX_CURVE_POINTS: usize = 64;
 
@@ -45,7 +45,10 @@ fn search_and_check(
         }
         judge.take_baseline()
     })?;
-    ending.stopped = Some(driver::drive(search, judge, news)?);
+    ending.stopped = Some(match races::hints(search, &task, judge.best()) {
+        Some(hints) => races::drive(search, judge, hints, news)?,
+        None => driver::drive(search, judge, news)?,
+    });
     if !task.is_noisy {
         ending.contributions = trimming::trim(judge, search.budget)?;
     }

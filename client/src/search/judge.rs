@@ -200,12 +200,16 @@ impl<'a> Judge<'a> {
     pub fn record_outcome(&mut self, mut outcome: Outcome, steps: u64) -> Result<Option<Candidate>> {
         self.steps = steps;
         for (_, actions, error) in &outcome.failures {
-            self.failed_steps += 1;
-            self.report_error(actions, error);
+            self.record_failure(actions, error);
         }
         let find = outcome.finds.pop().map(|(_, find)| find);
         find.iter().try_for_each(|find| self.offer(find))?;
         Ok(find)
+    }
+
+    pub fn record_failure(&mut self, actions: &[Value], error: &Error) {
+        self.failed_steps += 1;
+        self.report_error(actions, error);
     }
 
     /// Measures the state after `actions`, and makes it the best if it is.
@@ -255,7 +259,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Makes `find` the best, if it passes validation.
-    fn set_best_if_valid(&mut self, find: Candidate) -> Result<()> {
+    pub fn set_best_if_valid(&mut self, find: Candidate) -> Result<()> {
         self.set_best(find);
         self.validate_best()?;
         if self.task.is_noisy {
@@ -403,7 +407,7 @@ impl<'a> Judge<'a> {
     fn report(&self, actions: &[Value], kind: FailureKind, detail: String) {
         if let Some(listener) = &self.search.on_failure {
             let actions = actions.iter().map(|action| self.task.space.name_of(action)).collect();
-            listener(&Failure { actions, kind, detail });
+            listener(&Failure { actions, kind, detail, parameters: self.env.base().parameters().to_vec() });
         }
     }
 

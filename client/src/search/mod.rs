@@ -3,10 +3,12 @@
 mod conclusion;
 mod driver;
 mod judge;
+mod levers;
 mod mining;
 mod monitor;
 mod preparation;
 mod prior;
+mod races;
 mod record;
 mod replay;
 mod strategies;
@@ -72,6 +74,8 @@ pub struct Failure {
     pub kind: FailureKind,
     /// The error, or the difference in the output.
     pub detail: String,
+    /// The session parameters, to which the search may have added.
+    pub(crate) parameters: Vec<(String, String)>,
 }
 
 type Listener = Arc<dyn Fn(&Failure) + Send + Sync>;
@@ -104,6 +108,8 @@ pub struct Search {
     /// Set this from another thread, or a signal handler, to stop early with the best so far. Whatever the search
     /// is doing, it returns within a few seconds.
     pub interrupt: Arc<AtomicBool>,
+    /// Whether the result goes in a recipe, which holds only runs of the optimiser.
+    pub(crate) is_for_recipe: bool,
 }
 
 impl Default for Search {
@@ -120,6 +126,7 @@ impl Default for Search {
             experimental: false,
             on_failure: None,
             interrupt: Arc::default(),
+            is_for_recipe: false,
         }
     }
 }
@@ -160,6 +167,13 @@ impl Search {
 
     pub(crate) fn strategy_name(&self) -> &str {
         self.custom.as_ref().map_or(self.strategy.name(), CustomStrategy::name)
+    }
+
+    fn may_race(&self) -> bool {
+        self.strategy == Strategy::Auto
+            && self.custom.is_none()
+            && self.prior.is_none()
+            && !self.is_for_recipe
     }
 
     /// Whether the objective comes from running the program, so that its source is best prepared for speed.

@@ -79,6 +79,11 @@ pub(super) fn prepare(
         }
     }
 
+    if let Some(key) =
+        hints.racing.as_ref().and_then(|racing| racing.setup.as_ref()).filter(|_| search.may_race())
+    {
+        retried(|| env.set_parameter(key, ""))?;
+    }
     hints.allows_experimental |= search.experimental;
     if let Some(mut prior) = search.prior.clone() {
         if prior.endings.is_empty() {

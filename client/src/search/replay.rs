@@ -75,6 +75,12 @@ impl SearchResult {
     /// Puts `env` in the state that the actions reach from `benchmark`.
     pub(crate) fn reach(&self, env: &mut dyn Env, benchmark: &Benchmark) -> Result<()> {
         env.start(Some(benchmark.clone()))?;
+        // The search may have added actions.
+        if self.actions.iter().any(|name| env.action_space().action(name).is_err()) {
+            let known = env.base().parameters().to_vec();
+            let mut others = self.parameters.iter().filter(|parameter| !known.contains(parameter));
+            others.try_for_each(|(key, value)| env.set_parameter(key, value))?;
+        }
         self.actions.iter().try_for_each(|name| {
             let action = env.action_space().action(name)?;
             env.apply(&[action], &Query::default()).map(drop)

@@ -197,6 +197,11 @@ impl Run<'_> {
         let notice = |text: &str| (self.listener)(Event::Notice(text));
         search.jobs = self.jobs.map(|jobs| share(search.budget, jobs, self.total, waiting)).or(search.jobs);
 
+        #[cfg(feature = "llvm")]
+        {
+            search.is_for_recipe = self.campaign.recipe.is_some();
+        }
+
         let mut template = Episode::new(env, benchmark.clone(), Vec::new())?;
         template.observation = search.objective.clone();
         let collector = self.campaign.failures.as_ref().map(|failures| failures.collector(template));

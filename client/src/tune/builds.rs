@@ -5,19 +5,22 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, Result};
+use optgym_service::process::Scratch;
 
 use super::outcome::Tuned;
 use super::project::{Project, Real, remove_product};
 use super::session::{Session, Subject};
 use super::settings::{Event, Tune};
 use super::swap::Swap;
+use super::{size, speed};
 use crate::benchmark::compiler::Compiler;
 use crate::benchmark::paths::{relative, resolved, utf8};
 use crate::files;
 use crate::linked::choices::Choices;
 use crate::linked::link::{Contract, Link};
+use crate::linked::objective::Objective;
 use crate::linked::tools::cargo::{self, Cargo};
-use crate::linked::tools::{Purpose, Relink};
+use crate::linked::tools::{Context, Purpose, Relink};
 use crate::linked::unit::{Family, Form};
 use crate::recipe::artifact::{Artifact, is_match, pattern};
 use crate::recipe::file::Recipe;
@@ -27,13 +30,22 @@ use crate::search::Budget;
 const OWN_SHARE_OF_A_BUILD: f64 = 0.4;
 
 pub(super) fn tune(tune: &Tune, tell: &dyn Fn(Event)) -> Result<Tuned> {
+    tune.check_settings()?;
     let (began, (project, recipe)) = (Instant::now(), tune.open()?);
     let artifact =
         tune.artifact.as_ref().ok_or_else(|| Error::invalid("name the artifact that the build links"))?;
     let artifact = resolved(&project.directory.join(artifact));
     tune.exclude.iter().try_for_each(|text| pattern(text).map(drop))?;
     tell(Event::Stage("building with no recipe".into()));
-    let setup = Setup { tune, project: &project, recipe: &recipe, artifact: &artifact, tell };
+    let profiles = Scratch::new()?;
+    let setup = Setup {
+        tune,
+        project: &project,
+        recipe: &recipe,
+        artifact: &artifact,
+        profiles: profiles.path(),
+        tell,
+    };
     let tuned = if cargo::is_cargo(&tune.build) { setup.with_cargo() } else { setup.with_compiler() }?;
     Ok(Tuned { seconds: began.elapsed().as_secs_f64(), ..tuned })
 }
@@ -43,6 +55,8 @@ struct Setup<'a> {
     project: &'a Project<'a>,
     recipe: &'a Recipe,
     artifact: &'a Path,
+    /// The folder for the profiles of trials.
+    profiles: &'a Path,
     tell: &'a dyn Fn(Event),
 }
 
@@ -53,9 +67,23 @@ impl Setup<'_> {
 
     /// A new entry for the file that the build writes at `path`, and the one that the recipe has for that.
     fn entries(&self, path: &Path, tool: Family, stock: &Real) -> Result<(Artifact, Option<Artifact>)> {
-        let entry = Artifact::new(self.name_of(path)?, tool, stock.image.machine.clone(), stock.image.bytes);
+        let mut entry =
+            Artifact::new(self.name_of(path)?, tool, stock.image.machine.clone(), stock.image.bytes);
+        entry.objective = self.tune.objective;
         let earlier = self.recipe.artifacts.iter().find(|earlier| earlier.path == entry.path).cloned();
         Ok((entry, earlier))
+    }
+
+    fn relink<'l>(&'l self, link: &'l Link, contract: &'l Contract, purpose: Purpose) -> Result<Relink<'l>> {
+        let (objective, is_flags_only) = (self.tune.objective, self.tune.flags_only);
+        let (folder, profiles) = (self.recipe.folder(), self.profiles);
+        Relink::new(Context { link, contract, purpose, folder, objective, profiles, is_flags_only })
+    }
+
+    fn run(&self, subject: Subject<'_>) -> Result<Tuned> {
+        let session = Session { tune: self.tune, project: self.project, subject, tell: self.tell };
+        session.announce_left_alone();
+        if self.tune.objective == Objective::Size { size::run(&session) } else { speed::run(&session) }
     }
 
     fn with_cargo(&self) -> Result<Tuned> {
@@ -65,7 +93,7 @@ impl Setup<'_> {
                 "with cargo every choice is a setting for the whole build, so flags alone and exclusions do not apply",
             ));
         }
-        let tool = Cargo::new(&tune.build, &project.directory, self.artifact)?;
+        let tool = Cargo::new(&tune.build, &project.directory, self.artifact, tune.objective, self.profiles)?;
         let path = cargo::configuration_file(&project.directory);
         let (own, ours) = cargo::split_configuration(&cargo::read_configuration(&path)?)
             .map_err(|error| error.context(path.display()))?;
@@ -82,8 +110,9 @@ impl Setup<'_> {
             )));
         }
         let (entry, earlier) = self.entries(self.artifact, Family::Cargo, &stock)?;
+        let profiles = entry.profiles(&project.recipe);
         let install = |choices: &Choices| {
-            let text = cargo::join_configuration(&own, &tool.settings(choices))?;
+            let text = cargo::join_configuration(&own, &tool.settings(choices, &profiles))?;
             if text.is_empty() {
                 return remove_product(&path);
             }
@@ -99,14 +128,15 @@ impl Setup<'_> {
             earlier,
             left_alone: Vec::new(),
             install: &install,
+            trial_profiles: self.profiles,
             started,
         };
-        let tuned = Session::new(tune, project, subject, self.tell).run()?;
+        let tuned = self.run(subject)?;
         swap.map_or(Ok(()), Swap::keep).map(|()| tuned)
     }
 
     fn with_compiler(&self) -> Result<Tuned> {
-        let Self { tune, project, recipe, .. } = *self;
+        let Self { tune, project, .. } = *self;
         let began = Instant::now();
         let recording = Recording { artifact: self.artifact.into(), is_for_flags: tune.flags_only };
         let events = tune.until_interrupted(|| project.run("the build", Some(recording)))?;
@@ -139,7 +169,7 @@ impl Setup<'_> {
         let products: Vec<PathBuf> = objects.cloned().chain([output]).collect();
         let install = |_: &Choices| products.iter().try_for_each(|path| remove_product(path));
         let contract = Contract::of(&link)?;
-        let tool = Relink::new(&link, &contract, recipe.folder(), Purpose::Search, tune.flags_only)?;
+        let tool = self.relink(&link, &contract, Purpose::Search)?;
         let with_symbols = Some(link.stock.to_vec());
         let subject = Subject {
             tool: &tool,
@@ -149,9 +179,10 @@ impl Setup<'_> {
             earlier,
             left_alone,
             install: &install,
+            trial_profiles: self.profiles,
             started,
         };
-        Session::new(tune, project, subject, self.tell).run()
+        self.run(subject)
     }
 
     /// About what `optgym cc` adds to both builds, where the first has just ended. That comes out of the budget, up to
@@ -203,8 +234,7 @@ impl Setup<'_> {
         });
         if link.units().next().is_some() {
             let contract = Contract::of(link)?;
-            let failures = Relink::new(link, &contract, folder, Purpose::Build, is_for_flags)?
-                .control(self.tune.jobs)?;
+            let failures = self.relink(link, &contract, Purpose::Build)?.control(self.tune.jobs)?;
             let source_of = |at: usize| Some(link.inputs[at].unit.as_ref()?.source.clone());
             let failures: Vec<_> =
                 failures.into_iter().filter_map(|(at, why)| Some((source_of(at)?, why))).collect();

@@ -6,6 +6,7 @@ use optgym_proto::{Error, Result};
 
 use super::outcome::{Checked, FORMAT_VERSION};
 use super::project::Project;
+use super::script::Script;
 use super::settings::{Event, Tune};
 use super::swap::Swap;
 use super::test::Test;
@@ -16,8 +17,8 @@ use crate::recipe::artifact::Artifact;
 use crate::recipe::file::Recipe;
 use crate::recipe::watch;
 
-pub(super) fn check(tune: &Tune, max_bytes: Option<u64>, tell: &dyn Fn(Event)) -> Result<Checked> {
-    let (project, recipe) = tune.open()?;
+pub(super) fn check(tune: &Tune, tell: &dyn Fn(Event)) -> Result<Checked> {
+    let ((project, recipe), max_bytes) = (tune.open()?, tune.max_bytes);
     if recipe.artifacts.is_empty() && recipe.entries.is_empty() {
         let state = if recipe.path.exists() { "has no entry" } else { "is missing" };
         return Err(Error::invalid(format!(
@@ -109,7 +110,7 @@ pub(super) fn check(tune: &Tune, max_bytes: Option<u64>, tell: &dyn Fn(Event)) -
     if let Some(command) = &tune.test {
         tell(Event::Stage("testing the tuned build".into()));
         let path = real.as_ref().map(|real| real.path.clone()).unwrap_or_default();
-        let mut test = Test::new(command, &project.directory, &path);
+        let mut test = Test::new(Script { line: command, directory: &project.directory, artifact: &path });
         test.time = Some(tune.until_interrupted(|| test.on_artifact("the build with the recipe"))?);
         if let Some(real) = real.as_ref().filter(|_| !validated) {
             validated = tune.until_interrupted(|| {
@@ -123,7 +124,7 @@ pub(super) fn check(tune: &Tune, max_bytes: Option<u64>, tell: &dyn Fn(Event)) -
     Ok(Checked {
         format_version: FORMAT_VERSION,
         artifact,
-        objective: "size".into(),
+        objective: entries.first().map(|entry| entry.objective).unwrap_or_default().to_string(),
         best: bytes,
         validated,
         recipe: recipe.path,
@@ -145,10 +146,13 @@ fn cargo_problem(
     if !cargo::is_cargo(&tune.build) {
         return Ok(Some(format!("the entry for {} is unused: it is for cargo", entry.path)));
     }
-    let tool = Cargo::new(&tune.build, &project.directory, &normal(&recipe.folder().join(&entry.path)))?;
-    let (path, settings) = (cargo::configuration_file(&project.directory), tool.settings(&entry.choices()));
+    let (artifact, profiles) = (normal(&recipe.folder().join(&entry.path)), entry.profiles(&recipe.path));
+    let tool = Cargo::new(&tune.build, &project.directory, &artifact, entry.objective, &profiles)?;
+    let (path, settings) =
+        (cargo::configuration_file(&project.directory), tool.settings(&entry.choices(), &profiles));
     let why = match cargo::split_configuration(&cargo::read_configuration(&path)?)?.1 == settings {
-        true => tool.flags_obstacle().filter(|_| settings.contains("rustflags")),
+        true => (tool.flags_obstacle().filter(|_| settings.contains("rustflags")))
+            .or_else(|| tool.wrapper_obstacle().filter(|_| settings.contains("rustc-wrapper"))),
         false => Some(format!("{} does not have its settings; tune again", project.shown(&path))),
     };
     Ok(why.map(|why| format!("the entry for {} cannot be applied: {why}", entry.path)))

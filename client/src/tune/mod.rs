@@ -1,4 +1,4 @@
-//! Making the linked artifact of a real build smaller.
+//! Making the linked artifact of a real build smaller or faster.
 //!
 //! ```no_run
 //! use optgym::tune::Tune;
@@ -7,21 +7,28 @@
 //! let mut tune = Tune::new(["make", "-B", "CC=optgym cc arm-none-eabi-gcc"]);
 //! (tune.artifact, tune.test) = (Some("app.elf".into()), Some("qemu-arm {}".into()));
 //! let tuned = tune.run(|_| {})?;
-//! println!("from {} to {} bytes", tuned.stock, tuned.best);
+//! println!("from {} to {}", tuned.stock, tuned.best);
 //! # Ok(())
 //! # }
 //! ```
 
+mod blame;
 mod builds;
 mod check;
 mod outcome;
+mod profiles;
 mod project;
 mod report;
+mod script;
 mod search;
 mod session;
 mod settings;
+mod size;
+mod speed;
 mod swap;
 mod test;
+mod timing;
+mod trials;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -29,8 +36,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use optgym_proto::Result;
 use optgym_service::process::interrupt;
 
-pub use self::outcome::{Advice, Change, Checked, Tuned};
-pub use self::settings::{Event, Tune};
+pub use self::outcome::{Advice, Change, Checked, Contribution, Figure, HotFunction, Speed, Tuned, Workload};
+pub use self::settings::{Event, Strategy, Tune};
+pub use crate::linked::objective::{Allowance, Objective};
 
 impl Tune {
     /// Records the build, searches, writes the recipe, and builds and tests with it. `listener` runs on this thread.
@@ -40,8 +48,8 @@ impl Tune {
 
     /// Builds with the recipe, and searches nothing. It is an error if the recipe is missing, an entry is unused or
     /// cannot be applied, the test fails, or the artifact has over `max_bytes`.
-    pub fn check(&self, max_bytes: Option<u64>, listener: impl FnMut(Event)) -> Result<Checked> {
-        self.monitor(|tell| check::check(self, max_bytes, tell), listener)
+    pub fn check(&self, listener: impl FnMut(Event)) -> Result<Checked> {
+        self.monitor(|tell| check::check(self, tell), listener)
     }
 
     /// The work has a thread of its own, so that an interrupt of the caller's ends the search and not the rest.

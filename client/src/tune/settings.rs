@@ -9,6 +9,7 @@ use optgym_proto::{Error, ErrorKind, Result};
 
 use super::project::Project;
 use crate::benchmark::paths::utf8;
+use crate::linked::objective::{Allowance, Objective};
 use crate::recipe::file::Recipe;
 use crate::recipe::{FILE_NAME, VARIABLE};
 use crate::search::{Budget, watch};
@@ -26,7 +27,21 @@ pub struct Tune {
     /// A line for the shell that passes by exit status 0. `{}` is a candidate's path, and without that the candidate
     /// is put in the artifact's place.
     pub test: Option<String>,
-    /// For the whole project, beyond its two builds.
+    /// What to make better.
+    pub objective: Objective,
+    /// The workloads: lines for the shell, with `{}` as in `test`, which are timed and whose output is compared.
+    pub run: Vec<String>,
+    /// Workloads that no search and no profile sees. If there are any, they alone give the result.
+    pub held_out: Vec<String>,
+    /// The most loaded bytes that the artifact may have.
+    pub max_bytes: Option<u64>,
+    /// For size, by what share the workloads may become slower, such as 0.05.
+    pub max_slowdown: Option<f64>,
+    /// For speed, what may be given up.
+    pub allow: Vec<Allowance>,
+    /// For speed, how to search.
+    pub strategy: Strategy,
+    /// For the whole project, beyond its two builds. For speed, a step is a timed run.
     pub budget: Budget,
     /// How many trials run at once.
     pub jobs: usize,
@@ -42,6 +57,16 @@ pub struct Tune {
     pub recipe: Option<PathBuf>,
     /// Setting it ends the search. The best so far is then tested, saved and built.
     pub interrupt: Arc<AtomicBool>,
+}
+
+/// How to search for speed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// A model picks the candidates, and they race.
+    Auto,
+    /// Random changes to the best start, each timed once. It is there to be compared with.
+    Random,
 }
 
 /// News of the work.
@@ -61,8 +86,10 @@ pub enum Event {
         steps: u64,
         /// The stock artifact's bytes.
         stock: u64,
-        /// The fewest so far.
+        /// Those of the best so far.
         best: u64,
+        /// For speed, that one's speed-up in the search's own races, which is always too good.
+        speedup: Option<f64>,
     },
 }
 
@@ -74,6 +101,13 @@ impl Tune {
             directory: ".".into(),
             artifact: None,
             test: None,
+            objective: Objective::Size,
+            run: Vec::new(),
+            held_out: Vec::new(),
+            max_bytes: None,
+            max_slowdown: None,
+            allow: Vec::new(),
+            strategy: Strategy::Auto,
             budget: Budget::Time(Duration::from_secs(300)),
             jobs: optgym_runtime::cores(),
             seed: 0,
@@ -83,6 +117,26 @@ impl Tune {
             recipe: None,
             interrupt: Arc::default(),
         }
+    }
+
+    /// Refuses settings that do not go together.
+    pub(super) fn check_settings(&self) -> Result<()> {
+        let (is_for_speed, is_timed) = (self.objective == Objective::Speed, !self.run.is_empty());
+        let why = match () {
+            () if is_for_speed && !is_timed => "speed needs a workload to time, such as --run '{} input.txt'",
+            () if !is_timed && (self.max_slowdown.is_some() || !self.held_out.is_empty()) => {
+                "--max-slowdown and --held-out need a workload to time, such as --run '{} input.txt'"
+            }
+            () if self.max_slowdown.is_some_and(|share| share.is_nan() || share < 0.0) => {
+                "--max-slowdown cannot be negative"
+            }
+            () if is_for_speed && self.max_slowdown.is_some() => "--max-slowdown is for --objective size",
+            () if !is_for_speed && (!self.allow.is_empty() || self.strategy != Strategy::Auto) => {
+                "--allow and --strategy are for --objective speed"
+            }
+            () => return Ok(()),
+        };
+        Err(Error::invalid(why))
     }
 
     /// The project, and its recipe, which is empty if there is no such file yet.

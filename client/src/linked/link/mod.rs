@@ -81,12 +81,14 @@ pub struct Replacement {
     /// By position in [`Link::inputs`]. With no objects, the input is left out.
     pub objects: std::collections::BTreeMap<usize, Vec<Object>>,
     pub flags: Vec<String>,
+    /// Bytes that come before all the code, and so move it.
+    pub padding: usize,
 }
 
 impl Replacement {
     pub fn with_flags(&self, more: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let flags = self.flags.iter().cloned().chain(more.into_iter().map(Into::into)).collect();
-        Self { objects: self.objects.clone(), flags }
+        Self { flags, ..self.clone() }
     }
 }
 
@@ -164,6 +166,10 @@ impl Link {
 
     fn command(&self, replacement: &Replacement, folder: &Scratch, is_in_build: bool) -> Result<Command> {
         let mut command = tool(&self.compiler, &self.directory);
+        if replacement.padding > 0 {
+            let padding = optgym_service::execution::padding(replacement.padding);
+            command = command.arg(folder.write("padding.s", padding)?);
+        }
         for arg in &self.args {
             command = match arg {
                 Arg::Driver(words) => command.args(words),

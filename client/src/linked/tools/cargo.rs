@@ -1,6 +1,7 @@
 //! The tool for cargo. Its choices are settings of a profile and flags for rustc, which cargo reads from its own
 //! configuration, so a tuned build needs no optgym.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -10,16 +11,28 @@ use optgym_service::{Cache, lock};
 use serde_json::Value;
 
 use super::relink::CACHE_BYTES;
-use super::{Built, Tool};
+use super::{Built, LLVM_PROFILE, Tool, Training, files_in};
 use crate::benchmark::flags::listed;
-use crate::benchmark::paths::normal;
+use crate::benchmark::paths::{normal, relative};
 use crate::linked::choices::{Choice, Choices, Scope};
 use crate::linked::image::Image;
 use crate::linked::menu::{Filter, Knob, Menu, rows};
+use crate::linked::objective::Objective;
 use crate::linked::unit::tool;
 use crate::{files, text};
 
-const TABLE: &str = include_str!("cargo.txt");
+const FOR_SIZE: &str = include_str!("cargo-size.txt");
+const FOR_SPEED: &str = include_str!("cargo-speed.txt");
+/// The flag by which [`WRAPPER`] knows a build that is to use the counts.
+pub(super) const WITH_COUNTS: &str = "--cfg=optgym_profile";
+const WRAPPER_NAME: &str = "rustc-wrapper";
+const WRAPPER: &str = r#"#!/bin/sh
+# Written by `optgym tune`. rustc finds a profile only by its absolute path, which cargo's configuration cannot hold.
+case " $* " in
+*" opt-level=3 "*" --cfg=optgym_profile "*) exec "$@" "-Cprofile-use=${0%/*}/default.profdata" ;;
+*) exec "$@" ;;
+esac
+"#;
 const FIRST_LINE: &str =
     "# From here to the matching line, `optgym tune` wrote this file. See optgym-recipe.toml.";
 const LAST_LINE: &str = "# End of what `optgym tune` wrote.";
@@ -38,6 +51,9 @@ pub struct Cargo {
     /// From the target folder.
     artifact: PathBuf,
     packages: Vec<String>,
+    objective: Objective,
+    /// Where trials find the counts.
+    profiles: PathBuf,
     /// Target folders that no trial is using, each with how often it has been used.
     folders: Mutex<Vec<(Scratch, usize)>>,
     built: Cache<Choices, Arc<Built>>,
@@ -92,8 +108,19 @@ pub fn join_configuration(text: &str, settings: &str) -> Result<String> {
     joined.parse::<toml::Table>().map(|_| joined).map_err(clash)
 }
 
+fn own_build_table(path: &Path) -> Option<toml::Value> {
+    let own = split_configuration(&read_configuration(path).ok()?).ok()?.0;
+    own.parse::<toml::Table>().ok()?.remove("build")
+}
+
 impl Cargo {
-    pub fn new(build: &[String], directory: &Path, artifact: &Path) -> Result<Self> {
+    pub fn new(
+        build: &[String],
+        directory: &Path,
+        artifact: &Path,
+        objective: Objective,
+        profiles: &Path,
+    ) -> Result<Self> {
         let mut words = build.to_vec();
         let (target_folder, mut rest) = (take_value(&mut words, "--target-dir"), words.clone());
         let is_release = words.iter().any(|word| listed("--release -r", word));
@@ -138,11 +165,17 @@ impl Cargo {
         packages.dedup();
         packages.truncate(if packages.len() > 1 { MAX_PACKAGES } else { 0 });
         let (folders, built) = (Mutex::default(), Cache::new(CACHE_BYTES));
-        Ok(Self { words, directory: directory.into(), profile, artifact, packages, folders, built })
+        let (directory, profiles) = (directory.into(), profiles.into());
+        Ok(Self { words, directory, profile, artifact, packages, objective, profiles, folders, built })
     }
 
-    /// The choices as cargo's configuration. A word is `key=value` for a profile, or a flag for rustc.
-    pub fn settings(&self, choices: &Choices) -> String {
+    /// The choices as cargo's configuration, where the counts are in the folder `profiles`.
+    pub fn settings(&self, choices: &Choices, profiles: &Path) -> String {
+        self.settings_with(choices, &Path::new(".").join(relative(&self.directory, profiles)))
+    }
+
+    /// A word is `key=value` for a profile, or a flag for rustc.
+    fn settings_with(&self, choices: &Choices, profiles: &Path) -> String {
         let setting = |word: &String| {
             let (key, value) = word.split_once('=').filter(|_| !word.starts_with('-'))?;
             let is_bare = value.parse::<u32>().is_ok() || value.parse::<bool>().is_ok();
@@ -164,6 +197,10 @@ impl Cargo {
         let flags = choices.get(&Scope::Compile).iter().filter(|word| word.starts_with('-')).cloned();
         let flags: Vec<_> =
             flags.chain(choices.get(&Scope::Link).iter().map(|flag| format!("-Clink-arg={flag}"))).collect();
+        if choices.has(&Scope::Compile, WITH_COUNTS) {
+            let wrapper = toml::Value::from(&*profiles.join(WRAPPER_NAME).to_string_lossy());
+            text += &format!("[build]\nrustc-wrapper = {wrapper}\n");
+        }
         if !flags.is_empty() {
             text += &format!("[target.'cfg(all())']\nrustflags = {}", toml::Value::from(flags));
         }
@@ -172,15 +209,23 @@ impl Cargo {
 
     /// Settings with each table that any may have.
     pub fn sample_settings(&self) -> String {
-        self.settings(
-            &["lto=fat", "-Clto"].map(|word| Choice(Scope::Compile, word.into())).into_iter().collect(),
-        )
+        let words = ["lto=fat", "-Clto"].map(|word| Choice(Scope::Compile, word.into()));
+        self.settings(&Choices::from_iter(words), &self.profiles)
     }
 
     /// Why flags for rustc cannot be chosen, if they cannot. cargo takes them from one kind of place alone, so ours
     /// would be passed over, or would hide the user's.
     pub fn flags_obstacle(&self) -> Option<String> {
-        let variables = ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "CARGO_BUILD_RUSTFLAGS"];
+        self.obstacle(&["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "CARGO_BUILD_RUSTFLAGS"], "rustflags")
+    }
+
+    /// The same for the wrapper that gives rustc the counts.
+    pub fn wrapper_obstacle(&self) -> Option<String> {
+        self.obstacle(&["RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"], WRAPPER_NAME)
+    }
+
+    /// Which of the `variables` is set, or which file has `key` in a table `build` of the user's own.
+    fn obstacle(&self, variables: &[&str], key: &str) -> Option<String> {
         if let Some(name) = variables.iter().find(|name| std::env::var_os(name).is_some()) {
             return Some(format!("{name} is set"));
         }
@@ -192,16 +237,29 @@ impl Cargo {
             .ancestors()
             .map(configuration_file)
             .chain(home.map(|home| home.join("config.toml")));
-        let has_flags = |path: &PathBuf| {
-            let table = read_configuration(path).ok().and_then(|text| text.parse::<toml::Table>().ok());
-            table
-                .is_some_and(|table| table.get("build").is_some_and(|build| build.get("rustflags").is_some()))
+        let has_key = |path: &PathBuf| own_build_table(path).is_some_and(|build| build.get(key).is_some());
+        files.find(has_key).map(|path| format!("{} has build.{key}", path.display()))
+    }
+
+    /// The one that reads what this rustc's programs write.
+    fn profdata(&self) -> Result<PathBuf> {
+        let toolchain = self.words.get(1).filter(|word| word.starts_with('+'));
+        let ask = |question: &str| {
+            let answer =
+                tool(Path::new("rustc"), &self.directory).args(toolchain).arg(question).run()?.stdout;
+            Ok::<_, Error>(String::from_utf8_lossy(&answer).trim().to_owned())
         };
-        files.find(has_flags).map(|path| format!("{} has build.rustflags", path.display()))
+        let own = Path::new(&ask("--print=target-libdir")?).with_file_name("bin/llvm-profdata");
+        let version = ask("-vV")?;
+        let major = version.rsplit("LLVM version: ").next().and_then(|version| version.split('.').next());
+        let missing =
+            || Error::unsupported("llvm-profdata is missing; `rustup component add llvm-tools` installs it");
+        let system = || which::which(format!("llvm-profdata-{}", major?)).ok();
+        Some(own).filter(|own| own.is_file()).or_else(system).ok_or_else(missing)
     }
 
     fn command(&self, folder: &Scratch, choices: &Choices) -> Result<Command> {
-        let settings = folder.write("optgym.toml", self.settings(choices))?;
+        let settings = folder.write("optgym.toml", self.settings_with(choices, &self.profiles))?;
         let (start, rest) =
             self.words.split_at(1 + usize::from(self.words.get(1).is_some_and(|word| word.starts_with('+'))));
         let cargo = tool(Path::new(&start[0]), &self.directory)
@@ -220,7 +278,7 @@ impl Cargo {
 impl Tool for Cargo {
     fn menu(&self, filter: Filter<'_>) -> Result<Menu> {
         let (mut menu, takes_flags) = (Menu::default(), self.flags_obstacle().is_none());
-        for row in rows(TABLE, filter)
+        for row in rows(if self.objective == Objective::Size { FOR_SIZE } else { FOR_SPEED }, filter)
             .into_iter()
             .filter(|row| takes_flags || !row.values[0].iter().any(|word| word.starts_with('-')))
         {
@@ -238,7 +296,32 @@ impl Tool for Cargo {
                 _ => menu.knobs.push(row.knob()),
             }
         }
+        menu.profile = Some(Choice(Scope::Compile, WITH_COUNTS.into())).filter(|_| takes_flags);
         Ok(menu)
+    }
+
+    fn train(&self, run: Training<'_>) -> Result<()> {
+        let path = configuration_file(&self.directory);
+        let has_table = || own_build_table(&path).map(|_| format!("{} has a table [build]", path.display()));
+        if let Some(why) = self.wrapper_obstacle().or_else(has_table) {
+            return Err(Error::unsupported(format!("rustc gets it through build.rustc-wrapper, and {why}")));
+        }
+        let (profdata, folder, counts) = (self.profdata()?, Scratch::new()?, Scratch::new()?);
+        // Build scripts count too, and leave that in the target folder.
+        let counting = Choice(Scope::Compile, format!("-Cprofile-generate={}", folder.path().display()));
+        let start = Choices::from_iter(rows(FOR_SPEED, Filter::ALL)[0].knob().0.remove(0));
+        let choices = start.without([&Choice(Scope::Compile, WITH_COUNTS.into())]).with([counting]);
+        self.command(&folder, &choices)?
+            .env("CARGO_BUILD_JOBS", optgym_runtime::cores().to_string())
+            .run()?;
+        let file = folder.read(Path::new("target").join(&self.artifact))?;
+        run(&file, &[("LLVM_PROFILE_FILE", counts.path().join("%m.profraw").as_ref())])?;
+        let merge = tool(&profdata, &self.directory).arg("merge").args(files_in(counts.path())?);
+        merge.arg("-o").arg(self.profiles.join(LLVM_PROFILE)).run()?;
+        let wrapper = self.profiles.join(WRAPPER_NAME);
+        let written = std::fs::write(&wrapper, WRAPPER)
+            .and_then(|()| std::fs::set_permissions(&wrapper, PermissionsExt::from_mode(0o755)));
+        written.map_err(|error| Error::io(wrapper.display(), error))
     }
 
     fn build(&self, choices: &Choices) -> Result<Arc<Built>> {

@@ -7,22 +7,27 @@ use std::sync::{Arc, OnceLock};
 use optgym_proto::{Digest, Result};
 use optgym_service::Cache;
 use optgym_service::envs::building::{same_program, source_name};
-use optgym_service::process::Scratch;
+use optgym_service::process::{Command, Scratch};
 
 use super::c_source::{self, Definition};
 use super::gcc::{Settings, is_open};
 use super::relink::{CACHE_BYTES, Context, Purpose, Recompile};
-use super::{Built, Calls, Estimate, Known, by_flags, gcc, once};
+use super::{
+    Built, Calls, Estimate, Known, PROFILE_USE, Training, by_flags, clang_size, clang_speed, files_in, gcc,
+    once,
+};
 use crate::benchmark::flags::listed;
 use crate::benchmark::paths::relative;
 use crate::linked::choices::{Choice, Choices, Scope};
 use crate::linked::image::{Image, elf};
 use crate::linked::link::{Object, Replacement};
 use crate::linked::menu::{Filter, Knob, Menu, rows};
+use crate::linked::objective::Objective;
 use crate::linked::unit::{Family, Form, Unit, asks_for_lto, tool};
 use crate::threads::in_parallel;
 
 const LTO: &str = "-flto";
+const PROFILE_GENERATE: &str = "-fprofile-generate";
 /// Before this GCC, an `optimize` attribute undoes flags of the command, such as `-fno-strict-aliasing`.
 const FIRST_GCC_FOR_ATTRIBUTES: u32 = 12;
 
@@ -47,7 +52,6 @@ impl Source<'_> {
 pub(super) struct Sources<'a> {
     context: Context<'a>,
     sources: Vec<Source<'a>>,
-    is_flags_only: bool,
     /// The positions of the units that are not to be given LTO.
     apart: BTreeSet<usize>,
     /// The unit of each function.
@@ -65,7 +69,7 @@ pub fn flags_for_link(family: Family, choices: &Choices) -> Vec<String> {
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(context: Context<'a>, is_flags_only: bool) -> Result<Self> {
+    pub fn new(context: Context<'a>) -> Result<Self> {
         let source = |&(position, unit): &(usize, &'a Unit)| {
             let is_cxx = matches!(&unit.form, Form::Preprocessed(language) if language.starts_with("c++"));
             let code = unit.code()?;
@@ -79,14 +83,7 @@ impl<'a> Sources<'a> {
         // Code that reads a frame or a return address counts on calls between units staying calls.
         let apart = sources.iter().filter(|source| source.reads_frames || !is_open(&source.unit.flags, LTO));
         let apart = context.link.with_overridden(apart.map(|source| source.position).collect());
-        Ok(Self {
-            context,
-            sources,
-            is_flags_only,
-            apart,
-            owners: OnceLock::new(),
-            objects: Cache::new(CACHE_BYTES),
-        })
+        Ok(Self { context, sources, apart, owners: OnceLock::new(), objects: Cache::new(CACHE_BYTES) })
     }
 
     fn largest(&self) -> &'a Unit {
@@ -118,6 +115,7 @@ impl<'a> Sources<'a> {
                 .env("TMPDIR", folder.path())
                 .args(&unit.flags)
                 .args(more);
+            let command = self.with_profile(command, source, more);
             let command =
                 command.args(no_debug.then_some("-g0")).args(["-w", "-c", "-x", language]).arg(code);
             command.arg("-o").arg(folder.path().join("out.o")).run()?;
@@ -126,9 +124,25 @@ impl<'a> Sources<'a> {
         })
     }
 
+    /// GCC names a unit's counts, and the static functions in them, after its output, which is another in each trial.
+    fn with_profile(&self, command: Command, source: &Source<'_>, flags: &[String]) -> Command {
+        let has = |flag: &str| flags.iter().any(|each| each == flag);
+        if !has(PROFILE_USE) && !has(PROFILE_GENERATE) {
+            return command;
+        }
+        let stem = |source: &Source<'_>| source.name.replace(|c: char| !c.is_alphanumeric(), "_");
+        let earlier = self.sources.iter().filter(|other| other.position < source.position);
+        let namesakes = earlier.filter(|other| stem(other) == stem(source)).count();
+        let name = stem(source) + &"_".repeat(namesakes);
+        let (directory, profiles) = (source.unit.directory.display(), self.context.profiles.display());
+        let reading = [format!("{PROFILE_USE}={profiles}"), format!("-fprofile-prefix-path={directory}")];
+        let command = command.env("PWD", &source.unit.directory).args(["-dumpdir", "", "-dumpbase", &name]);
+        command.args(reading.into_iter().filter(|_| has(PROFILE_USE)))
+    }
+
     fn tuned(&self, source: &Source<'_>, choices: &Choices) -> Result<Object> {
         let is_open = |flag: &&String| match flag.as_str() {
-            _ if self.is_flags_only => true,
+            _ if self.context.is_flags_only => true,
             LTO => !self.apart.contains(&source.position),
             _ => is_open(&source.unit.flags, flag),
         };
@@ -202,33 +216,40 @@ impl<'a> Sources<'a> {
     fn may_add_lto(&self) -> bool {
         let link = self.context.link;
         let is_fit = link.left_alone.is_empty() && self.apart.is_empty();
-        (is_fit || !self.is_flags_only) && (self.largest().family == Family::Gcc || !link.has("-shared"))
+        (is_fit || !self.context.is_flags_only)
+            && (self.largest().family == Family::Gcc || !link.has("-shared"))
     }
 
     fn gcc_menu(&self, filter: Filter<'_>) -> Result<Menu> {
         let mut units = self.sources.iter().map(|source| &source.unit.flags);
-        let is_open = |flag: &str| match self.is_flags_only {
+        let is_open = |flag: &str| match self.context.is_flags_only {
             true => units.clone().all(|flags| is_open(flags, flag)),
             false => units.clone().any(|flags| is_open(flags, flag)),
         };
-        let mut menu = gcc::menu(self.largest(), filter, is_open)?;
+        let mut menu = gcc::menu(self.largest(), self.context.objective, filter, is_open)?;
+        if self.context.is_flags_only {
+            // Each build would look for the counts under other names.
+            menu.starts.retain(|start| !start.has(&Scope::Compile, PROFILE_USE));
+            menu.profile = None;
+        }
         if !units.all(|flags| asks_for_lto(flags.iter())) && self.may_add_lto() {
             // Plain `ar` can index an object for LTO only if that has code too.
             let is_archived = self.context.link.has_members;
-            let flags =
-                [LTO].into_iter().chain((self.is_flags_only && is_archived).then_some("-ffat-lto-objects"));
+            let flags = [LTO]
+                .into_iter()
+                .chain((self.context.is_flags_only && is_archived).then_some("-ffat-lto-objects"));
             let lto: Vec<_> = flags.map(|flag| Choice(Scope::Compile, flag.into())).collect();
             menu.starts
                 .splice(..0, menu.starts.iter().map(|start| start.with(lto.clone())).collect::<Vec<_>>());
             menu.knobs.push(Knob(vec![lto]));
         }
-        match !self.is_flags_only && self.takes_attributes()? {
+        match !self.context.is_flags_only && self.takes_attributes()? {
             true => menu.inlining = vec![Scope::Inline, Scope::NoInline],
-            false => menu.function_flags.clear(),
+            false => (menu.function_flags, menu.function_knobs) = Default::default(),
         }
         // Flags for a unit add little where all its functions can have their own.
         let needs_units = menu.function_flags.is_empty() || self.sources.iter().any(|source| source.is_cxx);
-        if self.is_flags_only || self.sources.len() == 1 || !needs_units {
+        if self.context.is_flags_only || self.sources.len() == 1 || !needs_units {
             menu.unit_flags.clear();
         }
         Ok(menu)
@@ -244,25 +265,22 @@ impl<'a> Sources<'a> {
             let for_link = is_lld.then(|| Choice(Scope::Link, format!("-Wl,-mllvm={word}")));
             [compile(&format!("-mllvm={word}"))].into_iter().chain(for_link)
         };
-        for row in rows(super::clang::TABLE, filter) {
+        let is_for_size = self.context.objective == Objective::Size;
+        let is_open = |flag: &str| self.sources.iter().all(|source| is_open(&source.unit.flags, flag));
+        let is_clangs = |flag: &str| listed("-fomit-frame-pointer -ffast-math -march=* -mtune=*", flag);
+        for row in rows(if is_for_size { clang_size::TABLE } else { clang_speed::TABLE }, filter) {
+            let first = &row.values[0][0];
             match row.kind {
-                "pass" | "code" | "whole" => menu.knobs.push(Knob(
+                "whole" | "late" if is_clangs(first) => menu.knobs.extend(is_open(first).then(|| row.knob())),
+                "pass" | "code" | "whole" | "early" | "late" => menu.knobs.push(Knob(
                     row.values.iter().map(|words| words.iter().flat_map(option).collect()).collect(),
                 )),
-                "clang"
-                    if !row.values[0][0].contains('=')
-                        && self
-                            .sources
-                            .iter()
-                            .all(|source| is_open(&source.unit.flags, &row.values[0][0])) =>
-                {
-                    menu.knobs.push(row.knob())
-                }
+                "clang" if !first.contains('=') && is_open(first) => menu.knobs.push(row.knob()),
                 "advice" => menu.tradeoffs.push(row.tradeoff()),
                 _ => {}
             }
         }
-        let plain = Choices::from_iter([compile("-Oz")]);
+        let plain = Choices::from_iter([compile(if is_for_size { "-Oz" } else { "-O3" })]);
         if self.largest().is_lto || self.may_add_lto() {
             let merged = plain.with([compile("-flto=full")]);
             let pipeline = |passes| {
@@ -275,7 +293,7 @@ impl<'a> Sources<'a> {
             menu.starts.extend(
                 ["default<Oz>", "lto<Oz>"]
                     .into_iter()
-                    .filter(|_| is_lld)
+                    .filter(|_| is_lld && is_for_size)
                     .map(|passes| merged.with(pipeline(passes))),
             );
             menu.starts.push(merged);
@@ -309,7 +327,7 @@ impl Recompile for Sources<'_> {
             // The number of jobs does not change the code.
             replacement.flags.push(format!("{LTO}={}", self.context.purpose.jobs()));
         }
-        if !self.is_flags_only {
+        if !self.context.is_flags_only {
             replacement.flags.extend(self.context.contract.flags());
         }
         if choices.scopes().any(|(scope, _)| *scope != Scope::Link) {
@@ -337,6 +355,27 @@ impl Recompile for Sources<'_> {
             scopes.for_each(|scope| *estimate.sizes.entry(scope).or_default() += bytes);
         }
         Ok(estimate)
+    }
+
+    fn train(&self, run: Training<'_>) -> Result<()> {
+        let counting =
+            [gcc::LEVEL_FOR_SPEED, PROFILE_GENERATE].map(|flag| Choice(Scope::Compile, flag.into()));
+        let counting = Choices::from_iter(counting);
+        let objects = in_parallel(optgym_runtime::cores(), &self.sources, |source| {
+            Ok((source.position, vec![self.tuned(source, &counting)?]))
+        });
+        let replacement =
+            Replacement { objects: objects.into_iter().collect::<Result<_>>()?, ..Default::default() };
+        let file = self.context.link.trial(&replacement.with_flags([PROFILE_GENERATE]))?.read("")?;
+        let profiles = self.context.profiles;
+        run(&file, &[("GCOV_PREFIX", profiles.as_ref()), ("GCOV_PREFIX_STRIP", "999".as_ref())])?;
+        files_in(profiles).map(drop)
+    }
+
+    fn function_of(&self, symbol: &str) -> Result<Option<String>> {
+        let mut definitions = self.sources.iter().flat_map(|source| &source.definitions);
+        let name = declared_name(symbol);
+        Ok(definitions.any(|each| each.name == name && !each.is_pinned).then_some(name))
     }
 
     fn calls(&self, _: &Choices) -> Result<Calls> {
@@ -385,7 +424,9 @@ impl Recompile for Sources<'_> {
                 Ok((source.position, vec![self.object(source, &[], |_| None)?]))
             });
             let objects = objects.into_iter().collect::<Result<_>>();
-            objects.and_then(|objects| code(&Replacement { objects, flags: Vec::new() })).is_ok_and(is_stock)
+            objects
+                .and_then(|objects| code(&Replacement { objects, ..Replacement::default() }))
+                .is_ok_and(is_stock)
         };
         let why = "even with no tuning, compiling it from its preprocessed source gives other code than its command does";
         let failed = if is_sound(&groups) {

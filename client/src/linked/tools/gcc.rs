@@ -5,12 +5,17 @@ use std::path::Path;
 
 use optgym_proto::Result;
 
+use super::PROFILE_USE;
 use crate::benchmark::flags::listed;
 use crate::linked::choices::{Choice, Choices, Scope};
 use crate::linked::menu::{Filter, Menu, Row, rows};
+use crate::linked::objective::Objective;
 use crate::linked::unit::{Unit, tool};
 
-const TABLE: &str = include_str!("gcc.txt");
+const FOR_SIZE: &str = include_str!("gcc-size.txt");
+const FOR_SPEED: &str = include_str!("gcc-speed.txt");
+/// A profile fits only the code of the level that it was made at.
+pub(super) const LEVEL_FOR_SPEED: &str = "-O3";
 /// The flags that a level turns on, and a target may turn off.
 const OF_LEVELS: &str = "auto-inc-dec branch-count-reg caller-saves code-hoisting combine-stack-adjustments compare-elim \
     cprop-registers crossjumping defer-pop delayed-branch expensive-optimizations forward-propagate gcse \
@@ -86,21 +91,31 @@ impl Settings {
         )
     }
 
-    /// The row without the values that would change nothing. Only `whole` rows have flags that GCC does not list.
-    fn narrow(&self, mut row: Row, level: &str) -> Option<Row> {
-        let changes =
-            |word: &String| word != level && self.own(word).map_or(row.kind == "whole", |own| own != *word);
-        row.values.retain(|words| row.kind == "advice" || words.iter().any(changes));
+    /// The row without the values that would change nothing. Only `whole` rows have flags that GCC does not list. For
+    /// speed, what holds depends on the start, so only the flags that GCC lacks go.
+    fn narrow(&self, mut row: Row, level: &str, objective: Objective) -> Option<Row> {
+        let is_for_speed = objective == Objective::Speed;
+        let changes = |word: &String| {
+            word != level && self.own(word).map_or(row.kind == "whole", |own| own != *word || is_for_speed)
+        };
+        let is_kept = row.kind == "advice" || is_for_speed && row.kind == "start";
+        row.values.retain(|words| is_kept || words.iter().any(changes));
         (!row.values.is_empty()).then_some(row)
     }
 }
 
 /// `unit` stands for all. `is_open` says whether the build leaves a flag to be chosen.
-pub(super) fn menu(unit: &Unit, filter: Filter<'_>, is_open: impl Fn(&str) -> bool) -> Result<Menu> {
+pub(super) fn menu(
+    unit: &Unit,
+    objective: Objective,
+    filter: Filter<'_>,
+    is_open: impl Fn(&str) -> bool,
+) -> Result<Menu> {
     let with = |more: &[String]| Settings::of(&unit.compiler, &unit.directory, &[&unit.flags, more].concat());
     let (settings, mut menu) = (with(&[])?, Menu::default());
+    let rows = rows(if objective == Objective::Size { FOR_SIZE } else { FOR_SPEED }, filter);
     let mut rows: Vec<_> =
-        rows(TABLE, filter).into_iter().filter_map(|row| settings.narrow(row, &unit.level)).collect();
+        rows.into_iter().filter_map(|row| settings.narrow(row, &unit.level, objective)).collect();
     let level = Choices::from_iter(
         (!matches!(&*unit.level, "-Os" | "-Oz")).then(|| Choice(Scope::Compile, "-Os".into())),
     );
@@ -115,7 +130,11 @@ pub(super) fn menu(unit: &Unit, filter: Filter<'_>, is_open: impl Fn(&str) -> bo
     });
     for row in rows.into_iter().filter(|row| !row.values.is_empty()) {
         if row.kind == "advice" {
-            menu.tradeoffs.push(row.tradeoff());
+            let is_wanted = objective == Objective::Size || is_open(&row.values[0][0]);
+            menu.tradeoffs.extend(is_wanted.then(|| row.tradeoff()));
+        } else if row.kind == "start" && objective == Objective::Speed {
+            menu.starts
+                .push(row.knob().0.remove(0).into_iter().filter(|choice| is_open(&choice.1)).collect());
         } else if row.kind == "start" {
             let usable = row.knob().0.remove(0).into_iter().filter(|Choice(_, word)| {
                 is_open(word) && settings.own(word).is_some_and(|own| own != *word)
@@ -127,9 +146,13 @@ pub(super) fn menu(unit: &Unit, filter: Filter<'_>, is_open: impl Fn(&str) -> bo
             let flags = own.map(|own| [row.words(), vec![own]].concat());
             menu.function_flags.extend(flags.clone().filter(|_| row.kind == "flag"));
             menu.unit_flags.extend(flags);
+            menu.function_knobs.extend((row.kind == "flag").then_some(row.values));
         }
     }
-    menu.starts.push(level);
+    match objective {
+        Objective::Size => menu.starts.push(level),
+        Objective::Speed => menu.profile = Some(Choice(Scope::Compile, PROFILE_USE.into())),
+    }
     Ok(menu)
 }
 

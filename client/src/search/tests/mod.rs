@@ -3,6 +3,7 @@
 mod auto;
 mod episodes;
 mod judge;
+mod races;
 mod split;
 
 use std::sync::Arc;
@@ -55,8 +56,14 @@ impl Compiler for Fake {
     fn describe(&self) -> Description {
         let space = |name| ObservationSpace::new(name, Space::COUNT, 0);
         let cost = if self.is_noisy { space("cost").nondeterministic() } else { space("cost") };
-        let observations =
-            vec![cost, space("stock"), space("mask"), space("over"), Verdict::observation_space("verdict")];
+        let observations = vec![
+            cost,
+            space("stock"),
+            space("mask"),
+            space("over"),
+            ObservationSpace::new("code", Space::BYTES, Vec::<u8>::new()),
+            Verdict::observation_space("verdict"),
+        ];
         let actions = ActionSpace::new("default", Space::NamedDiscrete(names(self.actions)));
         let mut description = Description::new(vec![actions], observations);
         let mut objective = Objective::new("cost", Goal::Minimize);
@@ -93,10 +100,19 @@ impl CompilationSession for Fake {
     fn observe(&mut self, name: &str) -> Result<Value> {
         let allows = |action: &&str| i64::from(self.mask.is_none_or(|mask| mask(&self.taken, action)));
         Ok(match name {
-            "verdict" if self.taken.contains(&"wrong") => Verdict::Failed("miscompiled".into()).into(),
+            "verdict" if self.taken.iter().any(|name| name.starts_with("wrong")) => {
+                Verdict::Failed("miscompiled".into()).into()
+            }
             "verdict" => Verdict::Passed.into(),
             "stock" => (self.cost)(self.baseline).into(),
             "mask" => self.actions.iter().map(allows).collect::<Vec<_>>().into(),
+            "code" => self
+                .taken
+                .iter()
+                .flat_map(|name| name.strip_suffix("-code"))
+                .collect::<String>()
+                .into_bytes()
+                .into(),
             "over" => self.is_over().into(),
             _ if self.length.is_some() && !self.is_over() => {
                 return Err(Error::new(ErrorKind::Internal, "the cost was asked for before the end"));

@@ -10,10 +10,13 @@ use super::clock::Clock;
 use super::task::{Task, measure};
 use super::watch::{retried, still_wanted};
 use crate::Env;
+use crate::racing::OFFSETS;
 
 /// A challenger may lose one pair in these: by luck alone that happens 2 times in 100.
 const TEST_PAIRS: usize = 9;
 const FINAL_PAIRS: usize = 21;
+/// A share of the budget.
+const OVERRUN: f64 = 0.05;
 const INITIAL_SAMPLES: usize = 3;
 
 pub(crate) fn may_vary(env: &dyn Env, observation: &str) -> Result<bool> {
@@ -99,16 +102,26 @@ pub(crate) fn confirm(env: &mut dyn Env, task: &Task, clock: &Clock) -> Result<C
     let against = stock.map_or(observation, |baseline| &baseline.observation);
     let mut start = retried(|| env.fork())?;
     task.go_to(&mut *start, &task.first_episode)?;
-    let mut measure_side = |side| match side {
-        Side::Incumbent => measure(&mut *start, against),
-        Side::Challenger => measure(env, observation),
-    };
+    let layout = task.hints.racing.as_ref().and_then(|racing| racing.layout.as_ref());
     let has_time = |time| !clock.is_interrupted() && !clock.is_within(time);
-    let (mut pairs, mut pair_time) = (Vec::new(), Duration::ZERO);
-    while pairs.len() < Comparison::MIN_PAIRS || pairs.len() < FINAL_PAIRS && has_time(pair_time) {
+    let (mut pairs, mut pair_time) = (Vec::new(), Duration::MAX);
+    // With few pairs one disturbed run hides a gain, so quick ones may overrun the budget a little.
+    let is_quick =
+        |time: Duration| !clock.is_interrupted() && time <= clock.share(OVERRUN) / FINAL_PAIRS as u32;
+    let wants_more = |count, time| count < FINAL_PAIRS && (has_time(time) || is_quick(time));
+    while pairs.len() < Comparison::MIN_PAIRS || wants_more(pairs.len(), pair_time) {
         let began = Instant::now();
+        let mut measure_side = |side| {
+            let (env, name): (&mut dyn Env, _) =
+                if side == Side::Incumbent { (&mut *start, against) } else { (&mut *env, observation) };
+            let offset = OFFSETS[pairs.len() / 2 % OFFSETS.len()].to_string();
+            layout.map(|key| retried(|| env.send_parameter(key, &offset))).transpose()?;
+            let figure = measure(env, name)?;
+            layout.map(|key| retried(|| env.send_parameter(key, "0"))).transpose()?;
+            Ok(figure)
+        };
         pairs.push(pair(pairs.len(), &mut measure_side)?);
-        pair_time = began.elapsed();
+        pair_time = pair_time.min(began.elapsed());
     }
 
     let [mut held, mut figures] = [0, 1].map(|side| pairs.iter().map(move |pair| pair[side]));

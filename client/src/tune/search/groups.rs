@@ -23,8 +23,8 @@ pub fn form(lab: &mut Lab<'_>, options: &[String], max_groups: usize, until: f64
         return;
     };
     let mut effects: Vec<Effect> = Vec::new();
-    for some in options.chunks(lab.round()) {
-        if lab.fraction() > until || !lab.has_room(3) {
+    for some in options.chunks(lab.trials.round()) {
+        if lab.trials.fraction() > until || !lab.trials.has_room(3) {
             break;
         }
         let for_all = |option: &String| {
@@ -47,8 +47,8 @@ pub fn form(lab: &mut Lab<'_>, options: &[String], max_groups: usize, until: f64
         let mut all = candidates(lab, &effects, max_groups);
         all.retain(|(_, key, _)| !tried.contains(key));
         all.sort_by(|a, b| b.0.total_cmp(&a.0));
-        all.truncate(lab.round());
-        if all.is_empty() || !lab.has_room(1) {
+        all.truncate(lab.trials.round());
+        if all.is_empty() || !lab.trials.has_room(1) {
             return;
         }
         let before = lab.best.bytes;

@@ -82,7 +82,7 @@ impl Inlining {
             .into_iter()
             .rev()
             .map(|(_, choice)| choice)
-            .filter(|choice| !lab.banned.contains(choice))
+            .filter(|choice| !lab.trials.banned.contains(choice))
             .collect();
     }
 
@@ -93,7 +93,7 @@ impl Inlining {
             self.fill(lab, callers, &sizes);
         }
         let mut packs = Vec::new();
-        while packs.len() < lab.round() && !self.queue.is_empty() {
+        while packs.len() < lab.trials.round() && !self.queue.is_empty() {
             let (mut pack, mut taken, mut left) = (Vec::new(), BTreeSet::new(), Vec::new());
             while let Some(choice) = self.queue.pop() {
                 let around = callers.around(&choice.1, &sizes);

@@ -1,24 +1,18 @@
-//! Running trials within a budget, and keeping the best.
+//! Measuring candidates' sizes, and keeping the best.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
-use optgym_proto::{Error, Result};
+use optgym_proto::Result;
 use rand::SeedableRng;
 
-use crate::linked::choices::{Choice, Choices, Scope};
+use crate::linked::choices::{Choices, Scope};
 use crate::linked::tools::{Known, Tool};
-use crate::search::{Budget, TrialRng, watch};
-use crate::threads::in_parallel;
+use crate::search::{Budget, TrialRng};
+use crate::tune::trials::Trials;
 
 /// A word in a recipe has to save one part in this many of the artifact, which keeps the recipe short.
 const WORDS_IN_AN_ARTIFACT: f64 = 20_000.0;
-/// With a budget of steps, a round has this many trials on any number of cores, so the result is the same on all.
-const FIXED_ROUND: usize = 4;
-/// A trial that takes this many times as long as the usual one is given up.
-const PATIENCE: u32 = 20;
 
 pub type Sizes = BTreeMap<Scope, u64>;
 
@@ -31,29 +25,13 @@ pub struct Candidate {
     pub bytes: u64,
 }
 
-pub struct Settings {
-    pub budget: Budget,
-    pub started: Instant,
-    pub jobs: usize,
-    pub seed: u64,
-    pub interrupt: Arc<AtomicBool>,
-}
-
 pub struct Lab<'a> {
     pub tool: &'a dyn Tool,
+    pub trials: Trials,
     pub rng: TrialRng,
     pub best: Candidate,
-    pub banned: BTreeSet<Choice>,
-    pub steps: u64,
-    /// The first error of a trial.
-    pub failure: Option<Error>,
-    /// The time to leave for what follows the search.
-    pub reserve: Duration,
     /// What a word costs, in bytes.
     pub price: f64,
-    /// How long a build has taken lately.
-    pub trial_time: Duration,
-    settings: Settings,
     /// With the choices for all units that they hold under.
     known: (Vec<String>, Known),
     estimated: Option<(Choices, Sizes)>,
@@ -64,64 +42,19 @@ impl<'a> Lab<'a> {
     pub fn new(
         tool: &'a dyn Tool,
         stock: u64,
-        settings: Settings,
+        trials: Trials,
+        seed: u64,
         on_progress: &'a dyn Fn(&Lab<'_>),
     ) -> Self {
         Self {
             tool,
-            rng: TrialRng::seed_from_u64(settings.seed),
+            rng: TrialRng::seed_from_u64(seed),
             best: Candidate { choices: Choices::default(), bytes: stock },
-            banned: BTreeSet::new(),
-            steps: 0,
-            failure: None,
-            reserve: Duration::ZERO,
             price: stock as f64 / WORDS_IN_AN_ARTIFACT,
-            trial_time: Duration::ZERO,
-            settings,
+            trials,
             known: Default::default(),
             estimated: None,
             on_progress,
-        }
-    }
-
-    pub fn elapsed(&self) -> Duration {
-        self.settings.started.elapsed()
-    }
-
-    pub fn time_limit(&self) -> Option<Duration> {
-        if let Budget::Time(limit) = self.settings.budget { Some(limit) } else { None }
-    }
-
-    /// At least half of the time is for searching, whatever is reserved.
-    fn search_time(&self) -> Option<Duration> {
-        self.time_limit().map(|limit| limit.saturating_sub(self.reserve).max(limit / 2))
-    }
-
-    /// How much of the budget has gone, from 0 to 1.
-    pub fn fraction(&self) -> f64 {
-        let spent = match self.settings.budget {
-            Budget::Steps(limit) => self.steps as f64 / limit as f64,
-            _ => self.elapsed().as_secs_f64() / self.search_time().unwrap_or_default().as_secs_f64(),
-        };
-        spent.min(1.0)
-    }
-
-    pub fn is_interrupted(&self) -> bool {
-        self.settings.interrupt.load(Relaxed)
-    }
-
-    /// Whether there is room for this many rounds, one after another.
-    pub fn has_room(&self, rounds: u32) -> bool {
-        let has_time = self.search_time().is_none_or(|time| self.elapsed() + self.trial_time * rounds < time);
-        has_time && self.fraction() < 1.0 && !self.is_interrupted()
-    }
-
-    /// How many trials a round should have. Where they have been quick, two for each core leave the cores less idle.
-    pub fn round(&self) -> usize {
-        match self.search_time() {
-            Some(time) if self.steps > 0 && self.trial_time * 200 < time => 2 * self.settings.jobs,
-            Some(_) => self.settings.jobs,
-            None => FIXED_ROUND,
         }
     }
 
@@ -141,58 +74,28 @@ impl<'a> Lab<'a> {
         bytes.map(|bytes| self.best = Candidate { choices: choices.clone(), bytes }).is_some()
     }
 
-    pub fn is_allowed(&self, choices: &Choices) -> bool {
-        self.banned.iter().all(|Choice(scope, word)| !choices.has(scope, word))
-    }
-
-    /// Runs `trial` on each, until `end`. A trial that fails, or has a banned choice, has no result.
     fn each<T: Send>(
         &mut self,
         all: &[Choices],
         end: Option<Duration>,
         trial: impl Fn(&Choices) -> Result<T> + Sync,
     ) -> Vec<Option<T>> {
-        let end = end.map(|time| self.settings.started + time);
-        // The first trials do work that later ones reuse, so nothing is known of the usual time until they end.
-        let patience = Some(self.trial_time * PATIENCE + Duration::from_secs(10))
-            .filter(|_| end.is_some() && self.steps > 0);
-        let (interrupt, allowed) = (
-            &self.settings.interrupt,
-            Vec::from_iter(all.iter().map(|each| Some(each).filter(|each| self.is_allowed(each)))),
-        );
-        let results = in_parallel(self.settings.jobs, &allowed, |choices| {
-            let (interrupt, started) = (interrupt.clone(), Instant::now());
-            let is_over = move || {
-                interrupt.load(Relaxed)
-                    || end.is_some_and(|end| Instant::now() > end)
-                    || patience.is_some_and(|limit| started.elapsed() > limit)
-            };
-            let choices = choices.filter(|_| !is_over())?;
-            Some((watch::unless(is_over, || trial(choices))?, started.elapsed()))
-        });
-        self.steps += all.len() as u64;
-        if let Some(longest) = results.iter().flatten().map(|(_, time)| *time).max() {
-            self.trial_time = longest.max(self.trial_time * 3 / 4);
-        }
+        let results = self.trials.each(all, end, trial);
         (self.on_progress)(self);
-        for error in results.iter().flatten().filter_map(|(result, _)| result.as_ref().err()) {
-            tracing::debug!(%error, "a trial failed");
-            self.failure.get_or_insert_with(|| error.clone());
-        }
-        results.into_iter().map(|result| result?.0.ok()).collect()
+        results
     }
 
     /// As many of `all` as the budget has steps for.
     fn affordable<'c>(&self, all: &'c [Choices]) -> &'c [Choices] {
-        match self.settings.budget {
-            Budget::Steps(limit) => &all[..all.len().min(limit.saturating_sub(self.steps) as usize)],
+        match self.trials.budget {
+            Budget::Steps(limit) => &all[..all.len().min(limit.saturating_sub(self.trials.steps) as usize)],
             _ => all,
         }
     }
 
     /// The artifact's bytes under each.
     pub fn measure(&mut self, all: &[Choices]) -> Vec<Option<u64>> {
-        let mut results = self.measure_until(self.affordable(all), self.search_time());
+        let mut results = self.measure_until(self.affordable(all), self.trials.search_time());
         results.resize(all.len(), None);
         results
     }
@@ -209,8 +112,8 @@ impl<'a> Lab<'a> {
         let now = self.best.choices.get(&Scope::Compile).to_vec();
         known.retain(|_, _| under == now);
         let mut sizes = Vec::new();
-        for estimate in
-            self.each(self.affordable(all), self.search_time(), |choices| tool.estimate(choices, &known))
+        for estimate in self
+            .each(self.affordable(all), self.trials.search_time(), |choices| tool.estimate(choices, &known))
         {
             sizes.push(estimate.map(|estimate| {
                 known.extend(estimate.learned);
@@ -242,7 +145,7 @@ impl<'a> Lab<'a> {
         for level in 0..=depth {
             sets.retain(|set| !set.is_empty());
             // Other cores would be idle beside one trial, so its halves are tried at once.
-            let is_alone = sets.len() == 1 && sets[0].len() > 1 && self.round() > 1;
+            let is_alone = sets.len() == 1 && sets[0].len() > 1 && self.trials.round() > 1;
             let halves = |set: &&'_ [(f64, Edit<'_>)]| set.len().div_ceil(2);
             let first_half = sets.first().map(|set| &set[..halves(set)]).filter(|_| is_alone && level == 0);
             let tried: Vec<_> = sets.iter().copied().chain(first_half).collect();
@@ -269,7 +172,7 @@ impl<'a> Lab<'a> {
                 .filter(|at| !paid(at) && sets[*at].len() > 1)
                 .map(|at| sets[at].split_at(halves(&sets[at])));
             sets = losers.flat_map(|(first, second)| [first, second]).collect();
-            if sets.is_empty() || !self.has_room(1) {
+            if sets.is_empty() || !self.trials.has_room(1) {
                 break;
             }
         }

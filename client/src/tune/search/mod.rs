@@ -1,9 +1,8 @@
-//! The search for an artifact's choices.
+//! The search for the choices that make an artifact smallest.
 //!
 //! It picks a start, then tunes the whole, and then single functions and units too. Those come later because a change
 //! to the whole undoes much of what they gained. Within a stage, the budget goes to the moves that have paid lately.
 
-mod blame;
 mod groups;
 mod inlining;
 mod lab;
@@ -14,9 +13,10 @@ use optgym_proto::Result;
 use rand::seq::IndexedRandom;
 
 use self::inlining::{Callers, Inlining};
-pub use self::lab::{Candidate, Lab, Settings};
+pub use self::lab::{Candidate, Lab};
 use self::parts::{Hints, Parts};
 use self::whole::Knobs;
+use super::blame;
 use super::settings::interrupted_early;
 use crate::linked::choices::{Choice, Choices, Scope};
 use crate::linked::menu::Menu;
@@ -44,7 +44,8 @@ pub trait Judge {
     fn passes(&mut self, choices: &Choices) -> Result<bool>;
     /// Whether the test is too slow to be run now, after this long a search since it last ran.
     fn is_too_soon(&self, since: std::time::Duration) -> bool;
-    fn on_ban(&mut self, choice: &Choice);
+    /// `bad` are the choices that have failed.
+    fn on_ban(&mut self, choice: &Choice, bad: &Choices);
     /// Takes a best that has passed.
     fn keep(&mut self, lab: &mut Lab<'_>) -> Result<()>;
 }
@@ -79,7 +80,13 @@ pub struct Search<'a, 'l> {
 
 impl<'a, 'l> Search<'a, 'l> {
     pub fn new(lab: &'a mut Lab<'l>, menu: &'a Menu, judge: &'a mut dyn Judge) -> Self {
-        Self { passed: (lab.best.clone(), 0.0, lab.elapsed()), lab, menu, judge, runners_up: Vec::new() }
+        Self {
+            passed: (lab.best.clone(), 0.0, lab.trials.elapsed()),
+            lab,
+            menu,
+            judge,
+            runners_up: Vec::new(),
+        }
     }
 
     /// Goes on from `earlier`, the recipe's choices. The lab's best has passed the test when it returns.
@@ -88,8 +95,11 @@ impl<'a, 'l> Search<'a, 'l> {
             self.start(earlier, &self.menu.fallbacks)?;
         }
         self.improve(!earlier.is_empty() && self.lab.best.choices == *earlier)?;
-        for start in
-            self.runners_up.iter().filter(|start| self.lab.is_allowed(&start.choices)).collect::<Vec<_>>()
+        for start in self
+            .runners_up
+            .iter()
+            .filter(|start| self.lab.trials.is_allowed(&start.choices))
+            .collect::<Vec<_>>()
         {
             self.lab.offer(&start.choices, Some(start.bytes));
         }
@@ -107,12 +117,12 @@ impl<'a, 'l> Search<'a, 'l> {
             |start: &Candidate| start.bytes as f64 * if is_merged(start) { 1.0 - HEAD_START } else { 1.0 };
         loop {
             while !rest.is_empty()
-                && !self.lab.is_interrupted()
-                && (measured.is_empty() || self.lab.fraction() < STARTS_UNTIL)
+                && !self.lab.trials.is_interrupted()
+                && (measured.is_empty() || self.lab.trials.fraction() < STARTS_UNTIL)
             {
                 let (some, first) = (
-                    rest.split_off(..rest.len().min(self.lab.round())).unwrap_or_default(),
-                    self.lab.steps == 0,
+                    rest.split_off(..rest.len().min(self.lab.trials.round())).unwrap_or_default(),
+                    self.lab.trials.steps == 0,
                 );
                 // What a recipe has is never lost for want of time.
                 let all = if first && !earlier.is_empty() {
@@ -125,12 +135,12 @@ impl<'a, 'l> Search<'a, 'l> {
                 }));
             }
             let has_earlier = earlier.is_empty() || measured.iter().any(|start| start.choices == *earlier);
-            if self.lab.is_interrupted() && !has_earlier {
+            if self.lab.trials.is_interrupted() && !has_earlier {
                 return Err(interrupted_early());
             }
             tracing::debug!(bytes = ?measured.iter().map(|start| start.bytes).collect::<Vec<_>>(), "starts were tried");
             // A start that is larger than the stock build may still lead further, and so may one that merges units.
-            measured.retain(|start| self.lab.is_allowed(&start.choices));
+            measured.retain(|start| self.lab.trials.is_allowed(&start.choices));
             let Some(best) = measured.iter().min_by(|a, b| promise(a).total_cmp(&promise(b))) else {
                 return Ok(false);
             };
@@ -164,9 +174,9 @@ impl<'a, 'l> Search<'a, 'l> {
         .map(arm);
         let (mut has_groups, mut last) = (false, Move::Knobs);
 
-        while self.lab.has_room(1) && self.lab.fraction() < TRIMMING_FROM {
+        while self.lab.trials.has_room(1) && self.lab.trials.fraction() < TRIMMING_FROM {
             let lab = &mut *self.lab;
-            if lab.fraction() > GROUPS.start && !std::mem::replace(&mut has_groups, true) {
+            if lab.trials.fraction() > GROUPS.start && !std::mem::replace(&mut has_groups, true) {
                 functions.confirm(lab);
                 let effective = knobs
                     .effective
@@ -185,27 +195,27 @@ impl<'a, 'l> Search<'a, 'l> {
             }
             let is_live = |arm: &Arm| arm.exhausted_at != Some(lab.best.bytes);
             let is_for_whole = |arm: &Arm| !matches!(arm.kind, Move::Functions | Move::Units);
-            let is_early = lab.fraction() < PARTS_FROM
+            let is_early = lab.trials.fraction() < PARTS_FROM
                 && !is_resumed
                 && arms.iter().any(|arm| is_live(arm) && is_for_whole(arm));
             let live: Vec<_> = (0..arms.len())
                 .filter(|&at| is_live(&arms[at]) && (!is_early || is_for_whole(&arms[at])))
                 .collect();
             // Hints are worth nothing until they are taken, which needs some rounds.
-            let is_late = lab.fraction() > HINTS_FROM.0 || !lab.has_room(HINTS_FROM.1);
+            let is_late = lab.trials.fraction() > HINTS_FROM.0 || !lab.trials.has_room(HINTS_FROM.1);
             let must_take_hints = is_late && hints.promise() as f64 > hope / 5.0 && is_live(&arms[FUNCTIONS]);
             let live = if must_take_hints { vec![FUNCTIONS] } else { live };
             let weight = |&at: &usize| ((arms[at].gain + hope / 50.0) / arms[at].steps).powi(2);
             let Ok(&at) = live.choose_weighted(&mut lab.rng, weight) else { break };
 
             // What a walk has found holds only under the present choices for the whole.
-            let (before, steps, promise) = (lab.best.bytes, lab.steps, hints.promise());
+            let (before, steps, promise) = (lab.best.bytes, lab.trials.steps, hints.promise());
             match std::mem::replace(&mut last, arms[at].kind) {
                 Move::Functions if last != Move::Functions => functions.confirm(lab),
                 Move::Units if last != Move::Units => units.confirm(lab),
                 _ => {}
             }
-            let (confirmed, confirming) = (before as f64 - lab.best.bytes as f64, lab.steps - steps);
+            let (confirmed, confirming) = (before as f64 - lab.best.bytes as f64, lab.trials.steps - steps);
             arms[FUNCTIONS].gain += confirmed.max(0.0);
             let has_tried = match last {
                 Move::Knobs => knobs.round(lab, &mut hints),
@@ -217,16 +227,18 @@ impl<'a, 'l> Search<'a, 'l> {
             let gain = (before as f64 - lab.best.bytes as f64 - confirmed).max(0.0)
                 + hints.promise().saturating_sub(promise) as f64;
             let arm = &mut arms[at];
-            (arm.gain, arm.steps) =
-                (0.9 * arm.gain + gain, 0.9 * arm.steps + (lab.steps - steps - confirming).max(1) as f64);
+            (arm.gain, arm.steps) = (
+                0.9 * arm.gain + gain,
+                0.9 * arm.steps + (lab.trials.steps - steps - confirming).max(1) as f64,
+            );
             arm.exhausted_at = (!has_tried).then_some(lab.best.bytes);
-            tracing::debug!(kind = ?last, gain, confirmed, steps = lab.steps, best = lab.best.bytes, "a round has ended");
+            tracing::debug!(kind = ?last, gain, confirmed, steps = lab.trials.steps, best = lab.best.bytes, "a round has ended");
             self.checkpoint_if_due()?;
         }
 
         for parts in [&mut functions, &mut units] {
             for _ in 0..TRIMMING_ROUNDS {
-                if self.lab.has_room(3) {
+                if self.lab.trials.has_room(3) {
                     parts.round(self.lab, &mut hints, &callers, true);
                 }
             }
@@ -238,9 +250,9 @@ impl<'a, 'l> Search<'a, 'l> {
 
     fn checkpoint_if_due(&mut self) -> Result<()> {
         let (_, fraction, time) = self.passed;
-        let is_too_soon =
-            self.lab.time_limit().is_some() && self.judge.is_too_soon(self.lab.elapsed() - time);
-        if self.lab.fraction() - fraction < BETWEEN_CHECKPOINTS || is_too_soon {
+        let is_too_soon = self.lab.trials.time_limit().is_some()
+            && self.judge.is_too_soon(self.lab.trials.elapsed() - time);
+        if self.lab.trials.fraction() - fraction < BETWEEN_CHECKPOINTS || is_too_soon {
             Ok(())
         } else {
             self.checkpoint()
@@ -254,18 +266,20 @@ impl<'a, 'l> Search<'a, 'l> {
             let bad = std::mem::replace(&mut lab.best, good.clone()).choices;
             // Choices that give no artifact are not the ones that make it wrong.
             let fails = |choices: &Choices| Ok(lab.tool.build(choices).is_ok() && !judge.passes(choices)?);
-            let Some(culprit) =
-                (if lab.is_interrupted() { None } else { blame::culprit(&good.choices, &bad, fails)? })
-            else {
+            let Some(culprit) = (if lab.trials.is_interrupted() {
+                None
+            } else {
+                blame::culprit(&good.choices, &bad, fails)?
+            }) else {
                 break;
             };
-            judge.on_ban(&culprit);
+            judge.on_ban(&culprit, &bad);
             let rest = bad.without([&culprit]);
-            lab.banned.insert(culprit);
+            lab.trials.banned.insert(culprit);
             let bytes = lab.measure(std::slice::from_ref(&rest))[0];
             lab.offer(&rest, bytes);
         }
-        self.passed = (lab.best.clone(), lab.fraction(), lab.elapsed());
+        self.passed = (lab.best.clone(), lab.trials.fraction(), lab.trials.elapsed());
         judge.keep(lab)
     }
 }

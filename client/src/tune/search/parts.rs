@@ -221,7 +221,7 @@ impl<'a> Parts<'a> {
             return false;
         };
         self.begin(lab, &sizes);
-        let mut trials = vec![BTreeMap::new(); lab.round()];
+        let mut trials = vec![BTreeMap::new(); lab.trials.round()];
         for (scope, walk) in &self.walks {
             let best = walk.found.as_ref().map_or(lab.best.choices.get(scope), |(words, _)| words).to_vec();
             for trial in &mut trials {
@@ -234,7 +234,7 @@ impl<'a> Parts<'a> {
                     }
                     false => self.mutate(lab, &walk.words, hints.by_part.get_mut(scope)),
                 };
-                words.retain(|word| !lab.banned.contains(&Choice(scope.clone(), word.clone())));
+                words.retain(|word| !lab.trials.banned.contains(&Choice(scope.clone(), word.clone())));
                 trial.insert(scope.clone(), (words, new));
             }
         }
@@ -264,7 +264,7 @@ impl<'a> Parts<'a> {
         let expected = self.found(lab, &sizes).iter().map(|(gain, _)| gain).sum::<f64>();
         if expected > lab.best.bytes as f64 / CONFIRM_AT.0
             || self.unconfirmed >= CONFIRM_AT.1
-            || !lab.has_room(4)
+            || !lab.trials.has_room(4)
         {
             self.confirm(lab);
         }

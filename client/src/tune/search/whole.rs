@@ -71,7 +71,7 @@ impl<'a> Knobs<'a> {
         let (knobs, before) = (self.knobs, lab.best.clone());
         let fresh = std::iter::from_fn(|| self.queue.pop_front())
             .filter(|&(at, value)| knobs[at].value_in(&before.choices) != value);
-        let chosen: Vec<_> = fresh.take(lab.round()).collect();
+        let chosen: Vec<_> = fresh.take(lab.trials.round()).collect();
         let edits = chosen
             .iter()
             .map(|&(at, value)| Box::new(move |choices: &Choices| knobs[at].set(choices, value)) as Edit<'_>);
@@ -94,7 +94,7 @@ pub fn mutate_passes(lab: &mut Lab<'_>, menu: &Menu) -> bool {
     if passes.is_empty() || menu.passes.is_empty() {
         return false;
     }
-    let count = lab.round();
+    let count = lab.trials.round();
     let mutant = |_| {
         let (mut passes, rng) = (passes.clone(), &mut lab.rng);
         if passes.len() > 1 && (rng.random_bool(0.4) || passes.len() >= MAX_PASSES) {
@@ -125,8 +125,8 @@ pub fn trim(lab: &mut Lab<'_>) {
         .each()
         .filter(|choice| !matches!(choice.0, Scope::Function(_) | Scope::Unit(_)))
         .collect();
-    for some in all.rchunks(lab.round()) {
-        if lab.has_room(1) {
+    for some in all.rchunks(lab.trials.round()) {
+        if lab.trials.has_room(1) {
             try_each(
                 lab,
                 some.iter()

@@ -12,11 +12,18 @@ use serde::{Deserialize, Serialize};
 
 pub use self::catalog::Catalog;
 pub(crate) use self::pipeline::Pipeline;
-pub(crate) use self::runs::{CANONICAL_OPT_ARGS, LIST_ON_INPUT, LOADING_ARGS, OptRun, Passes, UNVERIFIED};
+pub(crate) use self::runs::{
+    CANONICAL_OPT_ARGS, LIST_ON_INPUT, LOADING_ARGS, OptRun, PROFILE_FILE, Passes, UNVERIFIED,
+};
 
 pub(crate) const OUTLINER: &str = "iroutliner";
 /// The action that, limited to some functions, inlines every call of them.
 pub(crate) const FORCED_INLINER: &str = "-always-inline";
+/// What comes before a profile is made or read, as in clang. Small functions then have counts for each caller.
+pub(crate) const PRE_INLINING: &str = "inferattrs,function(simplifycfg,sroa,early-cse),ipsccp,globalopt,\
+    function(mem2reg,instcombine<no-verify-fixpoint>,simplifycfg),\
+    cgscc(inline,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>)),globaldce \
+    -inline-threshold=75 -inlinehint-threshold=325";
 
 /// One transformation of a module.
 pub struct Action {
@@ -26,6 +33,8 @@ pub struct Action {
     pub(crate) hazards: Vec<Hazard>,
     /// Whether its result is known to need no verifying.
     pub(crate) keeps_ir_valid: bool,
+    /// LLVM's options that the code generator gets from here on.
+    pub(crate) back_end: Vec<String>,
 }
 
 type Edit = Box<dyn Fn(&str) -> Result<String> + Send + Sync>;
@@ -70,9 +79,13 @@ pub(crate) fn hazards(Passes { pipeline, options, .. }: &Passes) -> Vec<Hazard> 
         OUTLINER => Some(Hazard::Outlining),
         "mergefunc" => Some(Hazard::Merging),
         "partial-inliner" => Some(Hazard::PartialInlining),
-        "inline" | "module-inline" | "scc-oz-module-inliner" | "default" | "lto" | "lto-pre-link" => {
-            Some(Hazard::Inlining)
-        }
+        "inline"
+        | "module-inline"
+        | "scc-oz-module-inliner"
+        | "default"
+        | "lto"
+        | "lto-pre-link"
+        | "thinlto-pre-link" => Some(Hazard::Inlining),
         "forceattrs" if options.iter().any(|option| option.ends_with("=minsize")) => Some(Hazard::Optimising),
         _ => None,
     };
@@ -105,16 +118,25 @@ impl Action {
     pub(crate) fn passes(runs: Vec<Passes>, runner: Runner) -> Arc<Self> {
         let start = Digest::of([if runner == Runner::Worker { "worker" } else { "opt" }]);
         let key = runs.iter().fold(start, |key, run| {
-            let options = OptRun { args: run.options.clone(), input: run.list.clone() };
+            let options = OptRun { input: run.list.clone(), ..OptRun::new(&run.options) };
             key.then(run.pipeline.as_str()).then(Digest::of(options.to_words()))
         });
         let (hazards, keeps_ir_valid) = (hazards(&runs[0]), tiers::keeps_ir_valid(&runs[0].pipeline));
-        Arc::new(Self { key, how: How::Passes(runs, runner), hazards, keeps_ir_valid })
+        Arc::new(Self { key, how: How::Passes(runs, runner), hazards, keeps_ir_valid, back_end: Vec::new() })
     }
 
     /// `opt` verifies what it writes.
     fn other(key: Digest, how: How) -> Arc<Self> {
-        Arc::new(Self { key, how, hazards: Vec::new(), keeps_ir_valid: true })
+        let back_end = if let How::Both([_, second]) = &how { second.back_end.clone() } else { Vec::new() };
+        Arc::new(Self { key, how, hazards: Vec::new(), keeps_ir_valid: true, back_end })
+    }
+
+    /// The action that leaves the module alone, and gives the code generator these options.
+    pub(crate) fn for_back_end(options: &str, runner: Runner) -> Arc<Self> {
+        let how = How::Passes(vec![Passes::new("no-op-module", Vec::new())], runner);
+        let (key, back_end) =
+            (Digest::of(["back end", options]), options.split(' ').map(String::from).collect());
+        Arc::new(Self { key, how, hazards: Vec::new(), keeps_ir_valid: true, back_end })
     }
 
     pub(crate) fn after(first: Arc<Self>, second: Arc<Self>) -> Arc<Self> {
@@ -171,6 +193,19 @@ impl Action {
             }
         }
         Ok(Self::other(key, How::Opt(run)))
+    }
+
+    /// For a run that has a profile.
+    pub(crate) fn profiled(run: OptRun) -> Arc<Self> {
+        Self::other(
+            Digest::of(run.to_words()).then(run.profile.as_deref().unwrap_or_default()),
+            How::Opt(run),
+        )
+    }
+
+    /// Whether it is nothing until the program has run.
+    pub(crate) fn lacks_profile(&self) -> bool {
+        matches!(&self.how, How::Opt(run) if run.profile.as_ref().is_some_and(String::is_empty))
     }
 
     /// `name` must tell this edit from every other.

@@ -13,6 +13,8 @@ pub(crate) const UNVERIFIED: [&str; 2] = ["-disable-verify", "-disable-auto-upgr
 
 /// `opt` can give a function such an attribute as `frame-pointer` only from a list, which this has it read.
 pub(crate) const LIST_ON_INPUT: &str = "-forceattrs-csv-path=-";
+/// Before the path of an indexed profile.
+pub(crate) const PROFILE_FILE: &str = "-pgo-test-profile-file=";
 /// In a recipe, a run's last word may be this, and then the lines of its standard input with spaces between them.
 const INPUT_MARK: &str = "<<<";
 
@@ -22,18 +24,20 @@ pub(crate) struct OptRun {
     pub args: Vec<String>,
     /// The lines of its standard input, which hold no space.
     pub input: Option<Vec<String>>,
+    /// The profile that it reads, in LLVM's text format. No recipe can hold one.
+    pub profile: Option<String>,
 }
 
 impl OptRun {
     pub fn new(args: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { args: args.into_iter().map(Into::into).collect(), input: None }
+        Self { args: args.into_iter().map(Into::into).collect(), input: None, profile: None }
     }
 
     /// Reads the words that a recipe has for a run.
     pub fn from_words(words: &[String]) -> Self {
         let input = words.last().and_then(|last| last.strip_prefix(INPUT_MARK));
         let args = words[..words.len() - usize::from(input.is_some())].to_vec();
-        Self { args, input: input.map(|lines| lines.split(' ').map(String::from).collect()) }
+        Self { input: input.map(|lines| lines.split(' ').map(String::from).collect()), ..Self::new(args) }
     }
 
     /// The words that a recipe has for it.
@@ -80,7 +84,7 @@ impl Passes {
 
     pub fn opt_run(&self) -> OptRun {
         let args = [format!("-passes={}", self.pipeline)].into_iter().chain(self.options.iter().cloned());
-        OptRun { args: args.collect(), input: self.list.clone() }
+        OptRun { input: self.list.clone(), ..OptRun::new(args) }
     }
 
     /// The runs with which stock `opt` does the same as `all` of these, one after another.

@@ -3,6 +3,7 @@
 pub(crate) mod contract;
 pub(crate) mod estimate;
 mod pieces;
+pub(crate) mod profile;
 pub(crate) mod programs;
 pub(crate) mod size;
 
@@ -37,11 +38,13 @@ const SAME_AS_LLC: [&str; 15] = [
 ];
 
 /// Whether `llc` gives the size that the benchmark's own code generator does.
-fn is_like_llc(input: &Input) -> bool {
+fn is_like_llc(cursor: &Cursor) -> bool {
+    let input = &cursor.input;
     let is_same =
         |flag: &String| !flag.starts_with('-') || SAME_AS_LLC.iter().any(|same| flag.starts_with(same));
     let own = input.bundle.units.iter().filter(|unit| !unit.fixed).flat_map(|unit| &unit.flags);
-    input.backend.is_none() || input.bundle.target.is_none() && own.into_iter().all(is_same)
+    let is_like = input.backend.is_none() || input.bundle.target.is_none() && own.into_iter().all(is_same);
+    is_like && cursor.back_end_options().is_empty()
 }
 
 /// The other places where the assembler looks.
@@ -63,26 +66,28 @@ fn include_folders(input: &Input) -> Vec<String> {
 }
 
 /// The stock program that makes the object, and its arguments but for the input and the output.
-fn generator(input: &Input) -> (&'static str, Vec<String>) {
-    let folders = include_folders(input).into_iter();
-    match &input.backend {
+fn generator(cursor: &Cursor) -> (&'static str, Vec<String>) {
+    let (folders, options) =
+        (include_folders(&cursor.input).into_iter(), cursor.back_end_options().into_iter());
+    match &cursor.input.backend {
         Some(args) => (
             "clang",
             folders
                 .flat_map(|folder| ["-Xclang".into(), format!("-I{folder}")])
+                .chain(options.flat_map(|option| ["-mllvm".into(), option]))
                 .chain(args.clone())
                 .collect(),
         ),
         None => {
             let folders = folders.flat_map(|folder| ["-I".into(), folder]);
-            ("llc", LLC_ARGS.map(String::from).into_iter().chain(folders).collect())
+            ("llc", LLC_ARGS.map(String::from).into_iter().chain(folders).chain(options).collect())
         }
     }
 }
 
 /// The same as a command for a shell.
 pub(crate) fn command_line(cursor: &Cursor) -> String {
-    let (tool, args) = generator(&cursor.input);
+    let (tool, args) = generator(cursor);
     shell_line([cursor.engine.toolchain().shown(tool)].into_iter().chain(args))
 }
 
@@ -103,15 +108,15 @@ fn known_object(cursor: &Cursor) -> Option<Vec<u8>> {
 /// As [`compile`], but cached by the hash of the bitcode, since many lists of actions lead to one module.
 fn object_of(cursor: &Cursor, bitcode: &[u8]) -> Result<Vec<u8>> {
     let input = &cursor.input;
-    if input.backend.is_none() && !input.traits.takes_in_files {
+    if input.backend.is_none() && !input.traits.takes_in_files && is_like_llc(cursor) {
         return llc_object(&cursor.engine, bitcode);
     }
-    cursor.engine.file(input.key.then("object").then(bitcode), || compile(cursor, bitcode))
+    cursor.engine.file(cursor.key_of_code(bitcode).then("object"), || compile(cursor, bitcode))
 }
 
 /// Generates the code of a module that has come from the cursor's benchmark.
 fn compile(cursor: &Cursor, bitcode: &[u8]) -> Result<Vec<u8>> {
-    let (engine, (tool, args)) = (&cursor.engine, generator(&cursor.input));
+    let (engine, (tool, args)) = (&cursor.engine, generator(cursor));
     let (scratch, command) = among_files(&cursor.input, engine.toolchain().command(tool)?.args(args))?;
     let command = command.args(["-", "-o"]).arg(scratch.path().join("out.o"));
     command.stdin(scratch.write("in.bc", bitcode)?).timeout(engine.settings.timeout).run()?;

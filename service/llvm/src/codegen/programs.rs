@@ -8,7 +8,9 @@ use optgym_proto::bundle::Unit;
 use optgym_proto::{Digest, Error, ErrorKind, Result, Value, Verdict};
 use optgym_runtime::Permissions;
 use optgym_runtime::cache::Cache;
-use optgym_runtime::execution::{Executable, PROGRAM, Policy, Reference, Validation, brief, is_native};
+use optgym_runtime::execution::{
+    Executable, PROGRAM, Policy, Reference, Validation, brief, is_native, padding,
+};
 use optgym_runtime::process::{Scratch, kills};
 use optgym_runtime::sources::{self, Language};
 
@@ -25,6 +27,19 @@ pub(crate) fn link_flags(input: &Input) -> impl Iterator<Item = &str> {
     let own = input.bundle.link_flags.iter().map(String::as_str);
     let is_fixed = input.traits.is_position_dependent && !own.clone().any(|flag| flag.ends_with("-pie"));
     is_fixed.then_some("-no-pie").into_iter().chain(own).chain(["-lm"])
+}
+
+/// What a program that counts writes in its working folder.
+pub(crate) const RAW_PROFILE: &str = "default.profraw";
+
+/// How a state is linked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Variant {
+    Plain,
+    /// With clang's run-time library for profiles.
+    Counting,
+    /// With this many bytes before all the code.
+    Shifted(usize),
 }
 
 pub(crate) struct Programs {
@@ -74,18 +89,28 @@ impl Programs {
     }
 
     fn exactly(&self, cursor: &mut Cursor) -> Result<Arc<Executable>> {
+        self.variant(cursor, Variant::Plain)
+    }
+
+    pub fn variant(&self, cursor: &mut Cursor, variant: Variant) -> Result<Arc<Executable>> {
         self.check_buildable(cursor)?;
+        if variant != Variant::Plain && cursor.input.commands.is_some() {
+            return Err(Error::unsupported(
+                "a dynamic_config's build cannot be given a profile or an offset",
+            ));
+        }
         let bitcode = cursor.bitcode()?;
-        self.executables.get_or_try(cursor.input.key.then(&bitcode), || {
-            match self.build(cursor, &bitcode, super::object_of) {
+        self.executables.get_or_try(
+            cursor.key_of_code(&bitcode).then(format!("{variant:?}")),
+            || match self.build(cursor, &bitcode, super::object_of, variant) {
                 Ok(executable) => {
                     let weight = executable.weight();
                     Ok((Ok(Arc::new(executable)), weight))
                 }
                 Err(error) if error.kind() == ErrorKind::CommandFailed => Ok((Err(error), 4096)),
                 Err(error) => Err(error),
-            }
-        })?
+            },
+        )?
     }
 
     /// As [`executable`](Self::executable), for a program that may also be run.
@@ -93,11 +118,22 @@ impl Programs {
         self.executable(cursor).and_then(|executable| executable.check_runnable().map(|()| executable))
     }
 
+    /// As [`runnable`](Self::runnable), with the code moved by `offset` where the link is optgym's own.
+    pub fn shifted(&self, cursor: &mut Cursor, offset: usize) -> Result<Arc<Executable>> {
+        let plain = self.runnable(cursor)?;
+        match (offset > 0).then(|| self.variant(cursor, Variant::Shifted(offset))) {
+            Some(Err(error)) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::CommandFailed) => {
+                Ok(plain)
+            }
+            shifted => shifted.unwrap_or(Ok(plain)),
+        }
+    }
+
     /// Builds the state afresh, and returns the seconds that took.
     pub fn time_build(&self, cursor: &mut Cursor) -> Result<f64> {
         self.executable(cursor)?;
         let (bitcode, started) = (cursor.bitcode()?, std::time::Instant::now());
-        self.build(cursor, &bitcode, super::compile).map(|_| started.elapsed().as_secs_f64())
+        self.build(cursor, &bitcode, super::compile, Variant::Plain).map(|_| started.elapsed().as_secs_f64())
     }
 
     /// Checks the contract of the state's object, and runs that object against the module as it was loaded.
@@ -112,7 +148,7 @@ impl Programs {
         let mut build = || {
             let plan = cursor.ask(WorkerRequest::PlanForTraps)?;
             let bitcode = cursor.ask_a_copy(|reply| WorkerRequest::Abridge(plan.clone(), reply))?;
-            self.build(cursor, &bitcode, super::compile)
+            self.build(cursor, &bitcode, super::compile, Variant::Plain)
         };
         let trapping = match build() {
             Err(error) if kills::was_killed(&error) => return Err(error),
@@ -161,6 +197,7 @@ impl Programs {
         cursor: &Cursor,
         bitcode: &[u8],
         compile: fn(&Cursor, &[u8]) -> Result<Vec<u8>>,
+        variant: Variant,
     ) -> Result<Executable> {
         let (engine, input) = (&*cursor.engine, &*cursor.input);
         if let Some(commands) = &input.commands {
@@ -188,10 +225,24 @@ impl Programs {
         let is_cxx = objects
             .iter()
             .any(|object| [&b"\0_Z"[..], b"__cxa_", b"__gxx_"].iter().any(|s| mentions(object, s)));
-        let link =
-            engine.toolchain().command("clang")?.args(is_cxx.then_some("--driver-mode=g++")).args(paths);
-        let mut link =
-            link.args(link_flags(input)).arg("-o").arg(folder.path().join(PROGRAM)).within(&folder);
+        let (mut link, mut bundle) = (
+            engine.toolchain().command("clang")?.args(is_cxx.then_some("--driver-mode=g++")),
+            input.bundle.clone(),
+        );
+        match variant {
+            Variant::Plain => {}
+            Variant::Counting => {
+                link = link.arg("-fprofile-generate");
+                Arc::make_mut(&mut bundle).run.get_or_insert_default().outputs.push(RAW_PROFILE.into());
+            }
+            Variant::Shifted(bytes) => link = link.arg(folder.write("padding.s", padding(bytes))?),
+        }
+        let mut link = link
+            .args(paths)
+            .args(link_flags(input))
+            .arg("-o")
+            .arg(folder.path().join(PROGRAM))
+            .within(&folder);
         if !is_alone {
             link = link.current_dir(sources::directory(&folder, &input.bundle.units[0]));
         }
@@ -200,7 +251,7 @@ impl Programs {
         link.run().or_else(
             |error| if error.kind() == ErrorKind::CommandFailed { link.run() } else { Err(error) },
         )?;
-        Ok(Executable::new(folder, input.bundle.clone(), self.policy))
+        Ok(Executable::new(folder, bundle, self.policy))
     }
 
     fn untuned_object(

@@ -103,6 +103,16 @@ impl Cursor {
         self.log.iter().map(|step| &*step.action)
     }
 
+    /// The options that those have given the code generator.
+    pub(crate) fn back_end_options(&self) -> Vec<String> {
+        self.actions().flat_map(|action| action.back_end.clone()).collect()
+    }
+
+    /// Names what a module of this benchmark compiles to in this state.
+    pub(crate) fn key_of_code(&self, bitcode: &[u8]) -> Digest {
+        self.input.key.then(Digest::of(self.back_end_options())).then(bitcode)
+    }
+
     /// Names the state: equal keys mean the same benchmark and the same module.
     pub fn key(&self) -> Digest {
         self.key_at(self.log.len())
@@ -166,7 +176,7 @@ impl Cursor {
         }
         let named = engine.contents.get_or_try(self.key(), || {
             let bitcode = self.with_lease(|lease| lease.bitcode(&engine))?;
-            let key = self.input.key.then("contents").then(&bitcode);
+            let key = self.key_of_code(&bitcode).then("contents");
             if engine.snapshots.get(&key).is_none() {
                 engine.snapshots.insert(key, Snapshot::Bitcode(bitcode.clone()), bitcode.len());
             }

@@ -2,11 +2,12 @@
 
 use bytes::Bytes;
 use optgym_proto::Result;
+use optgym_runtime::process::Scratch;
 
 use super::input::Input;
 use super::remote::Worker;
 use super::{Engine, SMALL_MODULE, back_end};
-use crate::actions::{Action, CANONICAL_OPT_ARGS, How, OptRun, Runner};
+use crate::actions::{Action, CANONICAL_OPT_ARGS, How, OptRun, PROFILE_FILE, Runner};
 use crate::worker::protocol::{Summary, Verify, WorkerRequest};
 
 /// Whether the verifier runs after an action that has changed the module.
@@ -102,6 +103,8 @@ impl WorkerLease {
         let runs = action.opt_runs();
         for run in &runs {
             let opt = opt.clone().args(&run.args).arg("-o").arg(scratch.path().join("out.bc"));
+            let opt = opt
+                .args(run.profile.as_ref().map(|text| profile_option(engine, text, &scratch)).transpose()?);
             let module_file = scratch.write("in", module)?;
             let opt = match run.stdin() {
                 Some(list) => opt.arg(module_file).stdin(scratch.write("list", list)?),
@@ -115,4 +118,13 @@ impl WorkerLease {
         let after = print(self).map_err(|error| error.context(format!("after {}", passes())))?;
         Ok(Summary { had_effect: after != before, ..summary })
     }
+}
+
+/// `opt` reads only an indexed profile.
+fn profile_option(engine: &Engine, text: &str, scratch: &Scratch) -> Result<String> {
+    let indexed = scratch.path().join("tuned.profdata");
+    let merge =
+        engine.toolchain().command("llvm-profdata")?.arg("merge").arg(scratch.write("tuned.proftext", text)?);
+    merge.arg("-o").arg(&indexed).within(scratch).timeout(engine.settings.timeout).run()?;
+    Ok(format!("{PROFILE_FILE}{}", indexed.display()))
 }

@@ -7,6 +7,7 @@ mod reproducer;
 mod running;
 mod script;
 mod session;
+mod speed;
 
 use std::sync::Arc;
 
@@ -171,6 +172,7 @@ impl SharedCompiler for Llvm {
             cursor,
             list: self.action_lists.get(action_space).cloned(),
             timing: Timing::default(),
+            code_offset: 0,
         }))
     }
 }

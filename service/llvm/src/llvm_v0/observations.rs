@@ -9,9 +9,9 @@ use optgym_proto::{
 use sha1::{Digest as _, Sha1};
 
 use super::session::Session;
-use super::{running, script};
+use super::{running, script, speed};
 use crate::codegen::programs::Programs;
-use crate::codegen::{self, contract, estimate, size};
+use crate::codegen::{self, contract, estimate, profile, size};
 use crate::engine::cursor::{Cursor, JSON};
 use crate::representations::{self, BitcodeFiles};
 use crate::worker::protocol::{Extracted, WorkerRequest};
@@ -57,6 +57,11 @@ pub(super) fn all() -> Observations {
     add_functions(&mut all);
     add_contract(&mut all);
     add_parts(&mut all);
+    let counts = ObservationSpace::new(speed::COUNTS, Space::Opaque(JSON.into()), Opaque::new(JSON, "{}"));
+    all.add(counts.nondeterministic().platform_dependent(), |session| {
+        let counts = BTreeMap::from_iter(session.with_code("", profile::counts)?);
+        Ok(Opaque::new(JSON, serde_json::json!(counts).to_string()))
+    });
     all
 }
 

@@ -27,7 +27,7 @@ pub(super) fn script(cursor: &Cursor, request: &ReproducerRequest, last: Option<
     // The limit is the one that the session has, so that a hang ends in a failure too.
     let limit = format!("timeout --verbose {}", cursor.engine.settings.timeout.as_secs_f64());
     lines.push(script::pass_function(&format!("{limit} {}", tool("opt"))));
-    lines.extend(cursor.actions().chain(last).flat_map(script::passes));
+    lines.extend(cursor.actions().chain(last).flat_map(|action| script::passes(cursor, action)));
     lines.push(format!("{} -S tuned.bc -o tuned.ll", tool("opt")));
     lines.push(format!("{limit} {generator} tuned.bc -o tuned.o"));
     if request.compare {

@@ -1,10 +1,12 @@
 //! The observations of `llvm-v0` that build and run the program.
 
+use std::sync::Arc;
+
 use optgym_proto::{
     Baseline, ErrorKind, Formula, Goal, Objective, ObservationSpace, Range, Result, RewardSpace, Space,
     Value, Verdict,
 };
-use optgym_runtime::execution::{Comparison, Timing, is_native};
+use optgym_runtime::execution::{Comparison, Executable, Timing, is_native};
 
 use super::observations::Observations;
 use super::session::Session;
@@ -43,9 +45,12 @@ pub(super) fn text_size(programs: &Programs, cursor: &mut Cursor) -> Result<Valu
 
 impl Session {
     fn compare_with_o3(&mut self) -> Result<Comparison> {
-        self.timing
-            .clone()
-            .compare(&*self.with_code("", Programs::runnable)?, &*self.with_code("O3", Programs::runnable)?)
+        self.timing.clone().compare(&*self.timed("")?, &*self.timed("O3")?)
+    }
+
+    fn timed(&mut self, level: &str) -> Result<Arc<Executable>> {
+        let offset = self.code_offset;
+        self.with_code(level, |programs, cursor| programs.shifted(cursor, offset))
     }
 }
 
@@ -67,9 +72,7 @@ pub(super) fn register(all: &mut Observations) {
 
     for level in ["", "O0", "O3"] {
         all.add(Timing::samples_space(&format!("Runtime{level}")), move |session| {
-            let samples = session
-                .with_code(level, Programs::runnable)
-                .and_then(|program| session.timing.sample(&program));
+            let samples = session.timed(level).and_then(|program| session.timing.sample(&program));
             measured(session, samples)
         });
         let counted = ObservationSpace::new(format!("ExecutedInstructions{level}"), Space::COUNT, 0);

@@ -3,7 +3,7 @@
 use optgym_runtime::process::shell_line;
 use optgym_runtime::sources::{self, Language};
 
-use crate::actions::{Action, CANONICAL_OPT_ARGS, LOADING_ARGS};
+use crate::actions::{Action, CANONICAL_OPT_ARGS, LOADING_ARGS, OptRun, PROFILE_FILE};
 use crate::codegen;
 use crate::engine::back_end::assembling_unit;
 use crate::engine::cursor::Cursor;
@@ -16,7 +16,7 @@ const REMOVING_OPTNONE: [&str; 2] = ["-passes=forceattrs", "-force-remove-attrib
 pub(crate) fn reproduction(cursor: &Cursor) -> String {
     let mut lines = loading(cursor);
     lines.push(pass_function(&shell_line([cursor.engine.toolchain().shown("opt")])));
-    lines.extend(cursor.actions().flat_map(passes));
+    lines.extend(cursor.actions().flat_map(|action| passes(cursor, action)));
     lines.push(format!("{} tuned.bc -o tuned.o", codegen::command_line(cursor)));
     // `opt` too assembles what is outside functions, and looks for files only where it runs.
     if let Some(unit) = assembling_unit(&cursor.input).filter(|unit| !unit.directory.is_empty()) {
@@ -32,13 +32,21 @@ pub(super) fn pass_function(opt: &str) -> String {
     format!("pass() {{ {opt} {} \"$@\" tuned.bc -o tuned.bc; }}", shell_line(CANONICAL_OPT_ARGS))
 }
 
-pub(super) fn passes(action: &Action) -> impl Iterator<Item = String> + use<> {
-    action.opt_runs().into_iter().map(|run| match run.stdin() {
-        Some(input) => {
-            format!("printf '%s\\n' {} | pass {}", shell_line(input.lines()), shell_line(run.args))
+pub(super) fn passes(cursor: &Cursor, action: &Action) -> Vec<String> {
+    let printed = |text: &str| format!("printf '%s\\n' {}", shell_line(text.lines()));
+    let line = |run: OptRun| {
+        let pass = format!("pass {}", shell_line(&run.args));
+        match (run.stdin(), &run.profile) {
+            (Some(input), _) => format!("{} | {pass}", printed(&input)),
+            (None, Some(profile)) => format!(
+                "{} > tuned.proftext\n{} merge tuned.proftext -o tuned.profdata\n{pass} {PROFILE_FILE}tuned.profdata",
+                printed(profile),
+                shell_line([cursor.engine.toolchain().shown("llvm-profdata")])
+            ),
+            (None, None) => pass,
         }
-        None => format!("pass {}", shell_line(run.args)),
-    })
+    };
+    action.opt_runs().into_iter().map(line).collect()
 }
 
 /// The commands that leave the module as it was loaded in `tuned.bc`.

@@ -7,12 +7,14 @@ use optgym_runtime::execution::Timing;
 use optgym_runtime::reduction::ReproducerRequest;
 use optgym_runtime::{Answer, CompilationSession, Effect};
 
-use super::Llvm;
+use super::{Llvm, speed};
 use crate::actions::Action;
-use crate::codegen::contract;
 use crate::codegen::programs::Programs;
+use crate::codegen::{contract, profile};
 use crate::engine::cursor::Cursor;
 use crate::engine::guard;
+
+const MAX_OFFSET: usize = 1 << 16;
 
 /// An action space whose actions have names.
 #[derive(Clone)]
@@ -64,14 +66,17 @@ pub(super) struct Session {
     /// `None` where each action is a pipeline string.
     pub list: Option<Arc<NamedActions>>,
     pub timing: Timing,
+    /// The bytes by which the code of a timed program is moved.
+    pub code_offset: usize,
 }
 
 impl Session {
-    fn action(&self, action: &Value) -> Result<Arc<Action>> {
-        Ok(match (action, &self.list) {
+    fn action(&mut self, action: &Value) -> Result<Arc<Action>> {
+        let action = match (action, &self.list) {
             (&Value::Int(index), Some(list)) => list.entries[index as usize].1.clone(),
             (other, _) => Action::pipeline(&String::try_from(other.clone())?, self.llvm.runner),
-        })
+        };
+        profile::completed(&self.llvm.programs, &mut self.cursor, action)
     }
 
     /// Applies an action to these functions, or to all.
@@ -140,6 +145,7 @@ impl CompilationSession for Session {
             cursor: self.cursor.fork(),
             list: self.list.clone(),
             timing: self.timing,
+            code_offset: self.code_offset,
         }))
     }
 
@@ -151,12 +157,16 @@ impl CompilationSession for Session {
     fn search_hints(&mut self, objective: &str) -> Result<Option<Hints>> {
         let actions = self.list.as_ref().map_or(&[][..], |list| &list.entries);
         let (input, catalog) = (&self.cursor.input, self.llvm.engine.catalog()?);
-        Ok(Some(super::hints::hints(objective, input, catalog, self.llvm.runner, actions)))
+        let mut hints = super::hints::hints(objective, input, catalog, self.llvm.runner, actions);
+        hints.racing = (objective == "Runtime" && self.cursor.is_guarded).then(speed::racing);
+        Ok(Some(hints))
     }
 
     fn recipe_runs(&mut self) -> Result<Option<Vec<Vec<String>>>> {
         self.cursor.with_code(|cursor| {
-            Ok(Some(cursor.actions().flat_map(Action::opt_runs).map(|run| run.to_words()).collect()))
+            let runs: Vec<_> = cursor.actions().flat_map(Action::opt_runs).collect();
+            let is_all = runs.iter().all(|run| run.profile.is_none()) && cursor.back_end_options().is_empty();
+            Ok(is_all.then(|| runs.iter().map(|run| run.to_words()).collect()))
         })
     }
 
@@ -181,6 +191,19 @@ impl CompilationSession for Session {
                 let unnamed = || Error::invalid("the actions of this action space have no names");
                 let list = Arc::make_mut(self.list.as_mut().ok_or_else(unnamed)?);
                 Ok(Answer::changed(list.push(name, action)?).with_action_space(list.action_space()))
+            }
+            speed::ADD_ACTIONS => match self.list.as_mut().filter(|_| self.cursor.is_guarded) {
+                Some(list) => {
+                    Arc::make_mut(list).append_later(speed::actions(self.llvm.runner));
+                    Ok(Answer::changed(list.entries.len()).with_action_space(list.action_space()))
+                }
+                None => Err(Error::invalid(format!("{key} is for the action space Optimize"))),
+            },
+            speed::CODE_OFFSET => {
+                let wrong = || Error::invalid(format!("{key} takes 0 to {MAX_OFFSET}, not {value:?}"));
+                self.code_offset =
+                    value.parse().ok().filter(|&bytes| bytes <= MAX_OFFSET).ok_or_else(wrong)?;
+                Ok(Answer::changed(self.code_offset))
             }
             "llvm.get_worker_pid" => Ok(Answer::read(self.cursor.worker_pid()?.unwrap_or_default())),
             _ => self.timing.parameter("llvm", key, value).unwrap_or_else(|| Err(Answer::unknown(key))),

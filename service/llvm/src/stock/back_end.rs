@@ -99,6 +99,11 @@ impl BackEnd {
         self
     }
 
+    /// Whether the command gives any function a frame pointer.
+    pub fn keeps_frame_pointers(&self) -> bool {
+        self.settings.iter().any(|arg| arg.starts_with("-mframe-pointer=") && !arg.ends_with("=none"))
+    }
+
     /// The options that the command gives to LLVM.
     pub fn llvm_options(&self) -> impl Iterator<Item = &str> {
         values_of(&self.settings, "-mllvm")
@@ -135,10 +140,10 @@ impl BackEnd {
         }
     }
 
-    /// The object for bitcode that is optimised already. `options` are LLVM's.
-    pub fn compile(&self, bitcode: &[u8], options: &[String]) -> Result<Vec<u8>> {
+    /// The object for bitcode that is optimised already, at a `level` such as `-Oz`. `options` are LLVM's.
+    pub fn compile(&self, bitcode: &[u8], level: &str, options: &[String]) -> Result<Vec<u8>> {
         let options = options.iter().flat_map(|option| ["-mllvm", option]);
-        self.object(bitcode, |clang| clang.args(["-Oz", NO_PASSES]).args(options))
+        self.object(bitcode, |clang| clang.args([level, NO_PASSES]).args(options))
     }
 
     fn object(&self, bitcode: &[u8], with: impl FnOnce(Command) -> Command) -> Result<Vec<u8>> {

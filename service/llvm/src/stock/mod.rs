@@ -29,7 +29,7 @@ use crate::codegen::contract;
 use crate::codegen::size::text_size_with;
 use crate::engine::back_end::level;
 use crate::toolchain::Toolchain;
-pub use crate::worker::protocol::ModuleChoices;
+pub use crate::worker::protocol::{Level, LoopHint, ModuleChoices};
 
 /// The environment whose results a build can apply.
 pub const ENV: &str = crate::ID;

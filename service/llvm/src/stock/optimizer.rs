@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use optgym_proto::{Error, Result};
@@ -11,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_bytes::Bytes;
 
 use super::{BackEnd, STEP_LIMIT};
-use crate::actions::{Catalog, Hazard, Passes, Pipeline, hazards, tiers};
+use crate::actions::{Catalog, Hazard, PRE_INLINING, PROFILE_FILE, Passes, Pipeline, hazards, tiers};
 use crate::engine::remote::Worker;
 use crate::toolchain::Toolchain;
 use crate::worker::protocol::{FunctionPlan, FunctionStep, Machine, ModuleChoices, Question, WorkerRequest};
@@ -19,8 +20,22 @@ use crate::worker::protocol::{FunctionPlan, FunctionStep, Machine, ModuleChoices
 /// Workers wait for each other beyond this much bitcode. A module in memory takes about 40 times its bytes.
 const MAX_LOAD: usize = 30 << 20;
 /// Pipelines that suit a merged module, beside the actions of `Optimize`.
-const PIPELINES: [(&str, &str); 3] =
-    [("Os", "default<Os>"), ("pre-link-Oz", "lto-pre-link<Oz>"), ("lto-Oz", "lto<Oz>")];
+const PIPELINES: [(&str, &str); 9] = [
+    ("Os", "default<Os>"),
+    ("pre-link-Oz", "lto-pre-link<Oz>"),
+    ("lto-Oz", "lto<Oz>"),
+    ("O2", "default<O2>"),
+    ("pre-link-O3", "lto-pre-link<O3>"),
+    ("lto-O3", "lto<O3>"),
+    ("simplification-O2", "thinlto-pre-link<O2>"),
+    ("simplification-O3", "thinlto-pre-link<O3>"),
+    ("promote-indirect-calls", "pgo-icall-prom -icp-lto"),
+];
+/// A function with one call gets no better counts by being inlined. With more instructions than this it stays for now,
+/// so that later choices can still name it.
+const KEPT_FOR_PROFILE: usize = 50;
+/// A profile then names a static function by its file alone, and holds wherever the project is checked out.
+const PROFILE_OPTIONS: [&str; 2] = ["-static-func-full-module-prefix=false", "-no-pgo-warn-mismatch"];
 const ATTRIBUTES: [(&str, FunctionStep); 3] = [
     ("optsize", FunctionStep::Optsize),
     ("frame-pointer", FunctionStep::FramePointer),
@@ -115,6 +130,56 @@ impl Optimizer {
                 WorkerRequest::Optimize(lend(bitcode), Cow::Borrowed(&passes), Cow::Borrowed(choices), reply)
             })?
             .into_vec())
+    }
+
+    /// Makes a unit count what it runs, or with a `profile` from such a run, marks it with those counts.
+    pub fn profiled(
+        &self,
+        bitcode: &[u8],
+        profile: Option<&str>,
+        choices: &ModuleChoices,
+    ) -> Result<Vec<u8>> {
+        let last = if profile.is_some() { "pgo-instr-use" } else { "pgo-instr-gen,instrprof" };
+        // What comes first is always the same, so a profile fits any later choices.
+        let passes = [PRE_INLINING, last].map(String::from).into();
+        let file = profile.map(|path| format!("{PROFILE_FILE}{path}"));
+        let options = PROFILE_OPTIONS.into_iter().map(String::from).chain(file).collect();
+        let (is_unfinished, single_calls_over) = (true, Some(KEPT_FOR_PROFILE));
+        self.optimize(
+            bitcode,
+            &ModuleChoices { passes, options, is_unfinished, single_calls_over, ..choices.clone() },
+        )
+    }
+
+    /// One indexed profile from those that instrumented programs have written.
+    pub fn merge_profiles(&self, raw: &[PathBuf], output: &Path) -> Result<()> {
+        let merge = self.toolchain.command("llvm-profdata")?.arg("merge").args(raw).arg("-o").arg(output);
+        merge.timeout(STEP_LIMIT).run().map(drop)
+    }
+
+    /// Each named loop of a module, with how often its profile has seen it go round.
+    pub fn loops(&self, bitcode: &[u8]) -> Result<BTreeMap<String, u64>> {
+        self.ask(bitcode, |reply| WorkerRequest::Loops(lend(bitcode), reply))
+    }
+
+    /// Each function of a module that has a profile, with its calls, and the branches that it has taken in all.
+    pub fn work(&self, bitcode: &[u8]) -> Result<Vec<(String, u64, u64)>> {
+        self.ask(bitcode, |reply| WorkerRequest::Work(lend(bitcode), reply))
+    }
+
+    /// Gives each of `functions` that can move a module of its own, to be optimised further. The rest comes first, with
+    /// no name. `number` is as for [`split`](Self::split).
+    pub fn set_apart(
+        &self,
+        bitcode: &[u8],
+        functions: &BTreeSet<String>,
+        number: usize,
+    ) -> Result<Vec<(Option<String>, Vec<u8>)>> {
+        let options = functions.iter().map(|name| (name.clone(), vec![name.clone()])).collect();
+        let plan = FunctionPlan { number, options, is_unfinished: true, ..FunctionPlan::default() };
+        let parts =
+            self.ask(bitcode, |reply| WorkerRequest::Split(lend(bitcode), Cow::Borrowed(&plan), reply))?;
+        Ok(parts.into_iter().map(|mut part| (part.options.pop(), part.bitcode.into_vec())).collect())
     }
 
     fn function_plan(&self, choices: &FunctionChoices, number: usize) -> Result<FunctionPlan> {

@@ -225,8 +225,21 @@ c_api! {
     fn LLVMConstPointerCast(Ref, Ref) -> Ref;
     fn LLVMConstArray2(Ref, *const Ref, u64) -> Ref;
     fn LLVMSetModuleInlineAsm2(Ref, Text, usize);
+    fn LLVMSetFastMathFlags(Ref, c_uint);
     fn LLVMStripModuleDebugInfo(Ref) -> Bool;
     fn LLVMTargetMachineEmitToMemoryBuffer(Ref, Ref, c_int, *mut Message, *mut Ref) -> Bool;
+
+    fn LLVMIsAMDNode(Ref) -> Ref;
+    fn LLVMIsAConstantInt(Ref) -> Ref;
+    fn LLVMGetMDString(Ref, *mut c_uint) -> Text;
+    fn LLVMGetMDNodeNumOperands(Ref) -> c_uint;
+    fn LLVMGetMDNodeOperands(Ref, *mut Ref);
+    fn LLVMMDStringInContext2(Ref, Text, usize) -> Ref;
+    fn LLVMMDNodeInContext2(Ref, *const Ref, usize) -> Ref;
+    fn LLVMTemporaryMDNode(Ref, *const Ref, usize) -> Ref;
+    fn LLVMMetadataReplaceAllUsesWith(Ref, Ref);
+    fn LLVMValueAsMetadata(Ref) -> Ref;
+    fn LLVMSetMetadata(Ref, c_uint, Ref);
 
     newer:
     fn LLVMGEPGetNoWrapFlags(Ref) -> c_uint;

@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 
 use super::api::{Ref, llvm};
 use super::attributes::EnumAttribute;
-use super::ir::{Function, Kind, Value};
+use super::ir::{Function, Instruction, Kind, Value};
 use super::module::{FUNCTION_INDEX, Module};
 
 #[derive(Clone, Copy)]
@@ -45,6 +45,19 @@ impl Function<'_> {
     fn context(self) -> Ref {
         // SAFETY: see the module's comment.
         unsafe { llvm!(LLVMGetTypeContext(self.value().type_of())) }
+    }
+}
+
+impl Instruction<'_> {
+    /// Sets every fast-math flag, if it can have any.
+    pub fn allow_fast_math(self) {
+        const ALL: u32 = 0x7f;
+        // SAFETY: only an instruction that can have the flags gets them.
+        unsafe {
+            if llvm!(LLVMCanValueUseFastMathFlags(self.value().raw())) != 0 {
+                llvm!(LLVMSetFastMathFlags(self.value().raw(), ALL));
+            }
+        }
     }
 }
 

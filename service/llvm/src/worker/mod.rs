@@ -11,6 +11,7 @@ mod extract;
 mod functions;
 mod idle;
 mod ir;
+mod loops;
 mod module;
 mod pins;
 mod process;
@@ -126,6 +127,12 @@ impl Worker {
                 // A machine reads some options as it is made.
                 let emit = || Module::from_bitcode(&bitcode)?.emit(&machine, &mut Targets::default());
                 reply.send_bytes(channel, api::with_options(&options, emit))
+            }
+            Loops(bitcode, reply) => {
+                reply.send(channel, Module::from_bitcode(&bitcode).map(|module| loops::counts(&module)))
+            }
+            Work(bitcode, reply) => {
+                reply.send(channel, Module::from_bitcode(&bitcode).map(|module| loops::work(&module)))
             }
             Calls(bitcode, reply) => {
                 reply.send(channel, Module::from_bitcode(&bitcode).map(|module| functions::calls(&module)))

@@ -129,6 +129,10 @@ pub(crate) enum WorkerRequest<'a> {
     Probe(Cow<'a, Bytes>, Cow<'a, FunctionPlan>, Cow<'a, BTreeSet<u64>>, ReplyTo<Probed>),
     /// An object, made under these options of the code generator.
     Emit(Cow<'a, Bytes>, Cow<'a, Machine>, Vec<String>, ReplyTo<ByteBuf>),
+    /// Each loop that has a name, with how often a profile has seen it go round.
+    Loops(Cow<'a, Bytes>, ReplyTo<BTreeMap<String, u64>>),
+    /// Each function's calls and branches, by its profile.
+    Work(Cow<'a, Bytes>, ReplyTo<Vec<(String, u64, u64)>>),
     /// Each function that has a body, with those that it calls.
     Calls(Cow<'a, Bytes>, ReplyTo<Vec<(String, Vec<String>)>>),
 }
@@ -146,8 +150,20 @@ pub struct ModuleChoices {
     pub noinline: BTreeSet<String>,
     /// The same for the others that the front end has made more instructions of than this.
     pub noinline_over: Option<usize>,
-    /// Whether to optimise as for `-Oz`, and not `-Os`.
-    pub is_minsize: bool,
+    /// The same, for those alone that have one call.
+    pub single_calls_over: Option<usize>,
+    /// What its functions are marked to be optimised for.
+    pub level: Level,
+    /// Whether more passes follow, which may yet inline the bodies that are not to be emitted.
+    pub is_unfinished: bool,
+    /// For the functions that are compiled for any x86-64.
+    pub cpu: Option<String>,
+    /// The CPU whose costs count. The code still runs on any other.
+    pub tune_cpu: Option<String>,
+    /// Whether floating point may be rearranged, as under `-ffast-math`.
+    pub is_fast_math: bool,
+    /// Each with the name of its loop.
+    pub loop_hints: Vec<(String, LoopHint)>,
     /// Whether functions that are not pinned lose their frame pointers.
     pub omits_frame_pointers: bool,
     /// Features of the target, such as `+save-restore`, for every function.
@@ -156,6 +172,29 @@ pub struct ModuleChoices {
     pub removed_attributes: Vec<String>,
     /// Whether to leave out debug information, which makes a trial quicker.
     pub strips_debug_information: bool,
+}
+
+/// What a module is optimised for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Level {
+    /// As `-Oz`.
+    #[default]
+    MinSize,
+    /// As `-Os`.
+    Size,
+    /// As `-O3`. Its loops get names.
+    Speed,
+}
+
+/// What `#pragma clang loop` can say. A factor of 1 turns the transformation off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum LoopHint {
+    /// `unroll_count`.
+    Unroll(u32),
+    /// `vectorize_width`.
+    Vectorize(u32),
+    /// `interleave_count`.
+    Interleave(u32),
 }
 
 /// What to do to single functions.
@@ -168,6 +207,8 @@ pub(crate) struct FunctionPlan {
     pub options: BTreeMap<String, Vec<String>>,
     /// Tells the symbols that the parts of this module share from those of other modules.
     pub number: usize,
+    /// Whether the parts are to be optimised further, and so keep the values of each other's constants.
+    pub is_unfinished: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -21,8 +21,11 @@ const SWITCH_TABLE: &[u8] = b"switch.table.";
 /// The globals that a function's code refers to.
 fn references(function: Function<'_>) -> FxHashSet<Value<'_>> {
     let operands = function.instructions().flat_map(|instruction| instruction.operands());
-    let (mut pending, mut found) =
-        (Vec::from_iter(operands.map(|operand| operand.value())), FxHashSet::default());
+    globals_in(operands.map(|operand| operand.value()).collect())
+}
+
+fn globals_in(mut pending: Vec<Value<'_>>) -> FxHashSet<Value<'_>> {
+    let mut found = FxHashSet::default();
     while let Some(value) = pending.pop() {
         pending.extend(value.parts());
         found.extend(Some(value).filter(|value| value.is_global()));
@@ -30,8 +33,34 @@ fn references(function: Function<'_>) -> FxHashSet<Value<'_>> {
     found
 }
 
-/// The options of each function that has some and can move. It stays if it is pinned, if other definitions count on
-/// its place, or if it needs what only the main part can name.
+/// The variables that hold the addresses of a function's labels, and so must be in one object with it. `None` if one
+/// holds any other address, or if another function has such an address.
+fn label_tables(function: Function<'_>) -> Option<FxHashSet<Value<'_>>> {
+    let labels =
+        function.blocks().flat_map(|block| block.value().users()).filter(|user| user.is_block_address());
+    let (labels, mut tables) = (FxHashSet::from_iter(labels), FxHashSet::default());
+    let mut pending: Vec<_> = labels.iter().flat_map(|label| label.users()).collect();
+    while let Some(user) = pending.pop() {
+        match user.kind() {
+            Kind::Composite => pending.extend(user.users()),
+            Kind::Variable if user.is_local() && !user.is_in_comdat() => tables.extend([user]),
+            _ if user.enclosing_function().is_some_and(|owner| owner.value() == function.value()) => {}
+            _ => return None,
+        }
+    }
+    pending.extend(tables.iter().filter_map(|table| table.initializer()));
+    while let Some(part) = pending.pop() {
+        match labels.contains(&part) {
+            true => {}
+            false if part.is_global() || part.is_block_address() => return None,
+            false => pending.extend(part.parts()),
+        }
+    }
+    Some(tables)
+}
+
+/// The options of each function that has some and can move, and of its tables of labels. It stays if it is pinned, if
+/// other definitions count on its place, or if it needs what only the main part can name.
 fn moved<'m, 'p>(module: &'m Module, plan: &'p FunctionPlan) -> FxHashMap<Value<'m>, &'p [String]> {
     if plan.options.is_empty() {
         return FxHashMap::default();
@@ -40,14 +69,18 @@ fn moved<'m, 'p>(module: &'m Module, plan: &'p FunctionPlan) -> FxHashMap<Value<
     let names: FxHashSet<_> = module.globals().map(Value::name).chain(words_of(module.assembly())).collect();
     let can_move = |function: Function<'_>| {
         !function.value().is_in_comdat()
-            && !function.has_personality()
+            && (plan.is_unfinished || !function.has_personality())
             && !assembly_of(function).flat_map(words_of).any(|word| names.contains(word))
             && function.value().users().all(|user| user.kind() != Kind::Alias)
             && !references(function).into_iter().any(is_fixed)
     };
     let pins = Pins::of(module, true);
     let wanting = pins.movable().filter_map(|each| Some((each, plan.options.get(name_in_source(each))?)));
-    wanting.filter(|(each, _)| can_move(*each)).map(|(each, options)| (each.value(), &options[..])).collect()
+    let with_tables = |(function, options): (Function<'m>, &'p Vec<String>)| {
+        let tables = label_tables(function).filter(|_| can_move(function))?;
+        Some(tables.into_iter().chain([function.value()]).map(move |global| (global, &options[..])))
+    };
+    wanting.filter_map(with_tables).flatten().collect()
 }
 
 /// Positions among a module's globals, which a copy of it shares.
@@ -81,14 +114,33 @@ pub(super) fn for_objects(bitcode: &[u8], plan: &FunctionPlan) -> Result<Vec<Par
     let (whole, mut parts) = (module.bitcode(), Vec::new());
     for (options, members) in &groups {
         let mut part = Module::from_bitcode(&whole)?;
+        // Removing the lists moves the variables that follow them.
+        let names = |positions: &Positions| -> FxHashSet<_> {
+            let those = part.globals().enumerate().filter(|(at, _)| positions.contains(at));
+            those.map(|(_, global)| global.name().to_vec()).collect()
+        };
+        let (members, shared) = (names(members), names(&shared));
         part.remove_lists_and_assembly();
-        for (_, global) in part.globals().enumerate().filter(|(at, _)| !members.contains(at)) {
+        // A value that holds an address could bring out a name which the other part does not share.
+        let is_plain_data = |global: Value<'_>| {
+            global.is_fixed_constant()
+                && global.initializer().is_some_and(|value| globals_in(vec![value]).is_empty())
+        };
+        let mut constants = FxHashSet::default();
+        for global in part.globals().filter(|global| !members.contains(global.name())) {
             match global.kind() {
                 Kind::Alias => global.set_linkage(Linkage::Internal),
+                _ if plan.is_unfinished && shared.contains(global.name()) && is_plain_data(global) => {
+                    constants.insert(global.name().to_vec());
+                }
                 _ => global.leave_to_another_object(),
             }
         }
-        parts.push(finish(part, options)?);
+        tidy(&mut part)?;
+        part.globals()
+            .filter(|each| constants.contains(each.name()))
+            .for_each(Value::leave_to_another_object);
+        parts.push(finish(&part, options)?);
     }
     let is_moved = |at: &usize| groups.values().any(|members| members.contains(at));
     module
@@ -96,12 +148,16 @@ pub(super) fn for_objects(bitcode: &[u8], plan: &FunctionPlan) -> Result<Vec<Par
         .enumerate()
         .filter(|(at, _)| is_moved(at))
         .for_each(|(_, each)| each.leave_to_another_object());
-    parts.insert(0, finish(module, &[])?);
+    tidy(&mut module)?;
+    parts.insert(0, finish(&module, &[])?);
     Ok(parts)
 }
 
-fn finish(mut module: Module, options: &[String]) -> Result<Part> {
-    module.run_passes("elim-avail-extern,globaldce", &mut Targets::default())?;
+fn tidy(module: &mut Module) -> Result<()> {
+    module.run_passes("elim-avail-extern,globaldce", &mut Targets::default())
+}
+
+fn finish(module: &Module, options: &[String]) -> Result<Part> {
     module.verify()?;
     Ok(Part { options: options.to_vec(), bitcode: ByteBuf::from(&*module.bitcode()) })
 }

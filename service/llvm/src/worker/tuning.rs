@@ -3,13 +3,13 @@
 use optgym_proto::{Error, Result};
 use rustc_hash::FxHashSet;
 
-use super::api;
 use super::attributes::Attribute;
 use super::functions::{frame_pointer_candidates, names};
-use super::ir::{Function, Value};
+use super::ir::{Function, Instruction, Value};
 use super::module::{Buffer, Module, Targets};
 use super::pins::Pins;
-use super::protocol::{FunctionPlan, FunctionStep, ModuleChoices};
+use super::protocol::{FunctionPlan, FunctionStep, Level, ModuleChoices};
+use super::{api, loops};
 use crate::actions::{Hazard, Passes, hazards, source_name};
 
 /// What the front end leaves to the optimiser, where no stock pipeline comes first to do it.
@@ -30,6 +30,10 @@ pub(super) fn optimize(bitcode: &[u8], passes: &[Passes], choices: &ModuleChoice
         module.strip_debug_information();
     }
     keep_what_assembly_names(&mut module)?;
+    if choices.level == Level::Speed {
+        loops::name_all(&module);
+        loops::add_hints(&module, &choices.loop_hints);
+    }
     let not_inlined = mark(&module, choices);
     if !passes.first().is_some_and(|first| first.pipeline.has_stock()) {
         module.run_passes(LOWERING, targets)?;
@@ -37,7 +41,9 @@ pub(super) fn optimize(bitcode: &[u8], passes: &[Passes], choices: &ModuleChoice
     for passes in passes {
         run_pinned(&mut module, passes, &choices.options, targets)?;
     }
-    module.run_passes(TIDYING, targets)?;
+    if !choices.is_unfinished {
+        module.run_passes(TIDYING, targets)?;
+    }
 
     // From here on `noinline` would count as a pin.
     take_back_noinline(&module, &not_inlined);
@@ -97,7 +103,10 @@ fn mark(module: &Module, choices: &ModuleChoices) -> FxHashSet<String> {
     let size = |function: Function<'_>| {
         function.instructions().filter(|each| !each.called_function().is_some_and(is_marker)).count()
     };
-    let is_large = |function| choices.noinline_over.is_some_and(|limit| size(function) > limit);
+    let is_large = |function: Function<'_>| {
+        let if_single = choices.single_calls_over.filter(|_| function.value().users().nth(1).is_none());
+        choices.noinline_over.or(if_single).is_some_and(|limit| size(function) > limit)
+    };
     let free: FxHashSet<_> = pins.with_free_frames().map(Function::value).collect();
     for function in defined(module).filter(|function| !free.contains(&function.value())) {
         // The machine outliner's mark is a string in some LLVMs.
@@ -107,9 +116,10 @@ fn mark(module: &Module, choices: &ModuleChoices) -> FxHashSet<String> {
     for function in defined(module).filter(|function| !function.has_attribute("optnone")) {
         add_features(function, &choices.features);
         let name = name_in_source(function);
-        function.add_attribute("optsize");
-        if choices.is_minsize {
-            function.add_attribute("minsize");
+        match choices.level {
+            Level::MinSize => ["optsize", "minsize"].iter().for_each(|name| function.add_attribute(name)),
+            Level::Size => function.add_attribute("optsize"),
+            Level::Speed => mark_for_speed(function, choices),
         }
         if frameless.contains(&*String::from_utf8_lossy(function.name())) {
             function.set_string_attribute("frame-pointer", "none");
@@ -128,13 +138,35 @@ fn mark(module: &Module, choices: &ModuleChoices) -> FxHashSet<String> {
     FxHashSet::from_iter(names(not_inlined))
 }
 
+fn mark_for_speed(function: Function<'_>, choices: &ModuleChoices) {
+    if !function.has_attribute("cold") {
+        ["optsize", "minsize"].iter().for_each(|name| function.remove_attribute(name));
+    }
+    if let Some(cpu) = &choices.cpu
+        && string_attribute(function, "target-cpu").is_some_and(|own| own == "x86-64")
+    {
+        function.set_string_attribute("target-cpu", cpu);
+    }
+    if let Some(cpu) = &choices.tune_cpu {
+        function.set_string_attribute("tune-cpu", cpu);
+    }
+    if choices.is_fast_math && !function.has_attribute("strictfp") {
+        function.instructions().for_each(Instruction::allow_fast_math);
+    }
+}
+
+fn string_attribute(function: Function<'_>, name: &str) -> Option<String> {
+    function.attributes().find_map(|attribute| match attribute {
+        Attribute::String { key, value, .. } if key == name.as_bytes() => {
+            Some(String::from_utf8_lossy(value).into_owned())
+        }
+        _ => None,
+    })
+}
+
 /// The later of two features wins.
 fn add_features(function: Function<'_>, features: &[String]) {
-    let own = function.attributes().find_map(|attribute| match attribute {
-        Attribute::String { key: b"target-features", value, .. } => Some(String::from_utf8_lossy(value)),
-        _ => None,
-    });
-    if let Some(own) = own.filter(|_| !features.is_empty()) {
+    if let Some(own) = string_attribute(function, "target-features").filter(|_| !features.is_empty()) {
         function.set_string_attribute("target-features", &format!("{own},{}", features.join(",")));
     }
 }

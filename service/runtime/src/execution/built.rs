@@ -56,3 +56,11 @@ pub fn elf_text_size(file: &[u8]) -> Option<i64> {
     });
     Some(sizes.sum())
 }
+
+/// Assembly that, as a link's first input, moves all the code by so many bytes. Linkers put a section of this name
+/// first, and its `R` keeps it from being collected.
+pub fn padding(bytes: usize) -> String {
+    format!(
+        ".section .text.unlikely.padding,\"axR\"\n.zero {bytes}\n.section .note.GNU-stack,\"\",%progbits\n"
+    )
+}

@@ -67,7 +67,9 @@ impl Comparison {
         (0..pairs).map(pair).collect::<Result<Vec<_>>>().map(|pairs| Self::of(&pairs))
     }
 
-    fn of(pairs: &[(f64, f64)]) -> Self {
+    /// Of pairs that have been measured, each with the subject first.
+    #[doc(hidden)]
+    pub fn of(pairs: &[(f64, f64)]) -> Self {
         let ratios = sorted(
             pairs
                 .iter()

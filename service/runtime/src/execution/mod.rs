@@ -11,7 +11,7 @@ mod shell;
 mod timing;
 mod validation;
 
-pub use built::{brief, elf_text_size, is_native};
+pub use built::{brief, elf_text_size, is_native, padding};
 pub use estimate::{Comparison, median};
 pub use executable::{Executable, PROGRAM, Policy};
 pub use reference::Reference;

@@ -55,7 +55,7 @@ fn without_debug_information(cursor: &mut Cursor) -> Result<Vec<u8>> {
 }
 
 fn compile(cursor: &Cursor, bitcode: &[u8]) -> Result<Vec<u8>> {
-    match super::is_like_llc(&cursor.input) && !cursor.input.traits.takes_in_files {
+    match super::is_like_llc(cursor) && !cursor.input.traits.takes_in_files {
         true => super::llc_object(&cursor.engine, bitcode),
         false => super::object_of(cursor, bitcode),
     }
@@ -68,7 +68,7 @@ fn applies(cursor: &Cursor) -> bool {
         && settings.cache_size > 0
         && triple.starts_with("x86_64-")
         && triple.contains("-linux")
-        && super::is_like_llc(&cursor.input)
+        && super::is_like_llc(cursor)
         && !cursor.input.traits.takes_in_files
         && cursor.summary().features.instructions() >= WORTH_CUTTING
 }

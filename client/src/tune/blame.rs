@@ -11,7 +11,7 @@ pub fn culprit(
     bad: &Choices,
     mut fails: impl FnMut(&Choices) -> Result<bool>,
 ) -> Result<Option<Choice>> {
-    let mut added: Vec<_> = bad.each().filter(|Choice(scope, word)| !good.has(scope, word)).collect();
+    let mut added: Vec<_> = bad.added_to(good).collect();
     added.dedup();
     // The test fails with the first `high` of them, and not with the first `low`.
     let (mut low, mut high) = (0, added.len());
