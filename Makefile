@@ -94,9 +94,10 @@ bench-tune:
 	$(TUNE_PYTHON) benchmarks/tune/edits.py $(TARGET)/release/optgym
 	$(TUNE_PYTHON) benchmarks/tune/scale.py $(TARGET)/release/optgym
 
-# `optgym tune --objective speed` beside the stock builds, and beside random search: about 90 minutes on an idle machine.
+# `optgym tune --objective speed` beside the stock builds, beside random search, and where nothing can gain: about 70 minutes on an idle machine.
 bench-speed:
 	@LLVM=$(LLVM) scripts/setup bench-tune
 	cargo build --release --locked --package optgym-cli
 	$(TUNE_PYTHON) benchmarks/tune/speed.py $(TARGET)/release/optgym
 	$(TUNE_PYTHON) benchmarks/tune/speed.py $(TARGET)/release/optgym --random base64 btree fft json regex vm
+	$(TUNE_PYTHON) benchmarks/tune/speed.py $(TARGET)/release/optgym --null --steps 100

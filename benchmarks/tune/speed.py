@@ -1,6 +1,6 @@
 """Tunes libraries and programs for speed from plain -O3, and prints a table in Markdown.
 
-    python3 benchmarks/tune/speed.py OPTGYM [PROJECT...] [--time 3m] [--compiler clang|gcc] [--random]
+    python3 benchmarks/tune/speed.py OPTGYM [PROJECT...] [--time 3m] [--compiler clang|gcc] [--random|--null]
 
 No figure is optgym's own. The search sees the inputs of one seed. Afterwards the project is built again, and
 runs in turns with the stock builds on those of other seeds, where all must print the same. The best stock
@@ -8,6 +8,8 @@ build is the fastest of plain -O3, and of -O2 and -O3 with LTO, with and without
 input. It is picked in runs of its own.
 
 With --random, `auto` and `random` each get --steps runs instead, and are compared with each other.
+
+With --null, 20 searches of --steps runs tune a program that no choice can make faster, beside a busy loop.
 """
 
 from __future__ import annotations
@@ -23,7 +25,7 @@ import time
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from commands import ROOT, WORK, Failure, output
+from commands import ROOT, WORK, Failure, output, started
 from tuning import program
 
 LLVM = os.environ.get("LLVM", "19")
@@ -46,6 +48,21 @@ SEEDING = """
 #include <stdlib.h>
 __attribute__((constructor)) static void take_seed(void) { random_state += atoi(getenv("SEED")); }
 """
+# All its time is in the C library. The cold loop gives each choice another artifact.
+NULL = """
+#include <stdio.h>
+#include <string.h>
+static char text[20000];
+size_t (*volatile measure)(const char *, const char *) = strspn;
+int main(int argc, char **argv) {
+    size_t sum = 0;
+    memset(text, 'a', sizeof text - 1);
+    for (int i = 0; i < 4000; i++) sum += measure(text, "abc");
+    for (int i = 1; i < argc; i++) for (char *c = argv[i]; *c; c++) sum += *c % 3 ? *c : sum / 7;
+    printf("%zu", sum);
+}
+"""
+NULL_SEARCHES = 20
 TRAINING = "SEED=0 {}"
 ROUNDS = 61
 
@@ -117,15 +134,17 @@ def speedups(reference: Path, others: list[Path], seeds: range) -> list[float]:
             copy = path.with_name("running")
             copy.unlink(missing_ok=True)
             shutil.copy(path, copy)
-            started = time.perf_counter()
+            began = time.perf_counter()
             run = subprocess.run(
                 copy, cwd=path.parent, env={"SEED": str(seed)}, capture_output=True, timeout=60
             )
-            seconds[path] = time.perf_counter() - started
+            seconds[path] = time.perf_counter() - began
             printed.add((run.returncode, run.stdout))
-        if len(printed) > 1 or run.returncode:
-            raise Failure(f"with seed {seed}, the builds fail or print different things")
-        rounds.append(seconds)
+        if len(printed) > 1:
+            raise Failure(f"with seed {seed}, the builds print different things or end differently")
+        # A few seeds give an input for which a driver's own check does not hold, under any build.
+        if run.returncode == 0:
+            rounds.append(seconds)
     return [median(each[reference] / each[path] for each in rounds) for path in others]
 
 
@@ -158,6 +177,16 @@ def beside_random(folder: Path, optgym: str, compiler: str, steps: int) -> tuple
     return [], [auto, at_random, auto / at_random]
 
 
+def false_gains(optgym: str, compiler: str, steps: int) -> int:
+    folder = WORK / "speed" / "null"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "app.c").write_text(NULL)
+    (folder / "Makefile").write_text("app: app.o\n\t$(CC) $(CFLAGS) $^ -o $@\n")
+    with started("while :; do :; done", folder, None):
+        settings = [f"--steps {steps} --seed {seed}" for seed in range(NULL_SEARCHES)]
+        return sum(tuned(folder, optgym, compiler, each, "tuned")[1] != 1 for each in settings)
+
+
 def print_row(words: list[str], figures: list[float]) -> None:
     print("|", " | ".join([*words, *(f"{each:.3f}" for each in figures)]), "|", flush=True)
 
@@ -171,9 +200,13 @@ def main() -> None:
     parser.add_argument("--time", default="3m")
     parser.add_argument("--compiler", choices=["clang", "gcc"], default="clang")
     parser.add_argument("--random", action="store_true")
+    parser.add_argument("--null", action="store_true")
     parser.add_argument("--steps", type=int, default=400)
     args = parser.parse_intermixed_args()
     compiler = f"clang-{LLVM}" if args.compiler == "clang" else "gcc"
+    if args.null:
+        print(f"{false_gains(args.optgym, compiler, args.steps)} of {NULL_SEARCHES} searches report a gain")
+        return
     titles = ["Best stock build", "Over -O3", "Over the best stock build", "Reported"]
     titles = ["Project", *(["`auto` over -O3", "`random` over -O3", "Ratio"] if args.random else titles)]
     print_row(titles, [])
