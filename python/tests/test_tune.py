@@ -48,5 +48,5 @@ def test_a_build_is_tuned_for_speed(firmware):
     # LTO removes `mix`, and the workload is slow with it.
     run = "{} 3000 && if nm {} | grep -qw mix; then sleep 0.05; fi"
     build = "optgym cc gcc -O2 -c main.c kernels.c && optgym cc gcc -O2 main.o kernels.o -o app"
-    result = optgym.tune(build, "app", objective="speed", run=run, steps=12, cwd=hot)
+    result = optgym.tune(["sh", "-c", build], "app", objective="speed", run=run, steps=12, cwd=hot)
     assert result.validated and result.best < result.stock and result.fields["interval"][0] > 1
