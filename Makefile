@@ -16,7 +16,7 @@ ONE_LLVM_ONLY := live_timing five_hundred on_every_builtin_program on_more_progr
 # Stock clang 22 leaves a setting of Debian 12's ROCm libraries undefined, so its figures are no reference.
 ONE_LLVM_ONLY += the_baseline_is_stock_clangs
 
-.PHONY: run test test-long lint bench bench-all bench-search bench-tune bench-speed
+.PHONY: run test test-long lint bench bench-all bench-search bench-tune bench-speed bench-policy
 
 # Installs what is missing, builds, and searches a JSON parser for a pass order that beats -Oz.
 run:
@@ -99,5 +99,14 @@ bench-speed:
 	@LLVM=$(LLVM) scripts/setup bench-tune
 	cargo build --release --locked --package optgym-cli
 	$(TUNE_PYTHON) benchmarks/tune/speed.py $(TARGET)/release/optgym
-	$(TUNE_PYTHON) benchmarks/tune/speed.py $(TARGET)/release/optgym --random base64 btree fft json regex vm
+	$(TUNE_PYTHON) benchmarks/tune/speed.py $(TARGET)/release/optgym --random base64 btree fft json regex
 	$(TUNE_PYTHON) benchmarks/tune/speed.py $(TARGET)/release/optgym --null --steps 100
+
+# The built-in inlining policy and the search of `inline-v0` on held-out libraries, and what a decision costs: about 30 minutes.
+bench-policy:
+	@LLVM=$(LLVM) TOOLS=$(TOOLS) scripts/setup test
+	cargo build --release --workspace --locked --lib --bins
+	scripts/stage-python $(TARGET)/release
+	$(TUNE_PYTHON) benchmarks/tune/policy.py $(TARGET)/release/optgym
+	$(TUNE_PYTHON) benchmarks/tune/policy.py $(TARGET)/release/optgym --search 20
+	$(BENCH_PYTHON) benchmarks/speed/decisions.py builtin-v0/inventory libs-v0/lua/lparser libs-v0/lua

@@ -33,9 +33,14 @@ pub struct EnvArgs {
 
 impl EnvArgs {
     pub fn builder(&self) -> Result<EnvBuilder> {
+        self.builder_or(optgym_service::envs::DEFAULT)
+    }
+
+    /// `default` is the environment to make if the user names none.
+    pub fn builder_or(&self, default: &str) -> Result<EnvBuilder> {
         let mut builder = match &self.address {
             Some(address) => optgym::connect(address),
-            None => optgym::make(self.env.as_deref().unwrap_or(optgym_service::envs::DEFAULT)),
+            None => optgym::make(self.env.as_deref().unwrap_or(default)),
         };
         if let (Some(address), Some(wanted)) = (&self.address, &self.env) {
             let served = builder.clone().build()?.description().roles.env.clone();

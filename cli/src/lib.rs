@@ -57,12 +57,16 @@ enum Command {
     Run(run::Args),
     /// Search for actions that beat the stock compiler
     Search(search::Args),
+    /// Have a trained policy play benchmarks, and compare it with the stock compiler
+    Evaluate(commands::evaluate::Args),
     /// Make the linked artifact of a real build smaller or faster, and write its recipe
     Tune(commands::tune::Args),
     /// Recompute a saved result, and validate it
     Replay(replay::Args),
     /// Stand in for the compiler in a build, and apply its recipe; `optgym c++` does so for C++
     Cc(cc::Args),
+    /// Make a corpus of a build: each source as bitcode, with its own command
+    Corpus(commands::corpus::Args),
     /// Shrink an episode that crashes, hangs or gives wrong output
     Reduce(reduce::Args),
     /// Make a prior for later searches from saved results
@@ -112,6 +116,8 @@ fn dispatch(cli: Cli) -> optgym::Result<ExitCode> {
         Command::Spaces(args) => spaces::run(args),
         Command::Run(args) => run::run(args),
         Command::Search(args) => search::run(args),
+        Command::Evaluate(args) => commands::evaluate::run(args),
+        Command::Corpus(args) => commands::corpus::run(args),
         Command::Tune(args) => commands::tune::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Cc(args) => Ok(cc::run(optgym::recipe::Language::C, args.args)),

@@ -27,10 +27,13 @@ pub mod conformance;
 mod datasets;
 mod env;
 mod files;
+mod flips;
 mod grpc;
 #[cfg(feature = "llvm")]
 mod linked;
 mod page;
+#[cfg_attr(not(feature = "llvm"), allow(dead_code, reason = "only recipes use some of it"))]
+mod policy;
 #[cfg_attr(not(feature = "llvm"), allow(dead_code))]
 mod racing;
 pub mod recipe;
@@ -58,6 +61,7 @@ pub use optgym_proto::{
 };
 pub use optgym_service::process::interrupt::interruptible;
 pub use optgym_service::{limits, run_helper_if_asked};
+pub use policy::Policy;
 pub use vector::VecEnv;
 
 /// The manual's examples are tests.

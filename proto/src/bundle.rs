@@ -47,6 +47,9 @@ pub struct Unit {
     pub flags: Vec<String>,
     /// Whether the unit is left out of tuning: compiled the stock way, and only linked in.
     pub fixed: bool,
+    /// For a module of a corpus, the arguments of `clang -cc1` that compile it, but for its input and output.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
 }
 
 impl Unit {

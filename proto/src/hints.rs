@@ -52,6 +52,8 @@ pub struct Hints {
     pub prior: Prior,
     /// For a time, the levers that `auto` races in place of drawing actions.
     pub racing: Option<Racing>,
+    /// For an episode of decisions, how `auto` tells them apart, to flip them in place of drawing actions.
+    pub decisions: Option<Decisions>,
 }
 
 impl Hints {
@@ -89,6 +91,19 @@ pub struct Split {
     pub cost: String,
     /// An observation that lists, as strings, what a part needs from outside. No gain may add to it.
     pub needs: Option<String>,
+}
+
+/// The observations that describe the decision which is due.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Decisions {
+    /// The action to take unless there is a reason for another.
+    pub default: String,
+    /// The name of the part that the decision changes, as [`Hints::parts`] has it.
+    pub part: String,
+    /// The name of the part that it is about, if any. Any action but the first copies that part into the other.
+    pub subject: Option<String>,
 }
 
 /// How to search for a shorter time with few runs.

@@ -25,7 +25,7 @@ pub use description::{
     Roles, Verdict, position_by_name,
 };
 pub use error::{Error, ErrorKind, Exit, ProcessFailure, Result, Subject};
-pub use hints::{Hints, Lever, LeverKind, Part, Prior, Racing, Split, Targeted};
+pub use hints::{Decisions, Hints, Lever, LeverKind, Part, Prior, Racing, Split, Targeted};
 pub use registry::Registry;
 pub use service::{Service, SessionId, Started, Stepped, Version};
 pub use space::{Bounds, Range, Sequence, Space};

@@ -14,8 +14,10 @@ from optgym._benchmarks import Benchmark, Dataset, datasets
 from optgym._compat import CompilerEnv, State
 from optgym._env import Score, Verdict
 from optgym._native import __version__
+from optgym._policy import Policy, evaluate
 from optgym._registry import ENVIRONMENTS, PRESETS, make, make_vec, register_all
-from optgym._search import Progress, SearchResult, load_results, replay, search
+from optgym._result import SearchResult
+from optgym._search import Progress, load_results, replay, search
 from optgym._tune import TuneResult, tune
 from optgym._vector import VectorEnv
 from optgym.errors import OptgymError
@@ -27,6 +29,7 @@ __all__ = [
     "CompilerEnv",
     "Dataset",
     "OptgymError",
+    "Policy",
     "Progress",
     "Score",
     "SearchResult",
@@ -37,6 +40,7 @@ __all__ = [
     "__version__",
     "datasets",
     "errors",
+    "evaluate",
     "load_results",
     "make",
     "make_vec",

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import json
 import warnings
+import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, overload
 
 import gymnasium
+import numpy as np
 from gymnasium import Space
 from gymnasium.envs.registration import EnvSpec
+from numpy.typing import NDArray
 from typing_extensions import Self, Unpack
 
 from optgym import _native, spaces
 from optgym._benchmarks import Benchmark, Benchmarks, Schedule, load, reusable
+from optgym._result import SearchResult
 from optgym._settings import (
     Arguments,
     Settings,
@@ -123,6 +128,8 @@ class GymEnv(gymnasium.Env[Any, Any]):
         """The actions that can be taken now. Assigning a name picks another space, and ends the episode."""
         if self._handle:
             self._actions = self._newer_actions(self._handle)
+        if self._summary["has_mask"] and isinstance(self._actions, spaces.NamedDiscrete):
+            self._actions._masks = weakref.WeakMethod(self.action_masks)
         return self._actions
 
     @action_space.setter
@@ -207,7 +214,10 @@ class GymEnv(gymnasium.Env[Any, Any]):
         return self._shape.conform(observation), {"benchmark": chosen.name}
 
     def step(self, action: Any) -> Transition:
-        """Takes one action, given by its position or its name. If it fails, the episode is as it was."""
+        """Takes one action, given by its position or its name. If it fails, the episode is as it was.
+
+        An episode with nothing to decide ends at its first step, whatever the action.
+        """
         # The compiler has just had the CPU's caches, so each Python call here would cost microseconds.
         transition = (self._handle or self._open()).step(action)
         if self._shape.is_plain and transition[0] is not None:
@@ -240,6 +250,16 @@ class GymEnv(gymnasium.Env[Any, Any]):
         if isinstance(names, str):
             return self._open().observe([names])[0]
         return dict(zip(names, self._open().observe([*names]), strict=True))
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """For each action, whether it can be taken now. sb3-contrib's `MaskablePPO` calls this."""
+        handle = self._open()
+        mask = handle.action_mask() if handle.has_episode() else None
+        return np.ones(self.action_space.n, np.bool_) if mask is None else np.array(mask)
+
+    def result(self, objective: str | None = None) -> SearchResult:
+        """The episode, measured and validated, as a result that can be saved, replayed or put in a recipe."""
+        return SearchResult._of(json.loads(_native.result_of(self._open(), objective)))
 
     def score(self, reward: str | None = None) -> Score:
         """The whole episode's figure for a reward, by default the environment's own."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import os
 from collections.abc import Callable, Mapping
@@ -14,6 +13,7 @@ from optgym import _native
 from optgym._benchmarks import Benchmark, Member, Path, encode, to_native
 from optgym._compat import CompilerEnv
 from optgym._registry import make
+from optgym._result import SearchResult as SearchResult
 from optgym._settings import as_text
 from optgym.errors import InvalidArgumentError
 from optgym.spaces import _unknown
@@ -30,6 +30,7 @@ class SearchArguments(TypedDict, total=False):
     jobs: int
     patience: int
     prior: Path
+    policy: Path
     experimental: bool
 
 
@@ -40,31 +41,6 @@ class Progress(NamedTuple):
     steps: int
     best: float
     saving: float
-
-
-@dataclasses.dataclass(frozen=True)
-class SearchResult:
-    """The best that a search found. `fields` is the whole object that `optgym search --json` prints."""
-
-    benchmark: str
-    objective: str
-    initial: float
-    baseline: float
-    best: float
-    saving: float
-    actions: list[str]
-    validated: bool
-    fields: dict[str, Any] = dataclasses.field(repr=False)
-
-    @classmethod
-    def _of(cls, fields: dict[str, Any]) -> SearchResult:
-        saving = _native.saving(json.dumps(fields))
-        names = ("benchmark", "objective", "initial", "baseline", "best", "actions", "validated")
-        return cls(**{name: fields[name] for name in names}, saving=saving, fields=fields)
-
-    def to_json(self) -> str:
-        """One line, which `optgym replay` and `load_results` read."""
-        return json.dumps(self.fields)
 
 
 def encode_search(arguments: Mapping[str, Any]) -> str:

@@ -184,6 +184,11 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         """Any observation of every slot. None may have a result pending."""
         return self._open().observe(name)
 
+    def action_masks(self) -> NDArray[np.bool_]:
+        """A row for each slot, which says for each action whether it can be taken now."""
+        everything = [True] * int(self.single_action_space.n)
+        return np.array([mask or everything for mask in self._open().action_masks()])
+
     def fork(self, slot: int) -> CompilerEnv:
         """A single environment in the state of one slot."""
         env = self._template.fork()

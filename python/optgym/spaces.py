@@ -9,6 +9,7 @@ import difflib
 import gc
 import json
 import string
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -29,7 +30,12 @@ _GRAPH = "json://networkx/MultiDiGraph"
 
 
 class NamedDiscrete(spaces.Discrete):  # type: ignore[type-arg, unused-ignore]
-    """Positions in a list of names. `space["-sroa"]` is a position, and `space.names[0]` a name."""
+    """Positions in a list of names. `space["-sroa"]` is a position, and `space.names[0]` a name.
+
+    Where an environment masks actions, its space samples only those that can be taken now.
+    """
+
+    _masks: weakref.WeakMethod[Callable[[], NDArray[np.bool_]]] | None = None
 
     def __init__(self, names: Iterable[str], name: str = "") -> None:
         self.names = list(names)
@@ -47,6 +53,14 @@ class NamedDiscrete(spaces.Discrete):  # type: ignore[type-arg, unused-ignore]
             if spelling in self.names:
                 return self.names.index(spelling)
         raise _unknown("action", name, self.names)
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        if mask is None and probability is None and (masks := self._masks and self._masks()):
+            mask = masks().astype(np.int8)
+        return super().sample(mask) if probability is None else super().sample(mask, probability)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_masks"}
 
     def to_string(self, actions: int | Iterable[int]) -> str:
         """The names of one action or several, with spaces between."""

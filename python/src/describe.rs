@@ -84,6 +84,8 @@ pub fn summary<'py>(py: Python<'py>, description: &Description) -> PyResult<Boun
     summary.set_item("rewards", Vec::from_iter(rewards.iter().map(|reward| (&reward.name, &reward.cost))))?;
     summary.set_item("outputs", &roles.outputs)?;
     summary.set_item("reproduction", &roles.reproduction)?;
+    summary.set_item("has_mask", roles.mask.is_some())?;
+    summary.set_item("has_end", description.objectives.iter().any(|objective| objective.is_final))?;
     summary.set_item("default_observation", default_observation(description))?;
     summary.set_item("default_reward", default_reward(description))?;
     summary.set_item("rendering", rendering(description))?;

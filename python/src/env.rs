@@ -164,7 +164,10 @@ impl Env {
     fn step<'py>(&self, py: Python<'py>, action: &Object<'py>) -> PyResult<Transition<'py>> {
         let mut inner = claim(&self.0)?;
         let action = convert::action(inner.env.action_space(), action)?;
-        let mut step = inner.apply(py, &[action], None)?;
+        // Gymnasium has no episode without a step.
+        let base = inner.env.base();
+        let is_empty = base.is_over() && !base.log().iter().any(|entry| matches!(entry, LogEntry::Action(_)));
+        let mut step = inner.apply(py, &[action][usize::from(is_empty)..], None)?;
         inner.transition(py, &mut step)
     }
 
@@ -187,6 +190,18 @@ impl Env {
     /// One call to the service, which no wrapper sees and which collects no reward.
     fn observe<'py>(&self, py: Python<'py>, names: Vec<String>) -> PyResult<Vec<Object<'py>>> {
         convert::values(py, self.with(py, |env| env.base_mut().observe_all(&names))?)
+    }
+
+    fn action_mask(&self, py: Python<'_>) -> PyResult<Option<Vec<bool>>> {
+        self.with(py, |env| env.action_mask())
+    }
+
+    fn has_episode(&self) -> PyResult<bool> {
+        Ok(claim(&self.0)?.env.base().has_episode())
+    }
+
+    fn is_over(&self) -> PyResult<bool> {
+        Ok(claim(&self.0)?.env.base().is_over())
     }
 
     fn reward(&self, py: Python<'_>, name: &str) -> PyResult<f64> {

@@ -24,6 +24,7 @@ struct Settings {
     jobs: Option<std::num::NonZero<u16>>,
     patience: Option<std::num::NonZero<usize>>,
     prior: Option<PathBuf>,
+    policy: Option<PathBuf>,
     experimental: Option<bool>,
 }
 
@@ -44,6 +45,7 @@ impl Settings {
         search.jobs = self.jobs.map(|jobs| jobs.get().into());
         search.patience = self.patience.map_or(search.patience, Into::into);
         search.prior = self.prior.map(optgym::search::load_prior).transpose()?;
+        search.policy = self.policy.map(optgym::Policy::load).transpose()?;
         search.experimental = self.experimental.unwrap_or(search.experimental);
         (search.objective, search.seed) = (self.objective, self.seed);
         Ok(search)

@@ -117,6 +117,11 @@ impl Vector {
         )
     }
 
+    fn action_masks(&self, py: Python<'_>) -> PyResult<Vec<Option<Vec<bool>>>> {
+        let envs = &mut *claim(&self.envs)?;
+        blocking(py, || envs.action_masks())
+    }
+
     fn fork(&self, py: Python<'_>, slot: usize) -> PyResult<Env> {
         let envs = &mut *claim(&self.envs)?;
         let env = blocking(py, || envs.env(slot)?.base_mut().fork())?;

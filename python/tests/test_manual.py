@@ -36,7 +36,8 @@ def run(blocks, folder):
     variables = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
     variables.update(PATH=path, OPTGYM_CACHE=str(folder / "cache"))
     printed = {}
-    for language, (command, prelude, end) in runners.items():
+    for language in dict.fromkeys(kind for kind, _ in blocks if kind in runners):
+        command, prelude, end = runners[language]
         own = {at: code for at, (kind, code) in enumerate(blocks) if kind == language}
         script = "\n".join([prelude, *(code + end for code in own.values())])
         output = subprocess.check_output(

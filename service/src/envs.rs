@@ -33,6 +33,10 @@ static CATALOGUE: Mutex<&[Environment]> = Mutex::new(&[
     Environment(&optgym_gpu::GpuCodegenV0),
     #[cfg(feature = "example")]
     Environment(&optgym_example::ExampleV0),
+    #[cfg(feature = "llvm")]
+    Environment(&optgym_llvm::INLINE),
+    #[cfg(feature = "llvm")]
+    Environment(&optgym_llvm::REGALLOC),
 ]);
 
 /// The environment used when none is named.

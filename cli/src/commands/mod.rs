@@ -2,9 +2,11 @@
 
 pub mod cc;
 pub mod check;
+pub mod corpus;
 pub mod datasets;
 pub mod doctor;
 pub mod envs;
+pub mod evaluate;
 pub mod limits;
 pub mod mine;
 pub mod reduce;

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use optgym::recipe::{Recorded, Recorder};
 use optgym::search::SearchResult;
 use optgym::{Benchmark, Env, Error, Result, Verdict};
 use serde_json::json;
@@ -30,6 +31,10 @@ pub struct Args {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 
+    /// Put each result that holds in this recipe, for `optgym cc`
+    #[arg(long, value_name = "FILE")]
+    recipe: Option<PathBuf>,
+
     /// Print one JSON object for each result
     #[arg(long)]
     json: bool,
@@ -40,11 +45,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if results.len() > 1 && (args.output.is_some() || args.benchmark.is_some()) {
         return Err(Error::invalid("--output and --benchmark take a file with one result"));
     }
-    let outputs = Outputs::new(args.output.as_deref())?;
+    let outputs = Outputs::new([&args.output, &args.recipe].into_iter().filter_map(Option::as_deref))?;
+    let recipe = args.recipe.as_ref().map(Recorder::new).transpose()?;
     outputs.spare(&args.file, "the file of results too")?;
     let mut all_hold = true;
     for result in &results {
-        if let Err(error) = replay(&args, &outputs, result) {
+        if let Err(error) = replay(&args, &outputs, recipe.as_ref(), result) {
             eprintln!("error: {}", naming(&error.context(&result.benchmark).to_string(), &result.benchmark));
             all_hold = false;
         }
@@ -52,7 +58,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(super::exit_code(all_hold))
 }
 
-fn replay(args: &Args, outputs: &Outputs<'_>, saved: &SearchResult) -> Result<()> {
+fn replay(args: &Args, outputs: &Outputs<'_>, recipe: Option<&Recorder>, saved: &SearchResult) -> Result<()> {
     let builder = saved.env_builder(args.address.as_deref())?;
     let mut env =
         args.options.iter().fold(builder, |builder, (key, value)| builder.option(key, value)).build()?;
@@ -83,12 +89,7 @@ fn replay(args: &Args, outputs: &Outputs<'_>, saved: &SearchResult) -> Result<()
         eprintln!("warning: {name} is not what was searched: its files or flags have changed");
     }
     let mut fresh = saved.clone();
-    (fresh.initial, fresh.baseline, fresh.best, fresh.interval) =
-        (now.initial, now.baseline, now.best, now.interval);
-    (fresh.baseline_name, fresh.stock, fresh.unconfirmed) =
-        (now.baseline_name.clone(), now.stock.clone(), false);
-    (fresh.compiler, fresh.validated) = (now.compiler.clone(), now.verdict == Verdict::Passed);
-    fresh.not_validated_because = now.verdict.reason().map(str::to_owned);
+    fresh.update(&now);
     if args.json {
         let mut object = json!(fresh);
         object["saved_best"] = json!(saved)["best"].take();
@@ -121,6 +122,11 @@ fn replay(args: &Args, outputs: &Outputs<'_>, saved: &SearchResult) -> Result<()
             figure(now.best),
             figure(saved.best)
         )));
+    }
+    let recorded = recipe.map(|recipe| recipe.record_replayed(&benchmark, &fresh)).transpose()?.flatten();
+    if let Some(Recorded { plain_bytes, tuned_bytes, note, .. }) = recorded {
+        let note = note.map(|note| format!("; {}", one_line(&note))).unwrap_or_default();
+        eprintln!("notice: {name}: the build gets {tuned_bytes} bytes, and clang alone {plain_bytes}{note}");
     }
     Ok(())
 }

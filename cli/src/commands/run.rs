@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use optgym::search::SearchResult;
 use optgym::{Env, EnvBuilder, Result, Value};
 use serde_json::json;
 
@@ -29,6 +30,10 @@ pub struct Args {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 
+    /// Save the episode as a result, for `optgym replay`
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -44,7 +49,7 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
-    let outputs = Outputs::new(args.output.as_deref())?;
+    let outputs = Outputs::new([&args.output, &args.save].into_iter().filter_map(Option::as_deref))?;
     let env = args.reward.iter().fold(args.env.builder()?, EnvBuilder::reward).build()?;
     let mut env = args.subset.wrap(env, || args.load.load(args.benchmark.as_deref()))?;
     args.observations.iter().try_for_each(|name| env.description().observation_index(name).map(drop))?;
@@ -73,6 +78,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let observe = |name: &String| Ok((name.clone(), env.observe(name)?));
     let observations = args.observations.iter().map(observe).collect::<Result<Vec<_>>>()?;
     output.map_or(Ok(()), |output| output.write(&mut env))?;
+    if let Some(path) = &args.save {
+        SearchResult::save_all(&[SearchResult::of_episode(&mut env, None)?], path)?;
+    }
 
     let reward = |step: &optgym::Step| args.reward.as_ref().map(|_| step.reward);
     if args.json {

@@ -1,6 +1,6 @@
 mod cache;
-mod progress;
-mod summary;
+pub(super) mod progress;
+pub(super) mod summary;
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
@@ -32,6 +32,10 @@ pub struct Args {
     /// Guide auto by a prior from `optgym mine`, in place of the built-in one
     #[arg(long, value_name = "FILE")]
     prior: Option<PathBuf>,
+
+    /// For decisions, start auto from this policy, in place of the built-in one
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
 
     /// The observation to optimise [default: the environment's first objective]
     #[arg(long, value_name = "OBSERVATION")]
@@ -140,6 +144,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let outputs = Outputs::new(args.results.paths())?;
     args.results.check_failures()?;
     args.prior.iter().try_for_each(|prior| outputs.spare(prior, "the prior too"))?;
+    args.policy.iter().try_for_each(|policy| outputs.spare(policy, "the policy too"))?;
     let (search, mut builder) = (settings(&args)?, args.env.builder()?);
     let names: Vec<_> = args.benchmarks.iter().cloned().chain(args.load.command_name()).collect();
     let mut env = args.subset.wrap(builder.clone().build()?, || args.load.first_of(&names))?;
@@ -228,6 +233,7 @@ fn settings(args: &Args) -> Result<Search> {
     let mut search = Search::default();
     search.set_strategy(&args.strategy)?;
     search.prior = args.prior.as_ref().map(optgym::search::load_prior).transpose()?;
+    search.policy = args.policy.as_ref().map(optgym::Policy::load).transpose()?;
     search.objective = args.objective.clone();
     search.budget = args.steps.map_or(Budget::Time(args.time), Budget::Steps);
     search.seed = args.seed;

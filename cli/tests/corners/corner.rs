@@ -113,6 +113,16 @@ impl Corner {
         verdict
     }
 
+    /// The tuned half's object from `optgym cc`, under an inlining policy.
+    pub fn advised(&self, policy: &str) -> Vec<u8> {
+        self.folder.write("policy.json", policy);
+        self.folder.write("optgym-recipe.toml", "format_version = 3\n[policy]\ninline = 'policy.json'\n");
+        let (clang, mut cc) = (self.clang(), self.folder.optgym(&["cc"]));
+        cc.arg(clang.get_program()).args(clang.get_args());
+        stdout(cc.args(["-Oz", "-c", "-o", "advised.o"]).arg(&self.path));
+        std::fs::read(self.folder.join("advised.o")).unwrap()
+    }
+
     /// There is one only for a program that runs here.
     pub fn gcc(&self) -> Option<String> {
         self.target().is_none().then(|| if self.name.ends_with(".cpp") { "g++" } else { "gcc" }.into())

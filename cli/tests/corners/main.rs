@@ -2,6 +2,7 @@
 //! tools and checked on others.
 
 mod corner;
+mod decisions;
 #[path = "../support/mod.rs"]
 mod support;
 mod tuning;

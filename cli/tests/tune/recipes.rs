@@ -39,7 +39,7 @@ fn a_recipe_in_format_2_keeps_opening_however_it_is_saved() {
             text.replace("compile =", "<<<<<<< HEAD\ncompile = ''\n=======\n>>>>>>> theirs\ncompile ="),
             "merge conflict",
         ),
-        (text.replace("format_version = 2", "format_version = 3"), "upgrade"),
+        (text.replace("format_version = 2", "format_version = 4"), "upgrade"),
         (text.replace("compile =", "compiel ="), "compiel"),
     ] {
         project.write(RECIPE, &saved);

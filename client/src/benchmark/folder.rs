@@ -6,16 +6,20 @@ use std::path::{Path, PathBuf};
 use optgym_proto::{Error, ErrorKind, Result};
 use walkdir::{DirEntry, WalkDir};
 
-use super::{inputs, manifest, paths};
+use super::{corpus, inputs, manifest, paths};
 
 const MAX_FILES: usize = 4_000_000;
 
 /// The source files, IR files and manifests under `folder`, relative to it and sorted. A source that one of
 /// those manifests names is left to it, since it may not compile without the manifest's flags. Other inputs,
-/// such as GPU kernels, count only where there is nothing else, since no environment takes both kinds.
+/// such as GPU kernels, count only where there is nothing else, since no environment takes both kinds. A
+/// corpus has just the modules that its description lists.
 pub(crate) fn list(folder: &Path) -> Result<Vec<String>> {
     let folder =
         &paths::normal(&std::path::absolute(folder).map_err(|error| Error::io(folder.display(), error))?);
+    if let Some(description) = corpus::Description::of(folder)? {
+        return Ok(description.files().collect());
+    }
     let (mut found, mut kernels, mut claimed) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     // CMake keeps its own test programs in every build folder.
     for path in files(folder, |name| name != "CMakeFiles")? {

@@ -3,6 +3,7 @@
 mod assembly;
 mod command;
 pub(crate) mod compiler;
+pub(crate) mod corpus;
 mod cross;
 mod database;
 mod dataset;
@@ -83,7 +84,17 @@ impl Benchmark {
         let given = (options, directory.as_path());
         let (bundle, root, notices) = match Name::parse(name, &directory) {
             Name::File(path) => {
-                plan::bundle(Sorted { sources: vec![(path, None)], ..Sorted::default() }, &[given])?
+                let sources = vec![(path.clone(), None)];
+                let (mut bundle, root, mut notices) =
+                    plan::bundle(Sorted { sources, ..Sorted::default() }, &[given])?;
+                if paths::extension(&path) == "bc"
+                    && corpus::attach(&mut bundle, &path)?
+                    && !options.flags.is_empty()
+                {
+                    notices
+                        .push("it is compiled by its own command, without the flags that were given".into());
+                }
+                (bundle, root, notices)
             }
             Name::Manifest(path) => {
                 let ((own, launch), base) = (manifest::read(&path)?, path.parent().unwrap_or(&path));
@@ -136,14 +147,17 @@ impl Benchmark {
         Self::load_with(format!("{COMMAND_PREFIX}{line}"), options)
     }
 
-    /// The names of the benchmarks in a folder, a compilation database or a dataset, in a stable order. Any
+    /// The names of the benchmarks in a folder, a corpus, a compilation database or a dataset, in a stable order. Any
     /// other name stands for itself. The list is never empty, and nothing in it has been loaded yet.
     pub fn expand(name: impl AsRef<Path>, options: &LoadOptions) -> Result<Vec<String>> {
         let name = paths::utf8(name.as_ref())?;
         let not_found = |why: &str| Error::new(ErrorKind::BenchmarkNotFound, format!("{name}: {why}"));
         let members: Vec<_> = match Name::parse(name, &directory_of(options)?) {
             Name::Folder(path) => {
-                let folder = name.trim_end_matches('/');
+                let folder =
+                    name.strip_suffix(corpus::DESCRIPTION).filter(|_| !path.ends_with(corpus::DESCRIPTION));
+                let folder = folder.map_or(name, |folder| if folder.is_empty() { "." } else { folder });
+                let folder = folder.trim_end_matches('/');
                 folder::list(&path)?.iter().map(|file| format!("{folder}/{file}")).collect()
             }
             Name::Database(path) => {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::paths;
+use super::{corpus, paths};
 
 pub(super) const COMMAND_PREFIX: &str = "command:";
 
@@ -52,6 +52,9 @@ impl<'a> Name<'a> {
         }
         match &*paths::extension(&path) {
             "toml" => Name::Manifest(path),
+            "json" if path.ends_with(corpus::DESCRIPTION) && path.is_file() => {
+                Name::Folder(path.with_file_name(""))
+            }
             "json" => Name::Database(path),
             _ => Name::File(path),
         }

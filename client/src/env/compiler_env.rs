@@ -90,6 +90,11 @@ impl CompilerEnv {
         self.episode.as_ref().map_or(&[], |episode| &episode.log)
     }
 
+    /// Whether there has been a reset, and no [`close`](Env::close) since.
+    pub fn has_episode(&self) -> bool {
+        self.episode.is_some()
+    }
+
     /// Whether the episode has reached an end of its own, and so takes no more actions.
     ///
     /// One that leaves nothing to decide is over at its reset. A step with no actions then gives its reward, and

@@ -41,6 +41,15 @@ impl Arguments {
         self.0.iter().all(|(flag, _)| !listed(NO_OBJECT, flag) && flag != "-")
     }
 
+    /// Whether they make small objects, and leave the standard streams free. A build for debugging or for speed is
+    /// left alone.
+    pub fn is_for_policy(&self) -> bool {
+        let is_stream = |path: &str| path == "-" || path.starts_with("/dev/") || path.starts_with("/proc/");
+        self.makes_objects()
+            && matches!(level(&self.0), Some("-Oz" | "-Os"))
+            && !self.sources().into_iter().chain(self.output()).any(is_stream)
+    }
+
     pub fn output(&self) -> Option<&str> {
         output(&self.0)
     }

@@ -9,12 +9,14 @@ use optgym_service::envs::building::{self, Plan};
 use super::arguments::Arguments;
 use super::compiler::{Finished, Given};
 use super::lookup::Recipes;
+use super::policy::AdvisedCall;
 use super::sources::TunedCall;
 use super::steps::Step;
 use super::watch::Watcher;
 use super::{DATABASE_VARIABLE, caches, commands};
 use crate::benchmark::compiler::{Compiler, is_compiler};
 use crate::benchmark::paths::utf8;
+use crate::linked::unit::Family;
 
 /// Which of clang's two names a call stands in for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +63,8 @@ impl Call {
         let is_for_cache = words.iter().any(|word| word == "-E") && caches::is_under_cache();
         let is_for_artifact = watcher.is_some() || recipes.may_have_artifacts(&words);
         let is_for_source = database.is_some() || recipes.may_have_any(&words);
-        let arguments = (is_for_cache || is_for_artifact || is_for_source)
+        let policy = recipes.policy(&words);
+        let arguments = (is_for_cache || is_for_artifact || is_for_source || policy.is_some())
             .then(|| Arguments::read(&words, &here, &compiler).ok());
         let arguments = arguments.flatten().ok_or_else(|| given.hand_over())?;
         if is_for_cache {
@@ -102,7 +105,15 @@ impl Call {
         }
         let found = sources.iter().enumerate().map(|(index, source)| (index, recipes.entries_for(source)));
         let found: Vec<_> = found.filter(|(_, entries)| !entries.as_ref().is_ok_and(Vec::is_empty)).collect();
-        let Some(plan) = plan.as_ref().filter(|_| !found.is_empty()) else { return Err(given.hand_over()) };
+        let Some(plan) = plan.as_ref().filter(|_| !found.is_empty()) else {
+            let sources = arguments.sources();
+            let Some(policy) = policy.filter(|_| !sources.is_empty() && arguments.is_for_policy()) else {
+                return Err(given.hand_over());
+            };
+            let is_gccs = Family::of(&given.compiler)? != Some(Family::Clang);
+            return AdvisedCall { given, watcher: watcher.as_ref(), here: &here, is_gccs }
+                .run(policy, &sources, notice);
+        };
         let job = TunedCall { given, here: &here, plan, arguments: &arguments, watcher: watcher.as_ref() };
         job.run(&sources, found, is_gccs, notice)
     }

@@ -51,7 +51,7 @@ impl Given {
         Error::io(format!("cannot run {}", program.display()), error)
     }
 
-    pub fn run(&self) -> Result<Finished> {
+    pub fn command(&self) -> Command {
         // The compiler writes to a pipe, and cannot see the terminal. The build's own choice comes later, and wins.
         let has_colour = std::io::stderr().is_terminal()
             && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty())
@@ -59,7 +59,11 @@ impl Given {
         let (colour, (program, compiler)) =
             (has_colour.then_some("-fdiagnostics-color=always"), self.start());
         let command = Command::new(program).timeout(Duration::from_secs(7 * 24 * 3600)).memory_limit(None);
-        let output = command.args(compiler).args(colour).args(&self.args).output()?;
+        command.args(compiler).args(colour).args(&self.args)
+    }
+
+    pub fn run(&self) -> Result<Finished> {
+        let output = self.command().output()?;
         let status = match output.exit {
             Exit::Code(code) => code as u8,
             Exit::Signal(signal) => 128 + signal as u8,

@@ -7,17 +7,20 @@ use optgym_proto::{Digest, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::artifact::Artifact;
+use super::policy::PolicyEntry;
 use crate::benchmark::paths::{normal, relative, utf8};
 use crate::{files, text};
 
-/// A recipe with no artifact is written as version 1, which every release reads.
-const FORMAT_VERSION: u32 = 2;
+/// Artifacts came with version 2, and policies with 3. A recipe is written as the oldest that holds it.
+const FORMAT_VERSION: u32 = 3;
 const MAX_BYTES: u64 = 256 << 20;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Stored {
     format_version: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    policy: Option<PolicyEntry>,
     #[serde(default, rename = "artifact", skip_serializing_if = "Vec::is_empty")]
     artifacts: Vec<Artifact>,
     #[serde(default, rename = "file", skip_serializing_if = "Vec::is_empty")]
@@ -68,14 +71,16 @@ pub(crate) struct Recipe {
     pub path: PathBuf,
     pub entries: Vec<Entry>,
     pub artifacts: Vec<Artifact>,
+    /// For the sources that have no other entry.
+    pub policy: Option<PolicyEntry>,
 }
 
 impl Recipe {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = files::read(path, MAX_BYTES)?;
-        let Stored { entries, artifacts, .. } =
+        let Stored { entries, artifacts, policy, .. } =
             parse(&bytes).map_err(|error| error.context(path.display()))?;
-        Ok(Self { entries, artifacts, ..Self::empty(path)? })
+        Ok(Self { entries, artifacts, policy, ..Self::empty(path)? })
     }
 
     pub fn read_or_empty(path: &Path) -> Result<Self> {
@@ -88,7 +93,11 @@ impl Recipe {
             Ok(path.with_file_name("").canonicalize()?.join(path.file_name().unwrap_or_default()))
         });
         let path = located.map_err(|error: std::io::Error| Error::io(path.display(), error))?;
-        Ok(Self { path, entries: Vec::new(), artifacts: Vec::new() })
+        Ok(Self { path, entries: Vec::new(), artifacts: Vec::new(), policy: None })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.artifacts.is_empty() && self.policy.is_none()
     }
 
     pub fn folder(&self) -> &Path {
@@ -107,9 +116,13 @@ impl Recipe {
     pub fn write(mut self) -> Result<()> {
         self.entries.sort_by(|a, b| (a.identity(), &a.code_digest).cmp(&(b.identity(), &b.code_digest)));
         self.artifacts.sort_by(|a, b| a.path.cmp(&b.path));
-        let (format_version, command) =
-            if self.artifacts.is_empty() { (1, "search") } else { (FORMAT_VERSION, "tune") };
-        let stored = Stored { format_version, artifacts: self.artifacts, entries: self.entries };
+        let (format_version, command) = match self {
+            Self { policy: Some(_), .. } => (FORMAT_VERSION, "evaluate"),
+            _ if self.artifacts.is_empty() => (1, "search"),
+            _ => (2, "tune"),
+        };
+        let stored =
+            Stored { format_version, policy: self.policy, artifacts: self.artifacts, entries: self.entries };
         let text = toml::to_string_pretty(&stored).expect("a recipe holds only strings, numbers and lists");
         files::replace(
             &self.path,

@@ -10,6 +10,7 @@ use super::artifact::Artifact;
 use super::file::{Entry, Recipe, source_digest};
 use super::watch::{Request, Watcher};
 use super::{FILE_NAME, VARIABLE};
+use crate::Policy;
 use crate::benchmark::flags::is_link_input;
 use crate::benchmark::paths::{is_c_family, normal};
 use crate::benchmark::words::expand;
@@ -113,6 +114,17 @@ impl Recipes<'_> {
         Ok(None)
     }
 
+    /// The policy of the nearest recipe that names one, of those that a command may have to do with.
+    pub fn policy(&mut self, words: &[String]) -> Option<Result<Policy>> {
+        let mut paths = self.paths_around(words);
+        paths.sort_by_key(|path| std::cmp::Reverse(path.components().count()));
+        paths.into_iter().find_map(|path| {
+            // A recipe that cannot be read is reported with the source's own entries.
+            let recipe = self.recipe(path).ok()?;
+            Some(recipe.policy.as_ref()?.load(recipe))
+        })
+    }
+
     /// The recipes that a command may have to do with: those above its files and its folder, and the one that an
     /// object names.
     pub fn paths_around(&self, words: &[String]) -> Vec<PathBuf> {
@@ -180,7 +192,9 @@ impl Recipes<'_> {
             }
             Err(error) => error.to_string(),
         });
-        Digest::of(each.collect::<Vec<_>>())
+        let entries = Digest::of(each.collect::<Vec<_>>());
+        self.policy(words)
+            .map_or(entries, |policy| entries.then(format!("{:?}", policy.map(|it| it.digest()))))
     }
 }
 

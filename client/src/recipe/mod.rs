@@ -1,7 +1,7 @@
 //! Recipes: tuned results in a file that is checked in, and applied by `optgym cc` in the project's own build.
 //!
 //! [`Tune`](crate::tune::Tune) writes the entry of a linked artifact, and a search adds that of a source through a
-//! [`Recorder`]. A build's compiler command becomes a [`Call`], which applies it.
+//! [`Recorder`], which can name a policy for all sources too. A build's compiler command becomes a [`Call`], which applies it.
 
 mod arguments;
 pub(crate) mod artifact;
@@ -9,8 +9,10 @@ mod caches;
 mod call;
 mod commands;
 mod compiler;
+mod corpus;
 pub(crate) mod file;
 mod lookup;
+pub(crate) mod policy;
 mod record;
 mod sources;
 mod spelling;
@@ -19,6 +21,7 @@ pub(crate) mod watch;
 
 pub use call::{Call, Language};
 pub use compiler::Finished;
+pub use corpus::Corpus;
 pub use record::{Recorded, Recorder};
 
 /// The name of the file that `optgym cc` looks for in a source's folder and those above it.

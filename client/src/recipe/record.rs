@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use optgym_proto::bundle::{Bundle, Profile, Unit};
-use optgym_proto::{Error, Result};
+use optgym_proto::{Error, Result, Verdict};
 use optgym_service::envs::building::{self, Compilation, Plan};
 use optgym_service::lock;
 use optgym_service::process::shell_line;
@@ -12,12 +12,13 @@ use optgym_service::process::shell_line;
 use super::arguments::Arguments;
 use super::file::{Entry, Recipe, short, source_digest};
 use super::lookup::is_trusted;
+use super::policy::PolicyEntry;
 use super::{FILE_NAME, spelling};
 use crate::benchmark::compiler::Compiler;
 use crate::benchmark::paths::{self, common_ancestor};
 use crate::benchmark::{Written, as_written, flags};
 use crate::search::SearchResult;
-use crate::{Benchmark, Env, EnvBuilder, LoadOptions, files};
+use crate::{Benchmark, Env, EnvBuilder, LoadOptions, Policy, files};
 
 /// Files that stand at the top of a project, or of a part that is built by itself.
 const PROJECT_FILES: [&str; 6] =
@@ -155,8 +156,11 @@ impl Recorder {
     /// Has the environment measure objects as the build will make them, with each benchmark's own flags.
     pub fn prepare(env: &dyn Env, builder: EnvBuilder) -> Result<EnvBuilder> {
         let (roles, (key, value)) = (&env.description().roles, building::OPTION);
-        if roles.env != building::ENV || env.base().address().is_some() {
-            return Err(Error::invalid(format!("a recipe takes {}, on this machine", building::ENV)));
+        if !building::ENVS.contains(&&*roles.env) || env.base().address().is_some() {
+            return Err(Error::invalid(format!(
+                "a recipe takes {}, on this machine",
+                building::ENVS.join(" or ")
+            )));
         }
         Ok(if roles.options.contains_key(key) { builder } else { builder.option(key, value) })
     }
@@ -178,6 +182,27 @@ impl Recorder {
         }
         let benchmark = Benchmark::load_with(name, &options)?;
         Tuned::of(&benchmark, None).map(|_| benchmark)
+    }
+
+    /// Names an inlining policy, which `optgym cc` then applies to every source that has no other entry.
+    pub fn record_policy(&self, policy: &Policy) -> Result<()> {
+        let _turn = files::lock(self.path.parent().unwrap_or(&self.path))?;
+        let mut recipe = Recipe::read_or_empty(&self.path)?;
+        recipe.policy = Some(PolicyEntry::new(policy, &recipe)?);
+        recipe.write()
+    }
+
+    /// As [`record`](Self::record), for a result from any environment of its kind. It is replayed first, with the
+    /// build's own code generator, and refused if its program is wrong.
+    pub fn record_replayed(&self, benchmark: &Benchmark, result: &SearchResult) -> Result<Option<Recorded>> {
+        let builder = result.env_builder(None)?;
+        let mut env = Self::prepare(&builder.clone().build()?, builder)?.build()?;
+        let (mut result, replay) = (result.clone(), result.replay(&mut env, benchmark)?);
+        if let Verdict::Failed(why) = &replay.verdict {
+            return Err(Error::invalid(format!("the optimised program is wrong: {why}")));
+        }
+        result.update(&replay);
+        self.record(&mut env, benchmark, &result)
     }
 
     /// Builds the result as `optgym cc` will, and records it unless clang alone or an earlier entry does better.
@@ -260,7 +285,8 @@ fn build(
     // Such a command is not run here, since it would write its other products into the project.
     if let Some(obstacle) = compilation.obstacle() {
         result.reach(env, benchmark)?;
-        let baseline = if *profile == Profile::Speed { "ObjectTextSizeO3" } else { "ObjectTextSizeOz" };
+        let is_o3 = *profile == Profile::Speed && result.env == building::ENV;
+        let baseline = if is_o3 { "ObjectTextSizeO3" } else { "ObjectTextSizeOz" };
         return Ok(Built::LeftAlone(env.observe(baseline)?.try_into()?, obstacle));
     }
     let own = compilation.own()?;
@@ -287,7 +313,7 @@ fn build(
     } else if passes.is_empty() {
         passes.push(vec!["-passes=verify".into()]);
     }
-    if let Some(breach) = compilation.breach(*profile, &own, &object)? {
+    if let Some(breach) = compilation.breach(*profile, &passes, &own, &object)? {
         let why = format!("the tuned object cannot stand in for clang's: {breach}");
         return Ok(Built::LeftAlone(compilation.text_size(&own)?, why));
     }

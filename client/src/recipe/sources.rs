@@ -88,15 +88,16 @@ impl TunedCall<'_> {
             return Err(Error::unsupported(why));
         }
 
-        let (object, left_out) = match entry.pass_arguments()? {
-            runs if runs.is_empty() => (compilation.plain("-Oz")?, Vec::new()),
-            runs if entry.guarded => (compilation.tuned(entry.profile, &runs)?, Vec::new()),
-            runs => {
+        let runs = entry.pass_arguments()?;
+        let (object, left_out) = match entry.guarded {
+            _ if runs.is_empty() => (compilation.plain("-Oz")?, Vec::new()),
+            true => (compilation.tuned(entry.profile, &runs)?, Vec::new()),
+            false => {
                 let guarded = compilation.guarded(entry.profile, &runs, &entry.objective)?;
                 (guarded.object, guarded.left_out)
             }
         };
-        if let Some(breach) = compilation.breach(entry.profile, &own, &object)? {
+        if let Some(breach) = compilation.breach(entry.profile, &runs, &own, &object)? {
             return Err(Error::invalid(format!("the tuned object cannot stand in for clang's: {breach}")));
         }
         if !left_out.is_empty() {

@@ -5,12 +5,12 @@ use optgym_service::catch_panic;
 
 use super::judge::{Checked, Judge};
 use super::monitor::Sender;
-use super::record::{FORMAT_VERSION, SearchResult, Stock};
+use super::record::{SearchResult, Stock};
 use super::trial::clock::{WINDING_UP, interrupted_early};
 use super::trial::episode::unscoped;
 use super::trial::noise::{self, Confirmed};
 use super::trial::task::warm_up;
-use super::{Search, StopReason, driver, races, trimming};
+use super::{Search, StopReason, decisions, driver, races, trimming};
 
 const MAX_CURVE_POINTS: usize = 64;
 
@@ -45,6 +45,11 @@ fn search_and_check(
         }
         judge.take_baseline()
     })?;
+    if let Some(hints) = decisions::hints(search, &task) {
+        let (stopped, contributions) = decisions::drive(search, judge, hints, news)?;
+        (ending.stopped, ending.contributions) = (Some(stopped), contributions);
+        return judge.complete_verdict();
+    }
     ending.stopped = Some(match races::hints(search, &task, judge.best()) {
         Some(hints) => races::drive(search, judge, hints, news)?,
         None => driver::drive(search, judge, news)?,
@@ -105,20 +110,8 @@ pub(super) fn conclude(search: &Search, mut judge: Judge<'_>, news: &Sender) -> 
             experimental_actions.push(name);
         }
     }
-    let (benchmark, base, roles) = (&task.benchmark, judge.env.base(), &judge.env.description().roles);
     let result = SearchResult {
-        format_version: FORMAT_VERSION,
-        benchmark: benchmark.name().to_owned(),
-        benchmark_options: benchmark.options().clone(),
-        benchmark_digest: benchmark.digest().to_string(),
-        env: roles.env.clone(),
-        address: base.address().map(str::to_owned),
-        options: roles.options.clone(),
-        parameters: base.parameters().to_vec(),
-        compiler: task.compiler.clone(),
         action_space: task.space.name.clone(),
-        objective: task.objective.observation.clone(),
-        goal: task.objective.goal,
         initial,
         baseline_name: task.reference_name(),
         baseline,
@@ -133,7 +126,6 @@ pub(super) fn conclude(search: &Search, mut judge: Judge<'_>, news: &Sender) -> 
         not_validated_because: verdict.reason().map(str::to_owned),
         strategy: search.strategy_name().to_owned(),
         seed: search.seed,
-        settings_digest: String::new(),
         steps: judge.steps,
         failed_steps: judge.failed_steps,
         rejected: judge.rejected,
@@ -141,6 +133,7 @@ pub(super) fn conclude(search: &Search, mut judge: Judge<'_>, news: &Sender) -> 
         stopped: Some(stopped),
         error: failure,
         curve: thinned(&judge.curve),
+        ..SearchResult::blank(judge.env, &task.benchmark, &task.objective, task.compiler.clone())
     };
     Ok((result, is_reached))
 }

@@ -1,7 +1,9 @@
 //! Searching for good actions, on any environment.
 
 mod conclusion;
+mod decisions;
 mod driver;
+mod evaluation;
 mod judge;
 mod levers;
 mod mining;
@@ -39,7 +41,7 @@ use self::trial::clock::{Clock, WINDING_UP};
 use self::trial::noise;
 pub use self::trial::walker::{Candidate, Trial};
 pub(crate) use self::trial::watch;
-use crate::{Benchmark, Env};
+use crate::{Benchmark, Env, Policy};
 
 /// When a search stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,6 +102,8 @@ pub struct Search {
     pub patience: usize,
     /// A prior for `auto` to use in place of the environment's own.
     pub prior: Option<Prior>,
+    /// For an episode of decisions, the policy that `auto` starts from, in place of the one that comes with optgym.
+    pub policy: Option<Policy>,
     /// Whether to use the actions that the environment calls experimental: those that the stock compiler never
     /// takes, and so the likeliest to make a program wrong. For some objectives they are used unasked.
     pub experimental: bool,
@@ -123,6 +127,7 @@ impl Default for Search {
             jobs: None,
             patience: 40,
             prior: None,
+            policy: None,
             experimental: false,
             on_failure: None,
             interrupt: Arc::default(),

@@ -56,6 +56,7 @@ pub(super) fn prepare(
 ) -> Result<Task> {
     let objective = objective(env, search.objective.as_deref())?;
     check_space(env)?;
+    search.policy.iter().try_for_each(|policy| policy.check(env))?;
     retried(|| env.start(Some(benchmark.clone())))?;
     let mut notices = benchmark.notices().to_vec();
     if let Some(name) = env.description().roles.notices.clone() {
@@ -83,6 +84,9 @@ pub(super) fn prepare(
         hints.racing.as_ref().and_then(|racing| racing.setup.as_ref()).filter(|_| search.may_race())
     {
         retried(|| env.set_parameter(key, ""))?;
+    }
+    if search.policy.is_some() && hints.decisions.is_none() {
+        return Err(Error::invalid("only a search of decisions starts from a policy"));
     }
     hints.allows_experimental |= search.experimental;
     if let Some(mut prior) = search.prior.clone() {

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use optgym_proto::{Error, Goal, Options, Result};
+use optgym_proto::{Error, Goal, Objective, Options, Result};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::trial::task::Task;
-use crate::LoadOptions;
+use crate::{Benchmark, Env, LoadOptions};
 
-pub(super) const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 1;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
 /// Why a search stopped.
@@ -24,7 +24,7 @@ pub enum StopReason {
     Interrupted,
     /// Something failed that it could not go on without. The result's `error` says what.
     Failed,
-    /// There was nothing to try, since the episode is over at its start.
+    /// There was nothing more to try.
     Exhausted,
 }
 
@@ -84,7 +84,7 @@ pub struct SearchResult {
     #[serde(default)]
     pub goal: Goal,
     /// Its value before any action. For an objective that has one only at the end of an episode, its value after
-    /// a fixed episode of random actions.
+    /// a fixed episode: the default's choices where there are such, and else random actions.
     #[serde(serialize_with = "number")]
     pub initial: f64,
     /// What the baseline is called, such as `-Oz`.
@@ -113,7 +113,7 @@ pub struct SearchResult {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub experimental_actions: Vec<String>,
     /// For each action, how much worse the best is without it. The list ends early where time ran out, and is
-    /// empty for a measured objective.
+    /// empty for a measured objective. For a decision it is the least that another action was seen to lose.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub contributions: Vec<f64>,
     /// Whether the optimised program was run, and behaved as the original does.
@@ -135,7 +135,8 @@ pub struct SearchResult {
     /// How many of them crashed, hung or were refused.
     #[serde(default)]
     pub failed_steps: u64,
-    /// How many would-be bests were dropped because the program was no longer right.
+    /// How many would-be bests were dropped because the program was no longer right. For the result of one
+    /// episode, it is 1 if that episode's program is wrong.
     #[serde(default)]
     pub rejected: u64,
     /// How long the search took.
@@ -172,6 +173,52 @@ pub(super) fn saving(goal: Goal, baseline: f64, best: f64) -> f64 {
 }
 
 impl SearchResult {
+    /// One that says where it is from, and has no actions or figures yet.
+    pub(super) fn blank(
+        env: &dyn Env,
+        benchmark: &Benchmark,
+        objective: &Objective,
+        compiler: String,
+    ) -> Self {
+        let (base, roles) = (env.base(), &env.description().roles);
+        Self {
+            format_version: FORMAT_VERSION,
+            benchmark: benchmark.name().to_owned(),
+            benchmark_options: benchmark.options().clone(),
+            benchmark_digest: benchmark.digest().to_string(),
+            env: roles.env.clone(),
+            address: base.address().map(str::to_owned),
+            options: roles.options.clone(),
+            parameters: base.parameters().to_vec(),
+            compiler,
+            action_space: env.action_space().name.clone(),
+            objective: objective.observation.clone(),
+            goal: objective.goal,
+            initial: 0.0,
+            baseline_name: String::new(),
+            baseline: 0.0,
+            stock: None,
+            best: 0.0,
+            interval: None,
+            unconfirmed: false,
+            actions: Vec::new(),
+            experimental_actions: Vec::new(),
+            contributions: Vec::new(),
+            validated: false,
+            not_validated_because: None,
+            strategy: String::new(),
+            seed: 0,
+            settings_digest: String::new(),
+            steps: 0,
+            failed_steps: 0,
+            rejected: 0,
+            seconds: 0.0,
+            stopped: None,
+            error: None,
+            curve: Vec::new(),
+        }
+    }
+
     /// The share of the baseline by which the best is better: 0.167 for a baseline of 60 and a best of 50.
     pub fn saving(&self) -> f64 {
         saving(self.goal, self.baseline, self.best)

@@ -87,6 +87,16 @@ impl SearchResult {
         })
     }
 
+    /// Takes the figures and the verdict of a replay in the place of its own.
+    pub fn update(&mut self, now: &Replay) {
+        (self.initial, self.baseline, self.best, self.interval) =
+            (now.initial, now.baseline, now.best, now.interval);
+        (self.baseline_name, self.stock, self.unconfirmed) =
+            (now.baseline_name.clone(), now.stock.clone(), false);
+        (self.compiler, self.validated) = (now.compiler.clone(), now.verdict == Verdict::Passed);
+        self.not_validated_because = now.verdict.reason().map(str::to_owned);
+    }
+
     /// Applies the actions to `benchmark`, measures and validates. It leaves `env` in that state.
     pub fn replay(&self, env: &mut dyn Env, benchmark: &Benchmark) -> Result<Replay> {
         let compiler = env.base().compiler_version()?;

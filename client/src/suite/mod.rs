@@ -19,7 +19,7 @@ use crate::benchmark::paths::utf8;
 use crate::recipe::{Recorded, Recorder};
 use crate::reduce::Failures;
 use crate::search::{Budget, Progress, Search, SearchResult};
-use crate::{Benchmark, Env, LoadOptions};
+use crate::{Benchmark, Env, LoadOptions, Policy};
 
 /// One search for each of a list of benchmarks.
 #[derive(Debug)]
@@ -27,6 +27,8 @@ use crate::{Benchmark, Env, LoadOptions};
 pub struct Campaign {
     /// The settings of each search. Its jobs are shared among the benchmarks.
     pub search: Search,
+    /// With a policy nothing is searched, and each result is that policy's episode.
+    pub policy: Option<Policy>,
     /// The file that each result is added to as soon as it is known.
     pub save: Option<PathBuf>,
     /// Whether to keep the results that are in that file, and search only the other benchmarks.
@@ -97,6 +99,7 @@ impl Campaign {
         }
         Ok(Self {
             search,
+            policy: None,
             save: None,
             resume: false,
             #[cfg(feature = "llvm")]
@@ -136,7 +139,10 @@ impl Campaign {
         ]);
         let parts =
             [settings.to_string()].into_iter().chain(search.experimental.then(|| "experimental".into()));
-        Ok(format!("{:.16}", Digest::of(parts)))
+        let policies = [("from", &search.policy), ("only", &self.policy)];
+        let policies =
+            policies.into_iter().filter_map(|(how, it)| Some(format!("{how} {}", it.as_ref()?.digest())));
+        Ok(format!("{:.16}", Digest::of(parts.chain(policies))))
     }
 }
 

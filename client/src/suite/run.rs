@@ -194,6 +194,13 @@ impl Run<'_> {
 
     fn search(&self, env: &mut dyn Env, benchmark: &Benchmark) -> Result<(SearchResult, bool)> {
         let (mut search, waiting) = (self.campaign.search.clone(), self.take_turn());
+        if let Some(policy) = &self.campaign.policy {
+            let result = self.unless_interrupted(|| {
+                SearchResult::of_policy(policy, env, benchmark, search.objective.as_deref())
+            });
+            return result
+                .map(|result| (SearchResult { settings_digest: self.settings.clone(), ..result }, true));
+        }
         let notice = |text: &str| (self.listener)(Event::Notice(text));
         search.jobs = self.jobs.map(|jobs| share(search.budget, jobs, self.total, waiting)).or(search.jobs);
 

@@ -15,11 +15,11 @@ use crate::linked::tools::cargo::{self, Cargo};
 use crate::linked::unit::Family;
 use crate::recipe::artifact::Artifact;
 use crate::recipe::file::Recipe;
-use crate::recipe::watch;
+use crate::recipe::{policy, watch};
 
 pub(super) fn check(tune: &Tune, tell: &dyn Fn(Event)) -> Result<Checked> {
     let ((project, recipe), max_bytes) = (tune.open()?, tune.max_bytes);
-    if recipe.artifacts.is_empty() && recipe.entries.is_empty() {
+    if recipe.is_empty() {
         let state = if recipe.path.exists() { "has no entry" } else { "is missing" };
         return Err(Error::invalid(format!(
             "the recipe {} {state}; `optgym tune` writes it",
@@ -71,8 +71,9 @@ pub(super) fn check(tune: &Tune, tell: &dyn Fn(Event)) -> Result<Checked> {
             .iter()
             .any(|entry| entry.covers(recipe.folder(), &normal(&recipe.folder().join(source))))
     };
+    let sources = recipe.entries.iter().map(|entry| &entry.source).filter(|source| !is_covered(source));
     for name in
-        names.chain(recipe.entries.iter().map(|entry| &entry.source).filter(|source| !is_covered(source)))
+        names.chain(sources).map(String::as_str).chain(recipe.policy.as_ref().map(|_| policy::ENTRY_NAME))
     {
         let mut outcomes = events
             .iter()

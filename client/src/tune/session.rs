@@ -201,7 +201,7 @@ impl<'a> Session<'a> {
         let mut recipe = Recipe::read_or_empty(&self.project.recipe)?;
         recipe.artifacts.retain(|old| old.path != self.subject.entry.path);
         recipe.artifacts.extend(entry);
-        match recipe.artifacts.is_empty() && recipe.entries.is_empty() {
+        match recipe.is_empty() {
             true => super::project::remove_product(&recipe.path),
             false => recipe.write(),
         }

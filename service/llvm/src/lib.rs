@@ -7,14 +7,17 @@
 //! | `ir` | the scanner of printed IR, and the features and graphs of a module |
 //! | `toolchain` | finding an installed LLVM |
 //! | `actions` | what an action runs, and the built-in ones |
+//! | `advisor` | running a stock compiler that asks for each decision |
 //! | `worker` | the process that loads libLLVM, and its protocol |
 //! | `engine` | workers and caches, and a cursor: a position in a log of actions on a benchmark |
 //! | `codegen`, `representations` | what is made of a state: objects and programs, and input for models |
 //! | `stock` | applying a result in a user's build |
-//! | `llvm_v0`, `loops` | the environments |
+//! | `llvm_v0`, `loops`, `decisions` | the environments |
 
 mod actions;
+mod advisor;
 mod codegen;
+mod decisions;
 mod doctor;
 mod engine;
 #[doc(hidden)]
@@ -28,6 +31,7 @@ pub mod stock;
 mod toolchain;
 mod worker;
 
+pub use self::decisions::{DecisionEnvironment, INLINE, REGALLOC};
 pub use self::llvm_v0::LlvmV0;
 pub use self::loops::{LOOP_OPT, LoopEnvironment, UNROLLING};
 pub use self::toolchain::stress::LLVM_STRESS;

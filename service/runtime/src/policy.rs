@@ -70,6 +70,9 @@ impl Permissions {
                 self.need_flags(&format!("a source called {}", unit.source))?;
             }
             self.check_flags(&unit.flags, &unit.directory)?;
+            // No argument of `clang -cc1` is known to be harmless.
+            let check = |word: &String| flags::check_for_code(self, word);
+            unit.command.iter().try_for_each(check).map_err(|error| error.context("its own command"))?;
         }
         self.check_flags(&bundle.link_flags, bundle.units.first().map_or("", |unit| &unit.directory))
     }

@@ -32,7 +32,9 @@ pub fn of_result(result: &SearchResult) -> Result<()> {
         _ => "",
     };
     let SearchResult { objective, compiler, baseline_name, steps, seconds, .. } = result;
-    print(format!("{}: {objective}, {steps} steps in {seconds:.1} s{ending}", one_line(&result.benchmark)))?;
+    // The result of one episode has no reason to have stopped.
+    let work = if result.stopped.is_some() { format!("{steps} steps") } else { "one episode".into() };
+    print(format!("{}: {objective}, {work} in {seconds:.1} s{ending}", one_line(&result.benchmark)))?;
     let mut rows = vec![("before", figure(result.initial))];
     if baseline_name != "initial" {
         rows.push((baseline_name, figure(result.baseline)));

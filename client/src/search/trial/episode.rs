@@ -101,3 +101,14 @@ pub(crate) fn complete(
     }
     Ok(actions)
 }
+
+/// Takes the action that the observation `default` gives, until the episode ends. Returns them all.
+pub(crate) fn follow(env: &mut dyn Env, default: &str) -> Result<Vec<Value>> {
+    let mut actions = Vec::new();
+    while !env.base().is_over() {
+        still_wanted()?;
+        actions.push(retried(|| env.observe(default))?);
+        apply(env, &actions[actions.len() - 1..])?;
+    }
+    Ok(actions)
+}

@@ -153,8 +153,11 @@ impl Task {
             prelude.clear();
         }
         let must_complete = objective.is_final && !is_over_at_reset;
-        let first_episode =
-            if must_complete { episode::complete(env, prelude.clone(), &excluded)? } else { Vec::new() };
+        let first_episode = match &hints.decisions {
+            _ if !must_complete => Vec::new(),
+            Some(decisions) => episode::follow(env, &decisions.default)?,
+            None => episode::complete(env, prelude.clone(), &excluded)?,
+        };
 
         let own = &objective.observation;
         let first_start = hints.prior.starts.first().filter(|_| hints.split.is_some() && !hints.is_cheap);

@@ -1,11 +1,11 @@
 //! Deciding, for each function, to inline it everywhere or nowhere.
 //!
-//! A decision changes only that function and those that end up holding its code. So one trial takes many decisions
-//! whose functions differ, and each is judged by the sizes of its own.
+//! A decision changes only that function and those that end up holding its code, so one trial takes [many](flips).
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::lab::{Edit, Lab, Sizes};
+use crate::flips;
 use crate::linked::choices::{Choice, Choices, Scope};
 use crate::linked::tools::Calls;
 
@@ -29,23 +29,18 @@ impl Callers {
 
     /// A function, and those that hold its calls: its callers, or theirs where they are not in `sizes`.
     pub fn around(&self, name: &str, sizes: &Sizes) -> BTreeSet<Scope> {
-        let (mut found, mut pending) = (BTreeSet::from([Scope::Function(name.into())]), vec![name]);
-        while let Some(callee) = pending.pop() {
-            for caller in self.0.get(callee).into_iter().flatten() {
-                let scope = Scope::Function(caller.clone());
-                if !sizes.contains_key(&scope) && !found.contains(&scope) {
-                    pending.push(caller);
-                }
-                found.insert(scope);
-            }
-        }
-        found
+        let scope = |name: &str| Scope::Function(name.into());
+        let callers = |callee: &str| {
+            let passes_on = callee == name || !sizes.contains_key(&scope(callee));
+            self.0.get(callee).filter(|_| passes_on).into_iter().flatten().map(String::as_str)
+        };
+        flips::spread(name, callers).into_iter().map(scope).collect()
     }
 }
 
 #[derive(Default)]
 pub struct Inlining {
-    /// The likeliest is the last.
+    /// The likeliest is the first.
     queue: Vec<Choice>,
     swept: Option<u64>,
 }
@@ -80,7 +75,6 @@ impl Inlining {
         ranked.sort();
         self.queue = ranked
             .into_iter()
-            .rev()
             .map(|(_, choice)| choice)
             .filter(|choice| !lab.trials.banned.contains(choice))
             .collect();
@@ -94,18 +88,7 @@ impl Inlining {
         }
         let mut packs = Vec::new();
         while packs.len() < lab.trials.round() && !self.queue.is_empty() {
-            let (mut pack, mut taken, mut left) = (Vec::new(), BTreeSet::new(), Vec::new());
-            while let Some(choice) = self.queue.pop() {
-                let around = callers.around(&choice.1, &sizes);
-                if around.is_disjoint(&taken) {
-                    taken.extend(around.iter().cloned());
-                    pack.push((choice, around));
-                } else {
-                    left.push(choice);
-                }
-            }
-            self.queue = left.into_iter().rev().collect();
-            packs.push(pack);
+            packs.push(flips::pack(&mut self.queue, |choice| callers.around(&choice.1, &sizes)));
         }
         let with = |pack: &Vec<(Choice, _)>| {
             pack.iter().fold(lab.best.choices.clone(), |choices, (choice, _)| flipped(&choices, choice))
@@ -115,10 +98,8 @@ impl Inlining {
         for (pack, after) in packs.iter().zip(lab.estimate(&all)) {
             let Some(after) = after else { continue };
             for (choice, around) in pack {
-                let sum =
-                    |sizes: &Sizes| around.iter().filter_map(|scope| sizes.get(scope)).sum::<u64>() as f64;
                 let words = if lab.best.choices.has(&choice.0, &choice.1) { -1.0 } else { 1.0 };
-                let gain = sum(&sizes) - sum(&after) - words * lab.price;
+                let gain = flips::gain(around, &sizes, &after) - words * lab.price;
                 // An edit may be made twice, so it says what is to hold, and does not flip.
                 let wanted = (words > 0.0).then(|| choice.clone());
                 let both = [Scope::Inline, Scope::NoInline].map(|scope| Choice(scope, choice.1.clone()));

@@ -7,6 +7,7 @@ pub(crate) mod tiers;
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use optgym_proto::{Digest, Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +36,8 @@ pub struct Action {
     pub(crate) keeps_ir_valid: bool,
     /// LLVM's options that the code generator gets from here on.
     pub(crate) back_end: Vec<String>,
+    /// The object of the state that it leads to, where another compilation has made that.
+    pub(crate) object: Option<Bytes>,
 }
 
 type Edit = Box<dyn Fn(&str) -> Result<String> + Send + Sync>;
@@ -48,6 +51,8 @@ pub(crate) enum How {
     Edit(Edit, OptRun),
     /// Two actions as one step.
     Both([Arc<Action>; 2]),
+    /// The module gives way to this bitcode, which a stock tool has made of it.
+    Loaded(Bytes),
 }
 
 /// Whether a function's name can stand in an action's name, and in `opt`'s options.
@@ -71,6 +76,8 @@ pub(crate) enum Hazard {
     Inlining,
     PartialInlining,
     ForcedInlining,
+    /// Any other choice on inlining than the stock one.
+    Advice,
 }
 
 /// What a pipeline may do to code that must stay as it is.
@@ -122,13 +129,28 @@ impl Action {
             key.then(run.pipeline.as_str()).then(Digest::of(options.to_words()))
         });
         let (hazards, keeps_ir_valid) = (hazards(&runs[0]), tiers::keeps_ir_valid(&runs[0].pipeline));
-        Arc::new(Self { key, how: How::Passes(runs, runner), hazards, keeps_ir_valid, back_end: Vec::new() })
+        Arc::new(Self { hazards, keeps_ir_valid, ..Self::plain(key, How::Passes(runs, runner)) })
+    }
+
+    fn plain(key: Digest, how: How) -> Self {
+        Self { key, how, hazards: Vec::new(), keeps_ir_valid: true, back_end: Vec::new(), object: None }
+    }
+
+    pub(crate) fn loaded(bitcode: Bytes) -> Arc<Self> {
+        Self::other(Digest::of([b"loaded", &bitcode[..]]), How::Loaded(bitcode))
+    }
+
+    /// The action that leaves the module alone, and says what it has been compiled to.
+    pub(crate) fn compiled(object: Bytes) -> Arc<Self> {
+        let how = How::Passes(vec![Passes::new("no-op-module", Vec::new())], Runner::Worker);
+        let plain = Self::plain(Digest::of([b"compiled", &object[..]]), how);
+        Arc::new(Self { object: Some(object), ..plain })
     }
 
     /// `opt` verifies what it writes.
     fn other(key: Digest, how: How) -> Arc<Self> {
         let back_end = if let How::Both([_, second]) = &how { second.back_end.clone() } else { Vec::new() };
-        Arc::new(Self { key, how, hazards: Vec::new(), keeps_ir_valid: true, back_end })
+        Arc::new(Self { back_end, ..Self::plain(key, how) })
     }
 
     /// The action that leaves the module alone, and gives the code generator these options.
@@ -136,7 +158,7 @@ impl Action {
         let how = How::Passes(vec![Passes::new("no-op-module", Vec::new())], runner);
         let (key, back_end) =
             (Digest::of(["back end", options]), options.split(' ').map(String::from).collect());
-        Arc::new(Self { key, how, hazards: Vec::new(), keeps_ir_valid: true, back_end })
+        Arc::new(Self { back_end, ..Self::plain(key, how) })
     }
 
     pub(crate) fn after(first: Arc<Self>, second: Arc<Self>) -> Arc<Self> {
@@ -217,10 +239,12 @@ impl Action {
         Self::other(Digest::of(["edit", name]), How::Edit(Box::new(edit), run))
     }
 
-    /// The runs with which stock `opt` does the same.
+    /// The runs with which stock `opt` does the same. Whoever has made a module or an object elsewhere knows how.
     pub(crate) fn opt_runs(&self) -> Vec<OptRun> {
         match &self.how {
+            _ if self.object.is_some() => Vec::new(),
             How::Passes(runs, _) => Passes::opt_runs(runs),
+            How::Loaded(_) => Vec::new(),
             How::Opt(run) | How::Edit(_, run) => vec![run.clone()],
             How::Both(parts) => parts.iter().flat_map(|part| part.opt_runs()).collect(),
         }

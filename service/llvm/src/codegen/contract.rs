@@ -10,6 +10,7 @@ use optgym_runtime::process::{Scratch, kills};
 
 use super::pieces;
 use crate::actions::Action;
+use crate::engine::command;
 use crate::engine::cursor::Cursor;
 use crate::toolchain::Toolchain;
 use crate::worker::protocol::WorkerRequest;
@@ -43,11 +44,24 @@ fn symbols(toolchain: &Toolchain, object: &[u8]) -> Result<Symbols> {
     Ok(symbols)
 }
 
-/// The same benchmark after the stock pipeline of a level such as `Oz`.
+/// The same benchmark after the stock pipeline of a level such as `Oz`. At the benchmark's own level, a module
+/// that has a command has that command's object.
 pub(crate) fn stock(cursor: &Cursor, level: &str) -> Result<Cursor> {
     let mut stock = cursor.restarted();
     stock.apply(&Action::pipeline(&format!("default<{level}>"), cursor.runner))?;
+    let Cursor { engine, input, .. } = cursor;
+    if let Some(unit) = command::unit(&input.bundle).filter(|_| level == input.stock_level()) {
+        let object =
+            engine.file(input.key.then("own object"), || command::object(engine, &input.bundle, unit));
+        let object = object.map_err(|error| error.context("the module's own command"))?;
+        stock.apply(&Action::compiled(object.into()))?;
+    }
     Ok(stock)
+}
+
+/// Whether C++ promises that the symbol is defined, so that a call may stay which the stock compiler inlines.
+pub(crate) fn is_promised(symbol: &str) -> bool {
+    symbol.starts_with("_Z")
 }
 
 /// Whether the state compiles, and defines what the stock object defines.

@@ -5,17 +5,19 @@ pub(crate) mod estimate;
 mod pieces;
 pub(crate) mod profile;
 pub(crate) mod programs;
+pub(crate) mod reproducer;
+pub(crate) mod script;
 pub(crate) mod size;
 
 use std::path::Path;
 
 use optgym_proto::{Digest, Result};
-use optgym_runtime::process::{Scratch, shell_line};
+use optgym_runtime::process::{Command, Scratch, shell_line};
 
-use crate::engine::Engine;
 use crate::engine::back_end::{among_files, assembling_unit};
 use crate::engine::cursor::Cursor;
 use crate::engine::input::Input;
+use crate::engine::{Engine, command};
 
 const LLC_ARGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-filetype=obj"];
 /// The starts of flags that leave clang's code the size of `llc`'s, which is the quicker to start.
@@ -44,7 +46,7 @@ fn is_like_llc(cursor: &Cursor) -> bool {
         |flag: &String| !flag.starts_with('-') || SAME_AS_LLC.iter().any(|same| flag.starts_with(same));
     let own = input.bundle.units.iter().filter(|unit| !unit.fixed).flat_map(|unit| &unit.flags);
     let is_like = input.backend.is_none() || input.bundle.target.is_none() && own.into_iter().all(is_same);
-    is_like && cursor.back_end_options().is_empty()
+    is_like && command::unit(&input.bundle).is_none() && cursor.back_end_options().is_empty()
 }
 
 /// The other places where the assembler looks.
@@ -70,6 +72,10 @@ fn generator(cursor: &Cursor) -> (&'static str, Vec<String>) {
     let (folders, options) =
         (include_folders(&cursor.input).into_iter(), cursor.back_end_options().into_iter());
     match &cursor.input.backend {
+        Some(args) if command::unit(&cursor.input.bundle).is_some() => (
+            "clang",
+            args.iter().cloned().chain(options.flat_map(|option| ["-mllvm".into(), option])).collect(),
+        ),
         Some(args) => (
             "clang",
             folders
@@ -93,6 +99,9 @@ pub(crate) fn command_line(cursor: &Cursor) -> String {
 
 /// The object of the current state: the one that is measured, validated and written.
 pub(crate) fn object(cursor: &mut Cursor) -> Result<Vec<u8>> {
+    if let Some(object) = cursor.given_object() {
+        return Ok(object.to_vec());
+    }
     cursor.note_compiled();
     cursor.engine.clone().file(cursor.key().then("object"), || {
         let bitcode = cursor.bitcode()?;
@@ -108,18 +117,25 @@ fn known_object(cursor: &Cursor) -> Option<Vec<u8>> {
 /// As [`compile`], but cached by the hash of the bitcode, since many lists of actions lead to one module.
 fn object_of(cursor: &Cursor, bitcode: &[u8]) -> Result<Vec<u8>> {
     let input = &cursor.input;
-    if input.backend.is_none() && !input.traits.takes_in_files && is_like_llc(cursor) {
+    if let Some(object) = cursor.given_object() {
+        return Ok(object.to_vec());
+    } else if input.backend.is_none() && !input.traits.takes_in_files && is_like_llc(cursor) {
         return llc_object(&cursor.engine, bitcode);
     }
     cursor.engine.file(cursor.key_of_code(bitcode).then("object"), || compile(cursor, bitcode))
 }
 
+/// The code generator with no input or output yet, and the folder that it may write in.
+pub(crate) fn generator_command(cursor: &Cursor) -> Result<(Scratch, Command)> {
+    let (engine, (tool, args)) = (&cursor.engine, generator(cursor));
+    among_files(&cursor.input, engine.toolchain().command(tool)?.args(args).timeout(engine.settings.timeout))
+}
+
 /// Generates the code of a module that has come from the cursor's benchmark.
 fn compile(cursor: &Cursor, bitcode: &[u8]) -> Result<Vec<u8>> {
-    let (engine, (tool, args)) = (&cursor.engine, generator(cursor));
-    let (scratch, command) = among_files(&cursor.input, engine.toolchain().command(tool)?.args(args))?;
+    let (scratch, command) = generator_command(cursor)?;
     let command = command.args(["-", "-o"]).arg(scratch.path().join("out.o"));
-    command.stdin(scratch.write("in.bc", bitcode)?).timeout(engine.settings.timeout).run()?;
+    command.stdin(scratch.write("in.bc", bitcode)?).run()?;
     scratch.read("out.o")
 }
 

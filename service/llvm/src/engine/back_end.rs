@@ -8,6 +8,7 @@ use optgym_proto::bundle::{Bundle, Profile, Unit};
 use optgym_runtime::process::{Command, Scratch};
 use optgym_runtime::sources::{self, Language};
 
+use super::command;
 use super::input::Input;
 
 /// What makes the object that is measured and written.
@@ -33,6 +34,9 @@ const CODEGEN_ARGS: [&str; 7] =
 
 /// The arguments with which clang generates the code of a benchmark, if that is for clang to do.
 pub(crate) fn arguments(codegen: Codegen, bundle: &Bundle, languages: &[Language]) -> Option<Vec<String>> {
+    if let Some(unit) = command::unit(bundle) {
+        return Some(command::back_end_arguments(unit));
+    }
     let mut tuned = bundle.units.iter().zip(languages).filter(|(unit, _)| !unit.fixed);
     let (Some((unit, Language::C | Language::Cxx)), None, Codegen::Build) =
         (tuned.next(), tuned.next(), codegen)

@@ -110,7 +110,13 @@ impl Cursor {
 
     /// Names what a module of this benchmark compiles to in this state.
     pub(crate) fn key_of_code(&self, bitcode: &[u8]) -> Digest {
-        self.input.key.then(Digest::of(self.back_end_options())).then(bitcode)
+        let key = self.input.key.then(Digest::of(self.back_end_options())).then(bitcode);
+        self.given_object().map_or(key, |object| key.then(object))
+    }
+
+    /// The state's object, if it has come with the last action.
+    pub(crate) fn given_object(&self) -> Option<&[u8]> {
+        self.log.last()?.action.object.as_deref()
     }
 
     /// Names the state: equal keys mean the same benchmark and the same module.

@@ -65,6 +65,7 @@ impl WorkerLease {
                     (self.run(engine, input, first, check)?, self.run(engine, input, second, check)?);
                 Summary { had_effect: first.had_effect || second.had_effect, ..second }
             }
+            How::Loaded(bitcode) => Summary { had_effect: true, ..self.load(engine, bitcode.clone())? },
             How::Passes(runs, Runner::Worker) => {
                 self.loaded = None;
                 let verify = match check {

@@ -3,6 +3,7 @@
 //! The caches live in memory and belong to one toolchain, so their keys need not name the compiler.
 
 pub(crate) mod back_end;
+pub(crate) mod command;
 pub(crate) mod cursor;
 pub(crate) mod front_end;
 pub(crate) mod guard;

@@ -5,7 +5,6 @@ mod observations;
 mod reducer;
 mod reproducer;
 mod running;
-mod script;
 mod session;
 mod speed;
 

@@ -9,9 +9,9 @@ use optgym_proto::{
 use sha1::{Digest as _, Sha1};
 
 use super::session::Session;
-use super::{running, script, speed};
+use super::{running, speed};
 use crate::codegen::programs::Programs;
-use crate::codegen::{self, contract, estimate, profile, size};
+use crate::codegen::{self, contract, estimate, profile, script, size};
 use crate::engine::cursor::{Cursor, JSON};
 use crate::representations::{self, BitcodeFiles};
 use crate::worker::protocol::{Extracted, WorkerRequest};

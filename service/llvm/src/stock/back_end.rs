@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::driver::{self, values_of};
 use super::{NO_PASSES, OTHER_OBJECT, STEP_LIMIT, likeness};
-use crate::toolchain::{Need, Toolchain};
+use crate::toolchain::Toolchain;
 use crate::worker::protocol::Machine;
 
 /// Settings that the code generator takes once for a module, and not from each function. The first take a value.
@@ -116,19 +116,8 @@ impl BackEnd {
         values.chain(self.settings.iter().map(String::as_str).filter(is_wide)).collect()
     }
 
-    /// The LLVM that goes with this clang. Its resource folder is named for its major version.
     pub(super) fn toolchain(&self) -> Result<Toolchain> {
-        let folder = Path::new(values_of(&self.settings, "-resource-dir").last().unwrap_or_default());
-        let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        let major = name.split('.').next().unwrap_or_default();
-        let find = |choice: Option<String>| Toolchain::find_for(Need::Library, choice);
-        let fits = |found: &Toolchain| found.major.to_string() == major;
-        let own_prefix = folder.ancestors().nth(3).map(|prefix| prefix.to_string_lossy().into_owned());
-        find(own_prefix)
-            .ok()
-            .filter(fits)
-            .or_else(|| find(None).ok().filter(fits))
-            .map_or_else(|| find(Some(major.into())), Ok)
+        driver::toolchain(&self.settings)
     }
 
     pub(super) fn machine(&self) -> Machine {

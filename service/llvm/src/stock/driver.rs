@@ -9,6 +9,8 @@ use std::path::Path;
 use optgym_proto::{Error, Result};
 use optgym_runtime::process::{Command, Scratch};
 
+use crate::toolchain::{Need, Toolchain};
+
 /// All that the driver derives from an optimising level, but for the arithmetic of `-Ofast`.
 pub(super) const VECTORISERS: [&str; 2] = ["-vectorize-loops", "-vectorize-slp"];
 
@@ -199,6 +201,25 @@ pub(super) fn added_pass(
     let usual = ["-cc1", "-triple", triple].into_iter().chain(VECTORISERS).chain(debugging);
     let added = &passes(settings)? - &passes(&usual.map(String::from).collect::<Vec<_>>())?;
     Ok(added.first().map(|pass| format!("its flags add the pass {pass}, which a recipe would leave out")))
+}
+
+fn resource_folder(args: &[String]) -> &Path {
+    Path::new(values_of(args, "-resource-dir").last().unwrap_or_default())
+}
+
+/// The major version of the clang that has a job with these arguments. Its resource folder is named for that.
+pub(super) fn major(args: &[String]) -> Option<u32> {
+    resource_folder(args).file_name()?.to_str()?.split('.').next()?.parse().ok()
+}
+
+/// The LLVM that goes with that clang.
+pub(super) fn toolchain(args: &[String]) -> Result<Toolchain> {
+    let find = |choice: Option<String>| Toolchain::find_for(Need::Library, choice);
+    let fits = |found: &Toolchain| Some(found.major) == major(args);
+    let own_prefix =
+        resource_folder(args).ancestors().nth(3).map(|prefix| prefix.to_string_lossy().into_owned());
+    let found = find(own_prefix).ok().filter(fits).or_else(|| find(None).ok().filter(fits));
+    found.map_or_else(|| find(major(args).map(|major| major.to_string())), Ok)
 }
 
 /// Each word that follows `flag`.

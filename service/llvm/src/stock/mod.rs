@@ -3,6 +3,7 @@
 //! No flag is interpreted here. The driver turns the build's command into a job of `clang -cc1`, and each step is
 //! that job with another level, input or output.
 
+mod advised;
 mod back_end;
 mod driver;
 mod likeness;
@@ -14,6 +15,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use advised::compile_with_advice;
 pub use back_end::BackEnd;
 pub use likeness::same_program;
 use optgym_proto::bundle::Profile;
@@ -25,15 +27,20 @@ pub use plan::Plan;
 use self::driver::{DriverJob, VECTORISERS};
 pub use crate::actions::source_name;
 use crate::actions::{CANONICAL_OPT_ARGS, LOADING_ARGS, OptRun};
+use crate::advisor::{Advisor, Episode, Job, Tool};
 use crate::codegen::contract;
 use crate::codegen::size::text_size_with;
 use crate::engine::back_end::level;
 use crate::toolchain::Toolchain;
 pub use crate::worker::protocol::{Level, LoopHint, ModuleChoices};
 
-/// The environment whose results a build can apply.
+/// The environment of passes.
 pub const ENV: &str = crate::ID;
-/// The option with which it measures the object that a build would get.
+/// The one whose policies a build can apply.
+pub const POLICY_ENV: &str = "inline-v0";
+/// Those whose results a build can apply.
+pub const ENVS: [&str; 3] = [ENV, POLICY_ENV, "regalloc-v0"];
+/// The option with which they measure the object that a build would get.
 pub const OPTION: (&str, &str) = ("codegen", "build");
 /// The objective that is the size of that object.
 pub const SIZE_OBJECTIVE: &str = "ObjectTextSizeBytes";
@@ -269,18 +276,45 @@ impl Compilation {
     }
 
     fn optimise(&self, module: &Path, profile: Profile, runs: &[OptRun]) -> Result<Vec<u8>> {
-        let opt = self.toolchain()?.command("opt")?;
+        let toolchain = self.toolchain()?;
+        // To write bitcode, `opt` reads the module's assembly, with any file that this takes in.
+        let opt = toolchain.command("opt")?.args(CANONICAL_OPT_ARGS).arg(module).within(&self.scratch);
+        let opt = opt.current_dir(&self.plan.directory).timeout(STEP_LIMIT);
+        let clang = self.clang(&self.settings, level(profile)).args([NO_PASSES, "-x", "ir"]).arg(module);
+        let advised = |advisor, tool, command, answers| {
+            let job = Job::new(advisor, tool, toolchain.major, command, Scratch::new()?)?;
+            Episode::new(job.into(), answers).product()
+        };
         // A search starts from a module in the form that these runs keep it in.
         for run in [&OptRun::new(LOADING_ARGS)].into_iter().chain(runs) {
-            let mut pass =
-                opt.clone().args(CANONICAL_OPT_ARGS).args(&run.args).arg(module).arg("-o").arg(module);
+            if let Some((_, answers)) = Advisor::Eviction.read_run(run) {
+                return advised(Advisor::Eviction, Tool::Clang, clang.arg("-emit-obj"), answers)
+                    .map(Vec::from);
+            } else if let Some((args, answers)) = Advisor::Inlining.read_run(run) {
+                self.scratch.write(
+                    module,
+                    advised(Advisor::Inlining, Tool::Llvm, opt.clone().args(args), answers)?,
+                )?;
+                continue;
+            }
+            let mut pass = opt.clone().args(&run.args).arg("-o").arg(module);
             if let Some(input) = run.stdin() {
                 pass = pass.stdin(self.scratch.write("list", input)?);
             }
-            // To write bitcode, `opt` reads the module's assembly, with any file that this takes in.
-            pass.within(&self.scratch).current_dir(&self.plan.directory).timeout(STEP_LIMIT).run()?;
+            pass.run()?;
         }
-        self.object(self.clang(&self.settings, level(profile)).args([NO_PASSES, "-x", "ir"]).arg(module))
+        self.object(clang)
+    }
+
+    /// The front end's module, and the arguments of `clang -cc1` that make the command's object of it.
+    pub fn for_corpus(&self) -> Result<(Vec<u8>, Vec<String>)> {
+        if let Some(flag) = self.job().product(&["-flto"]) {
+            return Err(Error::unsupported(format!("it is compiled with {flag}")));
+        } else if matches!(self.own_level(), "-O0" | "-Og") {
+            return Err(Error::unsupported("it is compiled for debugging, with -O0, -Og or no -O"));
+        }
+        let args = self.settings.iter().cloned().chain([self.own_level().to_owned()]);
+        Ok((self.scratch.read(self.untuned_bitcode(&[])?)?, args.collect()))
     }
 
     fn produce(&self, clang: Command, name: &str) -> Result<PathBuf> {
@@ -293,10 +327,19 @@ impl Compilation {
     }
 
     /// How `tuned` breaks the contract of `own`, the command's object, if it does. It may need the symbols that
-    /// clang's object needs at the profile's level.
-    pub fn breach(&self, profile: Profile, own: &[u8], tuned: &[u8]) -> Result<Option<String>> {
+    /// clang's object needs at the profile's level, and if `passes` decide on inlining, those that C++ promises.
+    pub fn breach(
+        &self,
+        profile: Profile,
+        passes: &[Vec<String>],
+        own: &[u8],
+        tuned: &[u8],
+    ) -> Result<Option<String>> {
         let toolchain = self.toolchain()?;
         let mut breaches = contract::compare(&toolchain, own, tuned)?;
+        if read_runs(passes).iter().any(|run| Advisor::Inlining.read_run(run).is_some()) {
+            breaches.new_symbols.retain(|name| !contract::is_promised(name));
+        }
         if !breaches.new_symbols.is_empty() && self.own_level() != level(profile) {
             let beyond_level =
                 contract::compare(&toolchain, &self.plain(level(profile))?, tuned)?.new_symbols;

@@ -36,6 +36,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use serde_bytes::ByteBuf;
 
 use self::module::{Module, Targets};
+pub(crate) use self::pins::may_have_advice_pins;
 use self::promises::Promises;
 use self::protocol::{Hello, Imported, Reply, Summary, Verify, WorkerRequest};
 use self::walk::{Survey, Walker};

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -62,6 +63,17 @@ impl Child {
     pub fn read_bytes(&mut self, len: usize) -> Result<Vec<u8>> {
         let bytes = self.read(|output, bytes| output.take(len as u64).read_to_end(bytes))?;
         if bytes.len() < len { Err(self.failure(&io::ErrorKind::UnexpectedEof.into())) } else { Ok(bytes) }
+    }
+
+    /// What it has written to standard error so far, but for the first `skipped` bytes.
+    #[doc(hidden)]
+    pub fn errors_since(&self, skipped: u64) -> Result<Vec<u8>> {
+        let read = self.stderr.metadata().and_then(|file| {
+            let len = file.len().saturating_sub(skipped).min(self.command.output_limit as u64);
+            let mut bytes = vec![0; len as usize];
+            self.stderr.read_exact_at(&mut bytes, skipped).map(|()| bytes)
+        });
+        read.map_err(|error| self.command.cannot_run(error))
     }
 
     /// Closes its input and waits for its end. The result has what was left of its output. As with

@@ -20,7 +20,9 @@ const WORTH_CUTTING: usize = 1500;
 /// An object with the text of the current state's. It is for measuring: its data may differ.
 pub(super) fn object(cursor: &mut Cursor) -> Result<Vec<u8>> {
     cursor.note_compiled();
-    if cursor.input.traits.has_debug_information && cursor.engine.toolchain().library.is_some() {
+    if cursor.given_object().is_some() {
+        return super::object(cursor);
+    } else if cursor.input.traits.has_debug_information && cursor.engine.toolchain().library.is_some() {
         return without_debug_information(cursor);
     } else if !applies(cursor) {
         return whole(cursor);

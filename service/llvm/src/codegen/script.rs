@@ -4,7 +4,6 @@ use optgym_runtime::process::shell_line;
 use optgym_runtime::sources::{self, Language};
 
 use crate::actions::{Action, CANONICAL_OPT_ARGS, LOADING_ARGS, OptRun, PROFILE_FILE};
-use crate::codegen;
 use crate::engine::back_end::assembling_unit;
 use crate::engine::cursor::Cursor;
 use crate::engine::front_end::{BITCODE_ARGS, clang_input_args};
@@ -14,10 +13,15 @@ const REMOVING_OPTNONE: [&str; 2] = ["-passes=forceattrs", "-force-remove-attrib
 
 /// The commands run in the folder that holds the benchmark's files, and leave `tuned.bc` and `tuned.o` there.
 pub(crate) fn reproduction(cursor: &Cursor) -> String {
-    let mut lines = loading(cursor);
-    lines.push(pass_function(&shell_line([cursor.engine.toolchain().shown("opt")])));
+    let mut lines = vec![pass_function(&shell_line([cursor.engine.toolchain().shown("opt")]))];
     lines.extend(cursor.actions().flat_map(|action| passes(cursor, action)));
-    lines.push(format!("{} tuned.bc -o tuned.o", codegen::command_line(cursor)));
+    lines.push(format!("{} tuned.bc -o tuned.o", super::command_line(cursor)));
+    after_loading(cursor, lines)
+}
+
+/// A script that loads the module, and then has `rest` make `tuned.o` of it.
+pub(crate) fn after_loading(cursor: &Cursor, rest: Vec<String>) -> String {
+    let mut lines = [loading(cursor), rest].concat();
     // `opt` too assembles what is outside functions, and looks for files only where it runs.
     if let Some(unit) = assembling_unit(&cursor.input).filter(|unit| !unit.directory.is_empty()) {
         let (folder, loaded) = (shell_line([format!("./{}", unit.directory)]), loading(cursor).len() - 1);
@@ -28,11 +32,11 @@ pub(crate) fn reproduction(cursor: &Cursor) -> String {
 }
 
 /// Defines the shell function that [`passes`] call.
-pub(super) fn pass_function(opt: &str) -> String {
+pub(crate) fn pass_function(opt: &str) -> String {
     format!("pass() {{ {opt} {} \"$@\" tuned.bc -o tuned.bc; }}", shell_line(CANONICAL_OPT_ARGS))
 }
 
-pub(super) fn passes(cursor: &Cursor, action: &Action) -> Vec<String> {
+pub(crate) fn passes(cursor: &Cursor, action: &Action) -> Vec<String> {
     let printed = |text: &str| format!("printf '%s\\n' {}", shell_line(text.lines()));
     let line = |run: OptRun| {
         let pass = format!("pass {}", shell_line(&run.args));
@@ -50,7 +54,7 @@ pub(super) fn passes(cursor: &Cursor, action: &Action) -> Vec<String> {
 }
 
 /// The commands that leave the module as it was loaded in `tuned.bc`.
-pub(super) fn loading(cursor: &Cursor) -> Vec<String> {
+pub(crate) fn loading(cursor: &Cursor) -> Vec<String> {
     let tool = |name| shell_line([cursor.engine.toolchain().shown(name)]);
     let (input, opt) = (&cursor.input, tool("opt"));
     let units = input.bundle.units.iter().zip(&input.languages);

@@ -1,9 +1,12 @@
 //! Finding the functions whose code means something only where it stands.
 
+mod advice;
+
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
+pub(crate) use self::advice::may_have_advice_pins;
 use super::attributes::{Attribute, EnumAttribute};
 use super::ir::{Function, Instruction, Kind, Value};
 use super::module::Module;
@@ -202,6 +205,7 @@ impl<'m> Pins<'m> {
             Hazard::Optimising => select(&|each| each.reasons & OPTNONE != 0),
             Hazard::Outlining => select(&|each| each.reasons & WHOLE != 0 && each.reasons & OPTNONE == 0),
             Hazard::PartialInlining => select(&|each| each.reasons != 0 && may_be_inlined(each)),
+            Hazard::Advice => self.against_advice(),
             Hazard::Merging => {
                 let mut twins = FxHashMap::<_, Vec<_>>::default();
                 self.functions
