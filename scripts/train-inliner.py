@@ -38,11 +38,18 @@ NO_UNWIND_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 UNUSED = {"callee_basic_block_count", "node_count", "edge_count"}
 # LLVM 18 lacks these.
 OPTIONAL = ["is_callee_avail_external", "is_caller_avail_external", "threshold"]
-HIDDEN, EPOCHS, BATCH, RATE, DECAY = [64, 32], 60, 256, 3e-3, 0.05
+OWN = ["default_action", "linkonce_share"]
+HIDDEN, EPOCHS, BATCH, RATE, DECAY = [32, 16], 25, 256, 3e-3, 1.0
+# The policy is the mean of this many networks.
+NETWORKS = 4
 # One decision counts for no more bytes than this.
-MAX_WEIGHT = 100
+MAX_WEIGHT = 300
+# A flip that a search has kept may have won by luck, so it takes this much of a score to go against the
+# default.
+MARGIN = 0.3
 
 Array = NDArray[Any]
+Layers = list[tuple[Array, Array]]
 Record = dict[str, Any]
 
 
@@ -81,7 +88,7 @@ class Labeller(threading.local):
     def __init__(self, folder: Path, steps: int) -> None:
         self.folder, self.steps = folder, steps
         self.passes = optgym.make("llvm-v0", observation="IrInstructionCount", reward=None)
-        self.env = optgym.make("inline-v0", observation=["features", "default_action", "callee"], reward=None)
+        self.env = optgym.make("inline-v0", observation=["features", *OWN], reward=None)
 
     def __call__(self, entry: tuple[str, Source]) -> Record | None:
         library, (name, *loading) = entry
@@ -103,32 +110,33 @@ class Labeller(threading.local):
         self.passes.write(module)
         start = self.folder.with_name("default.json")
         result = optgym.search(module, self.env, steps=self.steps, jobs=1, policy=start)
-        seen, rows, callees = self.env.reset(benchmark=module)[0], [], []
+        seen, rows = self.env.reset(benchmark=module)[0], []
         for action in result.actions:
-            rows.append([*seen["features"].tolist(), int(seen["default_action"])])
-            callees.append(seen["callee"])
+            rows.append([*seen["features"].tolist(), *(int(seen[name]) for name in OWN)])
             seen = self.env.step(action)[0]
         fields = ("baseline", "best", "actions", "contributions")
-        return {key: result.fields.get(key, []) for key in fields} | {"rows": rows, "callees": callees}
+        return {key: result.fields.get(key, []) for key in fields} | {"rows": rows}
 
 
 def examples(records: list[Record], columns: list[int]) -> tuple[Array, Array, Array]:
     """The scaled features, the action and the weight of each decision whose other action is known to lose."""
-    rows, actions, weights = [], [], []
-    for record in records:
-        decisions = [record[key] for key in ("rows", "callees", "actions", "contributions")]
-        for row, callee, action, lost in zip(*decisions, strict=False):
-            # A function goes only if every call is inlined, so each such decision stakes the gain of all.
-            stake = lost * (record["callees"].count(callee) if action == "inline" else 1)
-            if stake > 0:
-                rows.append(row)
-                actions.append(action == "inline")
-                weights.append(min(stake, MAX_WEIGHT))
-    inputs = np.array(rows, float)[:, columns]
-    return np.sign(inputs) * np.log1p(np.abs(inputs)), np.array(actions, float), np.array(weights)
+    decisions = [
+        (row, action == "inline", min(lost, MAX_WEIGHT))
+        for record in records
+        for row, action, lost in zip(record["rows"], record["actions"], record["contributions"], strict=False)
+        if lost > 0
+    ]
+    rows, actions, weights = (np.array(column, float) for column in zip(*decisions, strict=True))
+    # Far more is at stake where the default keeps a call, and there is more C++ than C. Each kind gets an
+    # equal say.
+    kinds = rows[:, -2] + 2 * (rows[:, -1] > 0)
+    for kind in np.unique(kinds):
+        weights[kinds == kind] /= weights[kinds == kind].sum()
+    inputs = rows[:, columns]
+    return np.sign(inputs) * np.log1p(np.abs(inputs)), actions, weights
 
 
-def train(inputs: Array, actions: Array, weights: Array, seed: int = 0) -> list[tuple[Array, Array]]:
+def train(inputs: Array, actions: Array, weights: Array, seed: int) -> Layers:
     """Layers whose one output is positive for a call to inline. It is weighted logistic loss, under AdamW."""
     generator, mean, spread = np.random.default_rng(seed), inputs.mean(0), inputs.std(0) + 0.3
     inputs, weights = (inputs - mean) / spread, weights / weights.mean()
@@ -159,7 +167,31 @@ def train(inputs: Array, actions: Array, weights: Array, seed: int = 0) -> list[
     return list(zip(matrices, biases, strict=True))
 
 
-def policy_of(layers: list[tuple[Array, Array]], features: list[str], description: str = "") -> optgym.Policy:
+def combined(networks: list[Layers], default: int) -> Layers:
+    """One network whose output is the mean of theirs, plus the margin for the input at `default`."""
+    inputs = networks[0][0][0].shape[1]
+    # The default is 0 or log 2 once it is scaled, and passes through each hidden layer as it is.
+    passing = [(np.eye(1, inputs, default) / np.log(2), np.zeros(1))]
+    passing += [(np.ones((1, 1)), np.zeros(1))] * (len(HIDDEN) - 1)
+    passing += [(np.full((1, 1), 2 * MARGIN * NETWORKS), np.full(1, -MARGIN * NETWORKS))]
+    first, *inner, last = (list(zip(*each, strict=True)) for each in zip(*networks, passing, strict=True))
+
+    def side_by_side(blocks: tuple[Array, ...]) -> Array:
+        return np.block(
+            [
+                [row if row is each else np.zeros((len(row), each.shape[1])) for each in blocks]
+                for row in blocks
+            ]
+        )
+
+    return [
+        (np.vstack(first[0]), np.concatenate(first[1])),
+        *((side_by_side(matrices), np.concatenate(biases)) for matrices, biases in inner),
+        (np.hstack(last[0]) / NETWORKS, np.sum(last[1], axis=0) / NETWORKS),
+    ]
+
+
+def policy_of(layers: Layers, features: list[str], description: str = "") -> optgym.Policy:
     """`keep` scores 0, and `inline` the network's output."""
     *hidden, (matrix, bias) = [(matrix.round(4), bias.round(4)) for matrix, bias in layers]
     last = np.vstack([np.zeros_like(matrix), matrix]), np.array([0, *bias])
@@ -189,11 +221,13 @@ def main() -> None:
     labeller = Labeller(modules, args.steps)
     with ThreadPoolExecutor(args.jobs) as pool:
         records = [record for record in pool.map(labeller, sources(corpus)[: args.files]) if record]
-    names = [*labeller.env.observation.spaces["feature_names"].default_value, "default_action"]
+    names = [*labeller.env.observation.spaces["feature_names"].default_value, *OWN]
     columns = [at for at, name in enumerate(names) if name not in UNUSED]
     inputs, actions, weights = examples(records, columns)
     description = f"It imitates searches of {len(records)} modules of C, C++ and Rust at -Oz, for x86-64."
-    policy_of(train(inputs, actions, weights), [names[at] for at in columns], description).save(args.output)
+    features = [names[at] for at in columns]
+    networks = [train(inputs, actions, weights, seed) for seed in range(NETWORKS)]
+    policy_of(combined(networks, features.index("default_action")), features, description).save(args.output)
     saving = 1 - sum(record["best"] for record in records) / sum(record["baseline"] for record in records)
     print(f"{description} They save {saving:.1%}, and show the better action at {len(inputs)} decisions.")
 

@@ -2,8 +2,8 @@
 
     python benchmarks/speed/decisions.py BENCHMARK...
 
-An episode is played with the observation `features`. LLVM's own time is that of stock `opt` on the same module,
-with the same answers read from a file. The two take turns, and the figures are medians.
+An episode is played with the observation `features`. LLVM's own time is that of stock `opt` on the same
+module, with the same answers read from a file. The two take turns, and the figures are medians.
 """
 
 import os

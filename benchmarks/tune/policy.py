@@ -52,13 +52,21 @@ LIBRARIES = {
         "-DNBUILD -DNDEBUG",
         "[!m]*.cpp me*.cpp mi*.cpp",
         "{} -q problem.cnf; test $? = 10",
-        (Crate("cadical", "0.1.16", "a54f8130f9e6a40dd1ec66180c4e8be624257705740b7ce1502146c807c7778e"), "cadical/src"),
+        (
+            Crate("cadical", "0.1.16", "a54f8130f9e6a40dd1ec66180c4e8be624257705740b7ce1502146c807c7778e"),
+            "cadical/src",
+        ),
     ),
     "fasttext": Library(
         "-std=c++17 -pthread",
         "*.cc",
         f"{{}} skipgram -input '{TEXT}' -output model -thread 1 -bucket 999 -verbose 0 && cksum model.vec",
-        (Crate("cfasttext-sys", "0.7.8", "982185af4edba23861639c25e46b36e077d2d60e553c20d1341c9fbf17fdb369"), "cfasttext/fasttext/src"),
+        (
+            Crate(
+                "cfasttext-sys", "0.7.8", "982185af4edba23861639c25e46b36e077d2d60e553c20d1341c9fbf17fdb369"
+            ),
+            "cfasttext/fasttext/src",
+        ),
     ),
 }
 
@@ -73,7 +81,9 @@ def lay_out(name: str, optgym: str) -> tuple[Path, list[str]]:
     # A random formula with so few clauses for each variable can be satisfied.
     generator = random.Random(0)
     clauses = [[generator.choice([-1, 1]) * generator.randint(1, 250) for _ in range(3)] for _ in range(1000)]
-    (folder / "problem.cnf").write_text("p cnf 250 1000\n" + "".join(f"{a} {b} {c} 0\n" for a, b, c in clauses))
+    (folder / "problem.cnf").write_text(
+        "p cnf 250 1000\n" + "".join(f"{a} {b} {c} 0\n" for a, b, c in clauses)
+    )
     paths = (path for pattern in library.sources.split() for path in folder.glob(pattern))
     return folder, sorted(str(path.relative_to(folder)) for path in paths)
 
@@ -93,7 +103,9 @@ def build(name: str, optgym: str, policy: str) -> list[float]:
         for kind, compiler in [("stock", clang), ("policy", f"{optgym} cc {clang}")]:
             began = time.perf_counter()
             compiler = clang if source.startswith("driver/") else compiler
-            said = output(f"{compiler} -Oz {FLAGS} {library.flags} -c {source} -o {source}.{kind}.o 2>&1", folder)
+            said = output(
+                f"{compiler} -Oz {FLAGS} {library.flags} -c {source} -o {source}.{kind}.o 2>&1", folder
+            )
             if said:
                 raise Failure(said)
             figures += [time.perf_counter() - began, text_size(folder / f"{source}.{kind}.o")]

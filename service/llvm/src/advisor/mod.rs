@@ -23,6 +23,16 @@ pub(crate) const DEFAULT_FEATURE: &str = "inlining_default";
 pub(crate) const OVERWRITTEN_FEATURE: &str = "callee_basic_block_count";
 pub(crate) const INCLUDE_DEFAULT: &str = "-inliner-interactive-include-default";
 
+/// LLVM's features do not tell an exported function, which stays whatever is inlined, from a C++ template, which goes
+/// with its last call. This feature of the whole module tells which is the likelier.
+pub(crate) const LINKONCE_SHARE: &str = "linkonce_share";
+
+/// The percentage, rounded up, of the functions in a printed module of which other objects may hold a copy.
+pub(crate) fn linkonce_share(module: &str) -> usize {
+    let defined = || module.lines().filter_map(|line| line.strip_prefix("define "));
+    (100 * defined().filter(|rest| rest.starts_with("linkonce")).count()).div_ceil(defined().count().max(1))
+}
+
 /// What a compiler asks about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Advisor {

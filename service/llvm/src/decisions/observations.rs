@@ -10,7 +10,7 @@ use optgym_runtime::execution::Timing;
 use super::session::Session;
 use super::{action_names, script};
 use crate::advisor::eviction::{CANDIDATES, SELF, element};
-use crate::advisor::{Advisor, Decision, View};
+use crate::advisor::{Advisor, Decision, LINKONCE_SHARE, View, linkonce_share};
 use crate::codegen::{self, contract, size};
 use crate::engine::cursor::{Cursor, JSON};
 
@@ -72,6 +72,9 @@ fn add_call(all: &mut Observations, names: &[String]) {
         vector(session).map(&named)
     });
     add_default(all, DEFAULT_ACTION, 2, 0);
+    all.add(ObservationSpace::new(LINKONCE_SHARE, Space::Int(Range::new(0, 100)), 0), |session| {
+        session.subject.start().cached(LINKONCE_SHARE, |cursor| Ok(linkonce_share(&cursor.ir()?).into()))
+    });
     add_name(all, CALLER, |decision| &decision.function);
     add_name(all, CALLEE, |decision| &decision.callee);
 }

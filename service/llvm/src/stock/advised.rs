@@ -14,8 +14,8 @@ use super::driver::{self, DriverJob};
 use super::{STEP_LIMIT, source_name};
 use crate::actions::Hazard;
 use crate::advisor::{
-    Advisor, Channel, DEFAULT_FEATURE, Decision, Episode, INCLUDE_DEFAULT, Job, OVERWRITTEN_FEATURE, Tool,
-    View, misplaces_default,
+    Advisor, Channel, DEFAULT_FEATURE, Decision, Episode, INCLUDE_DEFAULT, Job, LINKONCE_SHARE,
+    OVERWRITTEN_FEATURE, Tool, View, linkonce_share, misplaces_default,
 };
 use crate::engine::remote::Worker;
 use crate::worker::may_have_advice_pins;
@@ -83,6 +83,7 @@ fn newest(folder: &Path) -> Result<PathBuf> {
 struct Module {
     major: u32,
     pins: BTreeSet<String>,
+    linkonce_share: usize,
     /// The runs that tell what the command's own cannot.
     others: Episode,
 }
@@ -98,7 +99,8 @@ impl Module {
         let major =
             driver::major(&job.args).ok_or_else(|| Error::unsupported("clang's version is not known"))?;
         let (mut pins, mut functions) = (BTreeSet::new(), BTreeSet::new());
-        if may_have_advice_pins(&String::from_utf8_lossy(text)) {
+        let printed = String::from_utf8_lossy(text);
+        if may_have_advice_pins(&printed) {
             let mut worker = Worker::start(&driver::toolchain(&job.args)?, limits::get().child_memory)?.0;
             let (name, bytes) = (job.input().unwrap_or_default().1.to_owned(), text.to_vec());
             let import = |reply| {
@@ -120,7 +122,8 @@ impl Module {
         let clang = clang.args(["-w", "-emit-llvm-bc", "-x", language, file]).current_dir(directory);
         let clang = clang.memory_limit(None).timeout(STEP_LIMIT);
         let job = Job::new(Advisor::Inlining, Tool::Clang, major, clang, Scratch::new()?)?;
-        Ok(Self { major, pins, others: Episode::new(job.with_functions(functions).into(), Vec::new()) })
+        let others = Episode::new(job.with_functions(functions).into(), Vec::new());
+        Ok(Self { major, pins, linkonce_share: linkonce_share(&printed), others })
     }
 
     /// The same decision, as another run tells it.
@@ -141,6 +144,7 @@ impl Module {
 
     fn feature(&mut self, decision: &Decision, name: &str) -> Result<Option<f64>> {
         let elements = match (name, misplaces_default(self.major)) {
+            (LINKONCE_SHARE, _) => return Ok(Some(self.linkonce_share as f64)),
             (DEFAULT_ACTION, true) => decision.feature(OVERWRITTEN_FEATURE),
             (DEFAULT_ACTION, false) => decision.feature(DEFAULT_FEATURE),
             (OVERWRITTEN_FEATURE, true) => self.seen_in(View::Features, decision)?.feature(name),
