@@ -45,6 +45,8 @@ test-long:
 		cargo test --workspace --locked --no-fail-fast --tests -- --ignored --skip gpu
 	OPTGYM_LLVM=$(OTHER_LLVM) cargo test --workspace --locked --no-fail-fast $(addprefix --test ,$(LLVM_TESTS)) \
 		-- --include-ignored --skip on_a_gpu $(addprefix --skip ,$(ONE_LLVM_ONLY))
+	OPTGYM_LLVM=$(OTHER_LLVM) scripts/test-python -q python/tests/test_decisions.py
+	OPTGYM_LLVM=$(LLVM) PYTHON=$(TOOLS)/learning/bin/python scripts/test-python -q python/tests/long
 	OPTGYM_LLVM=$(LLVM) scripts/test-wheel
 	OPTGYM_LLVM=$(LLVM) scripts/test-crates
 	PATH=$(abspath $(TOOLS))/semver/bin:$$PATH scripts/test-semver

@@ -2,8 +2,8 @@
 
     python examples/ppo.py
 
-It trains on most of the built-in programs, and is then scored on programs that it never saw, against a random
-policy and against -Oz. The actions that run -Oz, -O3 or parts of them are left out, so it has only passes.
+It trains on most of the built-in programs, and is then scored against -Oz on programs that it never saw. An
+episode is 45 single passes. No action runs -Oz, -O3 or a part of either.
 """
 
 import os
@@ -24,33 +24,44 @@ import optgym
 
 Array = NDArray[Any]
 
+# Stock pipelines run all of these. Passes that they do not, such as -newgvn, can shrink a program by breaking
+# it.
+PASSES = """
+    sroa instcombine simplifycfg-late simplifycfg-select-all simplifycfg-hoist-far gvn gvn-no-pre dse adce
+    early-cse-memssa inline-if-free inline-25 ipsccp globalopt functionattrs jump-threading-no-copies licm
+    reassociate correlated-propagation loop-deletion speculative-execution-all slp-vectorizer-wide
+""".split()  # noqa: SIM905
 EPISODE = 45
-SLOTS = 32
-EPOCHS, MINIBATCHES = 4, 4
-LEARNING_RATE, DISCOUNT, GAE_LAMBDA, CLIP, ENTROPY = 1e-3, 0.95, 0.8, 0.2, 0.02
-AUTOPHASE, TOTAL_INSTRUCTIONS = 56, 51
-
-
-def make_envs(benchmarks: list[optgym.Benchmark], slots: int) -> optgym.VectorEnv:
-    return optgym.make_vec(
-        "llvm-v0",
-        slots,
-        benchmark=benchmarks,
-        observation="Autophase",
-        reward="IrInstructionCountOz",  # An episode's rewards sum to 1 if it does as well as -Oz.
-        without_actions=[name for name in optgym.make("llvm-v0").action_space.names if "-O" in name],
-        action_histogram=True,  # The policy has no memory, so the observation says what it has tried.
-        max_episode_steps=EPISODE,
-        autoreset_mode="SameStep",
-    )
+SLOTS = 26
+EPOCHS, MINIBATCHES = 4, 5
+LEARNING_RATE, DISCOUNT, GAE_LAMBDA, CLIP, ENTROPY = 2e-3, 0.95, 0.8, 0.2, 0.02
+AUTOPHASE = 56
+SETTINGS: dict[str, Any] = {
+    "observation": "AutophaseNorm",  # Counts as shares of the program, so that its size does not matter.
+    "reward": "IrInstructionCountOzRatio",  # An episode's rewards sum to -Oz's count over its own.
+    "actions": PASSES,
+    "action_histogram": True,  # The policy has no memory, so the observation says what it has tried.
+    "max_episode_steps": EPISODE,
+}
 
 
 def features(observations: Array) -> Array:
-    """Counts as shares of the program, so that its size does not matter."""
-    counts, tried = observations[:, :AUTOPHASE], observations[:, AUTOPHASE:]
-    shares = counts / np.maximum(counts[:, [TOTAL_INSTRUCTIONS]], 1)
+    shares, tried = observations[:, :AUTOPHASE], observations[:, AUTOPHASE:]
     elapsed = tried.sum(axis=1, keepdims=True) / EPISODE
     return np.hstack([np.log1p(100 * shares) / 2 - 0.7, np.log1p(tried), elapsed]).astype(np.float32)
+
+
+class Penalties:
+    """Bars each pass that has been taken since the program last changed, since it would do nothing again."""
+
+    def __init__(self) -> None:
+        self.shares = self.counts_then = np.zeros(1)
+
+    def __call__(self, observations: Array) -> Array:
+        shares, counts = observations[:, :AUTOPHASE], observations[:, AUTOPHASE:]
+        is_same = (shares == self.shares).all(axis=1, keepdims=True) & counts.any(axis=1, keepdims=True)
+        self.shares, self.counts_then = shares, np.where(is_same, self.counts_then, counts)
+        return np.asarray(-30 * (counts - self.counts_then), np.float32)
 
 
 class Network:
@@ -109,19 +120,23 @@ def policy_gradient(logits: Array, actions: Array, old: Array, advantages: Array
 def train(envs: optgym.VectorEnv, rounds: int, seed: int) -> tuple[Network, list[tuple[int, float, float]]]:
     """Returns the policy, and for each round the steps, the seconds and the mean episode's reward."""
     random, started, curve = np.random.default_rng(seed), time.monotonic(), []
-    state = features(envs.reset(seed=seed)[0])
+    observation, penalties = envs.reset(seed=seed)[0], Penalties()
+    state = features(observation)
     policy = Network(random, state.shape[1], envs.single_action_space.n)
     critic = Network(random, state.shape[1], 1)
     for turn in range(rounds):
         # Play one episode in each slot.
         played = []
         for _ in range(EPISODE):
-            log_p = log_softmax(policy(state))
+            barred = penalties(observation)
+            log_p = log_softmax(policy(state) + barred)
             action = (log_p + random.gumbel(size=log_p.shape)).argmax(axis=1)
             observation, reward, terminated, truncated, _ = envs.step(action)
-            played.append((state, action, log_p[range(SLOTS), action], reward, terminated | truncated))
+            played.append(
+                (state, barred, action, log_p[range(SLOTS), action], reward, terminated | truncated)
+            )
             state = features(observation)
-        states, actions, old, rewards, ended = map(np.array, zip(*played, strict=True))
+        states, bars, actions, old, rewards, ended = map(np.array, zip(*played, strict=True))
 
         # Estimate how much better each action was than expected. The state says how many steps are left, so
         # the step limit is a true end.
@@ -129,77 +144,58 @@ def train(envs: optgym.VectorEnv, rounds: int, seed: int) -> tuple[Network, list
         advantages = np.zeros_like(values)
         for t in reversed(range(EPISODE)):
             future = DISCOUNT * ~ended[t] * (values[t + 1] + GAE_LAMBDA * advantages[t + 1])
-            advantages[t] = rewards[t].clip(-1, 1) + future - values[t]
+            advantages[t] = (10 * rewards[t]).clip(-1, 1) + future - values[t]
         returns, advantages = (advantages + values)[:-1].ravel(), advantages[:-1].ravel()
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        states, actions, old = states.reshape(len(returns), -1), actions.ravel(), old.ravel()
+        states, bars = (each.reshape(len(returns), -1) for each in (states, bars))
+        actions, old = actions.ravel(), old.ravel()
 
         # Learn from it, more gently and with less exploring as the end nears.
         left = 1 - turn / rounds
         for _ in range(EPOCHS):
             for rows in np.split(random.permutation(len(returns)), MINIBATCHES):
-                logits = policy(states[rows])
+                logits = policy(states[rows]) + bars[rows]
                 slope = policy_gradient(logits, actions[rows], old[rows], advantages[rows], ENTROPY * left)
                 policy.descend(slope, LEARNING_RATE * left)
                 critic.descend(critic(states[rows]) - returns[rows, None], LEARNING_RATE * left)
 
         curve.append(((turn + 1) * SLOTS * EPISODE, time.monotonic() - started, rewards.sum() / SLOTS))
         if turn % 10 == 0:
-            print("{:7} steps, {:4.0f} s: mean gain ratio {:.3f}".format(*curve[-1]), flush=True)
+            print("{:7} steps, {:4.0f} s: mean size ratio {:.3f}".format(*curve[-1]), flush=True)
     return policy, curve
 
 
-def unseen_programs(dataset: str) -> list[optgym.Benchmark]:
-    """The test side, but for modules so large that random episodes on them outlast the training."""
-    env = optgym.make("llvm-v0", observation="IrInstructionCount")
-    return [each for each in optgym.Dataset(dataset).split("test") if env.reset(benchmark=each)[0] <= 2500]
-
-
-def evaluate(benchmarks: list[optgym.Benchmark], choose: Callable[[Array], Array]) -> Array:
-    """Plays one episode on each benchmark. Returns the gain ratios, then the size ratios, against -Oz."""
-    envs = make_envs(benchmarks, len(benchmarks))
-    observations, _ = envs.reset()
-    initial, baseline = (np.array(envs.observe(f"IrInstructionCount{level}")) for level in ("O0", "Oz"))
-    final = np.zeros(len(benchmarks))
-    for _ in range(EPISODE):
-        observations, *_, info = envs.step(choose(observations))
-        for slot in np.flatnonzero(info.get("_final_obs", [])):
-            final[slot] = final[slot] or info["final_obs"][slot][TOTAL_INSTRUCTIONS]
-    envs.close()
-    return np.array([(initial - final) / np.maximum(initial - baseline, 1), baseline / final])
+def agent(logits: Callable[[Array], Array]) -> Callable[[Array, Any], int]:
+    """It takes the pass with the highest logit, of those that are not barred."""
+    penalties = Penalties()
+    return lambda seen, _: int((logits(features(seen[None])) + penalties(seen[None])).argmax())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description="Trains PPO on builtin-v0, and scores it on unseen programs."
     )
-    parser.add_argument("--rounds", type=int, default=60, help=f"each of {SLOTS * EPISODE} steps")
+    parser.add_argument("--rounds", type=int, default=30, help=f"each of {SLOTS * EPISODE} steps")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument(
-        "--test", nargs="+", default=["builtin-v0"], help="datasets whose test side to score on"
-    )
+    parser.add_argument("--test", nargs="+", default=[], help="more benchmarks to score on")
     parser.add_argument("--curve", help="a CSV file to write the learning curve to")
     arguments = parser.parse_args()
 
-    envs = make_envs(list(optgym.Dataset("builtin-v0").split("train")), SLOTS)
+    programs = optgym.Dataset("builtin-v0")
+    envs = optgym.make_vec(
+        "llvm-v0", SLOTS, benchmark=programs.split("train"), autoreset_mode="SameStep", **SETTINGS
+    )
     policy, curve = train(envs, arguments.rounds, arguments.seed)
+    envs.close()
     if arguments.curve:
         with open(arguments.curve, "w", newline="") as file:
-            csv.writer(file).writerows([("steps", "seconds", "gain_ratio"), *curve])
+            csv.writer(file).writerows([("steps", "seconds", "size_ratio"), *curve])
 
-    random, actions = np.random.default_rng(arguments.seed), envs.single_action_space.n
-    print(f"\nAfter {curve[-1][1]:.0f} s of training. Against -Oz, 1 is as good and more is better.")
-    for name in arguments.test:
-        unseen = unseen_programs(name)
-        greedy = evaluate(unseen, lambda seen: policy(features(seen)).argmax(axis=1))
-        chance = np.array(
-            [evaluate(unseen, lambda seen: random.integers(actions, size=len(seen))) for _ in range(5)]
-        )
-        print(f"{name}, {len(unseen)} unseen programs")
-        for label, gains, sizes in [("greedy", *greedy), ("random", chance[:, 0], chance[:, 1])]:
-            print(f"  {label}: gain ratio {gains.mean():.3f}, size ratio {np.exp(np.log(sizes).mean()):.3f}")
-        print(f"  greedy beats random's mean on {np.sum(greedy[0] > chance[:, 0].mean(axis=0))}")
-    envs.close()
+    print(f"\nAfter {curve[-1][1]:.0f} s of training. On both ratios -Oz scores 1, and more is better.")
+    random, unseen = np.random.default_rng(arguments.seed), [programs.split("test"), *arguments.test]
+    with optgym.make("llvm-v0", **SETTINGS) as env:
+        for label, each in [("PPO", agent(policy)), ("Random", agent(lambda _: random.random(len(PASSES))))]:
+            print(f"\n{label}\n{optgym.evaluate(each, unseen, env)}")
 
 
 if __name__ == "__main__":

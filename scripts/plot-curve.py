@@ -13,7 +13,7 @@ HIGHEST = 1.2
 
 def main() -> None:
     with open(sys.argv[1], newline="") as file:
-        curve = [(int(row["steps"]), float(row["gain_ratio"])) for row in csv.DictReader(file)]
+        curve = [(int(row["steps"]), float(row["size_ratio"])) for row in csv.DictReader(file)]
     last = curve[-1][0]
 
     def x(steps: float) -> float:
@@ -34,7 +34,7 @@ def main() -> None:
         f'<polyline points="{points}" fill="none" stroke="#26a" stroke-width="1.5"/>',
         f'<text x="{LEFT + 16}" y="{y(1) - 6}" fill="#c33">-Oz</text>',
         f'<text x="{x(last / 2)}" y="{HEIGHT - 10}">steps</text>',
-        f'<text transform="translate(16 {y(HIGHEST / 2)}) rotate(-90)">mean gain ratio in training</text>',
+        f'<text transform="translate(16 {y(HIGHEST / 2)}) rotate(-90)">mean size ratio in training</text>',
     ]
     style = 'font-family="sans-serif" font-size="12" text-anchor="middle"'
     head = f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" {style}>'

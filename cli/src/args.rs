@@ -10,7 +10,7 @@ use optgym::{Benchmark, Env, EnvBuilder, Error, LoadOptions, Profile, Result};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Environment")]
 pub struct EnvArgs {
-    /// The environment [default: llvm-v0]
+    /// The environment, or a compiler in Python as FILE.py[:CLASS] [default: llvm-v0]
     #[arg(long, value_name = "ENV")]
     env: Option<String>,
 

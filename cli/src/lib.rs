@@ -13,8 +13,11 @@ mod commands;
 #[cfg(test)]
 mod flags_test;
 mod output;
+mod python;
 mod signals;
 
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -23,6 +26,8 @@ use tracing::level_filters::LevelFilter;
 use self::commands::{
     cc, check, datasets, doctor, envs, reduce, replay, run, search, serve, spaces, spawned,
 };
+#[doc(hidden)]
+pub use self::python::python_environment;
 
 const AFTER_HELP: &str = "`optgym --working_dir=DIR` serves the way CompilerGym's client spawns a service.\n\n\
     Try: optgym search builtin-v0/json --time 10s";
@@ -88,10 +93,23 @@ pub fn main() -> ExitCode {
         output::start_logging(cc::log_level());
         return cc::run(language, args);
     }
-    let outcome = spawned::Args::if_given().map_or_else(|| dispatch(parse()), spawned::run);
+    let words: Vec<_> = std::env::args_os().collect();
+    match python::interpreter_for(&words) {
+        Some(mut python) => report(&words, Err(optgym::Error::io("cannot run Python", python.exec()))),
+        None => run_with(&words),
+    }
+}
+
+/// Runs the command in a process that is not optgym's own. The first word is the command's name.
+#[doc(hidden)]
+pub fn run_with(words: &[OsString]) -> ExitCode {
+    report(words, spawned::Args::if_given(words).map_or_else(|| dispatch(parse(words)), spawned::run))
+}
+
+fn report(words: &[OsString], outcome: optgym::Result<ExitCode>) -> ExitCode {
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error}");
-        if std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json") {
+        if words.iter().take_while(|word| *word != "--").any(|word| word == "--json") {
             let _ = output::print(serde_json::json!({ "error": error }));
         }
         ExitCode::FAILURE
@@ -99,9 +117,9 @@ pub fn main() -> ExitCode {
 }
 
 /// A usage error quotes the arguments, so it is made from ones that are safe to show.
-fn parse() -> Cli {
-    Cli::try_parse().unwrap_or_else(|error| {
-        let shown = std::env::args_os().map(|word| output::one_line(&word.to_string_lossy()));
+fn parse(words: &[OsString]) -> Cli {
+    Cli::try_parse_from(words).unwrap_or_else(|error| {
+        let shown = words.iter().map(|word| output::one_line(&word.to_string_lossy()));
         Cli::try_parse_from(shown).err().unwrap_or(error).exit()
     })
 }

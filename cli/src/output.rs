@@ -33,10 +33,11 @@ impl Write for Log {
 
 pub fn start_logging(level: LevelFilter) {
     let targets = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("optgym", level);
-    tracing_subscriber::registry()
+    // Inside Python there is a subscriber already.
+    let _ = tracing_subscriber::registry()
         .with(tracing_subscriber::fmt::layer().with_writer(|| Log))
         .with(targets)
-        .init();
+        .try_init();
 }
 
 /// Prints a message on standard error. If that cannot be written, there is nowhere to say so, and the work goes on.

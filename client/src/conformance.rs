@@ -220,7 +220,8 @@ fn refusals_change_nothing(subject: &mut Subject) -> Result<()> {
     }
     refused("an unknown observation", env.observe("no such observation").map(drop))?;
     refused("an unknown parameter", env.send_parameter("no.such.parameter", "").map(drop))?;
-    let unknown = env.reset_to("benchmark://no-such-dataset-v0/x").err().map(|error| error.kind());
+    // A service may make a program for any name, but none has one with this hash.
+    let unknown = env.reset_to("benchmark://no-such-dataset-v0/x?blake3=0").err().map(|error| error.kind());
     require(unknown == Some(ErrorKind::BenchmarkNotFound), format!("an unknown benchmark gave {unknown:?}"))?;
     require_state(env, &start, "after refused requests")
 }

@@ -111,9 +111,10 @@ struct Details {
     source: Source,
 }
 
-/// The operating system's error behind an [`Error`]. The message has its text, so it is neither sent nor compared.
+/// What is behind an [`Error`], such as the operating system's. The message has its text, so it is neither sent nor
+/// compared.
 #[derive(Clone, Debug, Default)]
-struct Source(Option<Arc<std::io::Error>>);
+struct Source(Option<Arc<dyn std::error::Error + Send + Sync>>);
 
 impl PartialEq for Source {
     fn eq(&self, _: &Self) -> bool {
@@ -154,9 +155,14 @@ impl Error {
     /// An [`ErrorKind::Io`] that says what was being done, such as `cannot write out.o`.
     pub fn io(doing: impl fmt::Display, cause: impl Into<std::io::Error>) -> Self {
         let cause = cause.into();
-        let mut error = Self::new(ErrorKind::Io, format!("{doing}: {cause}"));
-        error.0.source = Source(Some(Arc::new(cause)));
-        error
+        Self::new(ErrorKind::Io, format!("{doing}: {cause}")).with_source(cause)
+    }
+
+    /// Attaches what caused it, for callers in this process.
+    #[doc(hidden)]
+    pub fn with_source(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.0.source = Source(Some(Arc::new(source)));
+        self
     }
 
     /// Attaches the process that failed. A long `stderr` keeps its start and its end.

@@ -126,6 +126,9 @@ class Benchmark:
             self._loaded = _native.Benchmark.from_parts(name, contents, options, root)
 
 
+_SIDES = ("train", "test", "validation", "fit")
+
+
 class Dataset:
     """A set of benchmarks: one that `optgym datasets` lists, a folder, or a compilation database."""
 
@@ -143,7 +146,7 @@ class Dataset:
         """A pickle's folder need not exist where it is loaded, unless it is used there."""
         part = self._whole = self._whole or _native.Dataset(self.name, self._options)
         for side in self._sides:
-            part = part.side(side == "test")
+            part = part.side(side)
         return part
 
     @property
@@ -175,10 +178,13 @@ class Dataset:
         """Fetches its files, or unpacks them from local copies of its archives."""
         self._opened.install(list(archives), list(sha256))
 
-    def split(self, side: Literal["train", "test"]) -> Dataset:
-        """About four fifths of it, or the rest. A name's side never changes."""
-        if side not in ("train", "test"):
-            raise _unknown("split", side, ["train", "test"])
+    def split(self, side: Literal["train", "test", "validation", "fit"]) -> Dataset:
+        """`train` is about four fifths of it, and `test` the rest. A name's side never changes.
+
+        `validation` is about a fifth of `train`, and `fit` the rest of that.
+        """
+        if side not in _SIDES:
+            raise _unknown("split", side, _SIDES)
         part = object.__new__(Dataset)
         vars(part).update(vars(self), _sides=(*self._sides, side))
         return part
@@ -222,6 +228,17 @@ class Dataset:
 
     def __bool__(self) -> bool:
         return True
+
+    def _key(self) -> tuple[Any, ...]:
+        name, options = self.name.rpartition("://")[2].rstrip("/"), json.loads(self._options)
+        folder = os.path.join(options.pop("directory"), name)
+        return os.path.normpath(folder) if os.path.exists(folder) else name, json.dumps(options), self._sides
+
+    def __eq__(self, other: object) -> bool:
+        return self._key() == other._key() if isinstance(other, Dataset) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._sides)
 
     def __repr__(self) -> str:
         return f"Dataset({self.name!r})" + "".join(f".split({side!r})" for side in self._sides)
@@ -278,11 +295,19 @@ Member: TypeAlias = Benchmark | tuple[str, str]
 
 def members(benchmarks: Benchmarks) -> list[Member]:
     """All that is meant by a benchmark, a folder, a compilation database, a dataset, or a list of those."""
+    return _expanded(benchmarks, keeps_endless=False)
+
+
+def _expanded(benchmarks: Benchmarks, keeps_endless: bool) -> list[Any]:
     options = encode({})
 
-    def expand(one: Any) -> list[Member]:
+    def expand(one: Any) -> list[Any]:
         if isinstance(one, Benchmark):
             return [one]
+        if keeps_endless:
+            dataset = datasets[one] if isinstance(one, str) and one in datasets else one
+            if isinstance(dataset, Dataset) and dataset.endless:
+                return [dataset]
         if isinstance(one, Dataset):
             return [(name, one._options) for name in one.names()]
         if isinstance(one, str | os.PathLike):
@@ -302,21 +327,29 @@ def reusable(benchmarks: Any) -> Any:
     return list(benchmarks) if isinstance(benchmarks, Iterator) else benchmarks
 
 
-def load(member: Member) -> Benchmark:
+def load(member: Member | Dataset) -> Benchmark:
+    """An endless dataset gives its first draw."""
+    if isinstance(member, Dataset):
+        return member.benchmark(member.sample(1)[0])
     return member if isinstance(member, Benchmark) else Benchmark._of(_native.Benchmark.load(*member))
 
 
-def to_native(member: Member) -> _native.Benchmark | tuple[str, str]:
+def to_native(member: Member | Dataset) -> _native.Benchmark | tuple[str | _native.Dataset, str]:
+    if isinstance(member, Dataset):
+        return member._opened, member._options
     return member._loaded if isinstance(member, Benchmark) else member
 
 
 class Schedule:
-    """The benchmarks that an environment's episodes take in turn."""
+    """The benchmarks that an environment's episodes take in turn.
+
+    An endless dataset gives another at each.
+    """
 
     def __init__(self, benchmarks: Benchmarks) -> None:
-        found = members(benchmarks)
-        self.only = load(found[0]) if len(found) == 1 else None
-        self.members = [self.only] if self.only else found
+        found: list[Member | Dataset] = _expanded(benchmarks, keeps_endless=True)
+        self.only = load(found[0]) if len(found) == 1 and not isinstance(found[0], Dataset) else None
+        self.members: list[Member | Dataset] = [self.only] if self.only else found
         self._turn = 0
         self._seed: int | None = None
         self._cycle: _native.Cycle | None = None

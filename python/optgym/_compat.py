@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import os
 import pathlib
-import shlex
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from optgym._benchmarks import Benchmark, Datasets, Path, datasets
 from optgym._env import GymEnv
+from optgym._extensions import Reward
 from optgym._views import ObservationSpec, ObservationView, RewardSpec, RewardView
 from optgym.errors import InvalidArgumentError, UnsupportedError
-from optgym.spaces import NamedDiscrete
-
-_BEFORE, _AFTER = ["opt"], ["input.bc", "-o", "output.bc"]
+from optgym.spaces import NamedDiscrete, _actions_in, _commandline
 
 
 class State(NamedTuple):
@@ -63,8 +61,14 @@ class CompilerEnv(GymEnv):
         return self.reward.spaces[name] if (name := self._settings.reward) else None
 
     @reward_space.setter
-    def reward_space(self, reward: str | RewardSpec | None) -> None:
-        self._change(reward=reward.name if isinstance(reward, RewardSpec) else reward)
+    def reward_space(self, reward: str | RewardSpec | Reward | None) -> None:
+        if reward is None or isinstance(reward, str):
+            self._change(reward=reward)
+        else:
+            is_known = isinstance(reward, RewardSpec) or (
+                self._extensions and self._extensions.rewards.get(reward.name) is reward
+            )
+            self._change([] if is_known else [reward], reward=reward.name)  # type: ignore[list-item]
 
     @property
     def in_episode(self) -> bool:
@@ -75,7 +79,10 @@ class CompilerEnv(GymEnv):
     def episode_reward(self) -> float | None:
         """The sum of the episode's rewards so far, if there is an episode and a reward."""
         checkpoint, name = self._handle and self._handle.checkpoint(), self._settings.reward
-        return checkpoint[2].get(name, 0.0) if checkpoint and name else None
+        if not (checkpoint and name):
+            return None
+        ledger = self._extensions and self._extensions.ledgers.get(name)
+        return ledger.reported if ledger else checkpoint[2].get(name, 0.0)
 
     @property
     def action_names(self) -> list[str]:
@@ -105,14 +112,13 @@ class CompilerEnv(GymEnv):
 
     def commandline(self) -> str:
         """The actions in CompilerGym's form, `opt -a -b input.bc -o output.bc`. See also `commands`."""
-        return shlex.join([*_BEFORE, *self.action_names, *_AFTER])
+        return _commandline(self.action_names)
 
     def commandline_to_actions(self, commandline: str) -> list[Any]:
         """The actions of a `commandline`."""
-        words = shlex.split(commandline)
-        if words[: len(_BEFORE)] != _BEFORE or words[-len(_AFTER) :] != _AFTER:
+        if (names := _actions_in(commandline)) is None:
             raise InvalidArgumentError(f"{commandline!r} is not of the form 'opt ... input.bc -o output.bc'")
-        return self._positions(words[len(_BEFORE) : -len(_AFTER)])
+        return self._positions(names)
 
     @property
     def state(self) -> State:

@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, overload
 
+import cloudpickle
 import gymnasium
 import numpy as np
 from gymnasium import Space
@@ -19,6 +20,7 @@ from typing_extensions import Self, Unpack
 
 from optgym import _native, spaces
 from optgym._benchmarks import Benchmark, Benchmarks, Schedule, load, reusable
+from optgym._extensions import Derived, Extensions, Reward, take_extensions
 from optgym._result import SearchResult
 from optgym._settings import (
     Arguments,
@@ -61,10 +63,20 @@ class Verdict(NamedTuple):
         return self.status == "passed"
 
 
+class _ByValue(NamedTuple):
+    """It is unpickled as `value`, with the code of any lambda or local class in that."""
+
+    value: Any
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return cloudpickle.loads, (cloudpickle.dumps(self.value),)
+
+
 class GymEnv(gymnasium.Env[Any, Any]):
     """The Gymnasium half of `CompilerEnv`."""
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
+    _extensions: Extensions | None = None
 
     def __init__(self, env: str | None = None, **arguments: Unpack[Arguments]) -> None:
         """`env` is an id such as `llvm-v0`. With an `address`, it may be left to the server."""
@@ -77,15 +89,16 @@ class GymEnv(gymnasium.Env[Any, Any]):
         self._changes: dict[str, Any] = {}
         self._actions: Space[Any] | None = None
         self._handle: _native.Env | None = None
-        env = env or ("" if given.get("address") else _native.DEFAULT_ENV)
+        env = env or ("" if given.get("address") or given.get("service") else _native.DEFAULT_ENV)
+        added = take_extensions(given)
         settings = Settings(env).with_changes(**given)
         base = settings.open()
         default_benchmark, _ = _native.start_of(base.summary()["env"])
         benchmark = default_benchmark if benchmark is None else benchmark
         self._schedule = None if benchmark is None else Schedule(benchmark)
-        self._adopt(settings, base)
+        self._adopt(settings, base, Extensions().plus(added, base.summary()) if added else None)
 
-    def _adopt(self, settings: Settings, base: _native.Env) -> _native.Env:
+    def _adopt(self, settings: Settings, base: _native.Env, extensions: Extensions | None) -> _native.Env:
         """Takes on a fork of `base` under these settings. On an error nothing changes."""
         summary = base.summary()
         _, actions_follow_benchmark = _native.start_of(summary["env"])
@@ -93,12 +106,12 @@ class GymEnv(gymnasium.Env[Any, Any]):
         if actions_follow_benchmark and self._schedule and not base.checkpoint():
             base.reset(load(self._schedule.members[0])._loaded)
         settings = settings.resolved(summary)
-        handle = settings.configure(base)
+        handle = settings.configure(base, extensions)
         shape, actions = Shape(handle, settings.observation), self._newer_actions(handle)
         if settings.action_histogram and isinstance(actions, gymnasium.spaces.Discrete):
             shape.append_counts(int(actions.n))
-        self._settings, self._summary, self._handle = settings, summary, handle
-        self._shape, self._actions = shape, actions
+        self._settings, self._summary, self._handle = settings, handle.summary(), handle
+        self._shape, self._actions, self._extensions = shape, actions, extensions
         return handle
 
     def _newer_actions(self, handle: _native.Env) -> Space[Any] | None:
@@ -108,7 +121,8 @@ class GymEnv(gymnasium.Env[Any, Any]):
         old, new = self._actions, spaces._build(changed[1])
         if isinstance(new, spaces.NamedDiscrete):
             new.name = changed[0]
-        if old == new and getattr(old, "names", None) == getattr(new, "names", None):
+        vars(new)["_described"] = changed[::-1]
+        if old == new and hasattr(old, "names") == hasattr(new, "names"):
             return old
         if old is not None:
             new._np_random = old._np_random
@@ -116,11 +130,15 @@ class GymEnv(gymnasium.Env[Any, Any]):
 
     def _open(self) -> _native.Env:
         """The native environment. One that was closed opens again."""
-        return self._handle or self._adopt(self._settings, self._settings.open())
+        return self._handle or self._adopt(self._settings, self._settings.open(), self._extensions)
 
-    def _change(self, **changes: Any) -> None:
+    def _change(self, added: Iterable[Derived | Reward] = (), **changes: Any) -> None:
+        """`added` are extensions to keep as they are, where any among `changes` are copied."""
+        added, extensions = [*added, *take_extensions(changes)], self._extensions
+        if added:
+            extensions = (extensions or Extensions()).plus(added, self._summary)
         settings = self._settings.with_changes(**changes)
-        self._adopt(settings, settings.open() if "action_space" in changes else self._open())
+        self._adopt(settings, settings.open() if "action_space" in changes else self._open(), extensions)
         self._changes |= changes
 
     @property
@@ -145,7 +163,7 @@ class GymEnv(gymnasium.Env[Any, Any]):
         return self._shape.space
 
     @observation_space.setter
-    def observation_space(self, space: str | Sequence[str] | Space[Any] | None) -> None:
+    def observation_space(self, space: str | Derived | Sequence[str | Derived] | Space[Any] | None) -> None:
         if isinstance(space, Space):
             self._shape.space = space
         else:
@@ -157,6 +175,8 @@ class GymEnv(gymnasium.Env[Any, Any]):
         if self._spec is None:
             return None
         arguments = without_aliases(self._spec.kwargs) | self._changes
+        if added := self._extensions:
+            arguments["extensions"] = [*added.derived.values(), *added.rewards.values()]
         observed = self._settings.observation
         names = {*(observed if isinstance(observed, tuple) else [observed])}
         names.add(dict(self._summary["rewards"]).get(self._settings.reward))
@@ -302,7 +322,7 @@ class GymEnv(gymnasium.Env[Any, Any]):
         return copy.deepcopy(self)
 
     def _clone(self, base: _native.Env | None, memo: dict[int, Any]) -> Self:
-        clone = memo[id(self)] = object.__new__(type(self))
+        clone = memo[id(self)] = type(self).__new__(type(self))
         shared = {key: vars(self)[key] for key in (*_DERIVED, "_settings", "_spec")}
         own = {key: value for key, value in vars(self).items() if key not in shared}
         vars(clone).update(copy.deepcopy(own, memo), **shared)
@@ -311,21 +331,32 @@ class GymEnv(gymnasium.Env[Any, Any]):
         return clone
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self._clone(self._handle and self._handle.fork(), memo)
+        fork = self._handle and self._handle.fork()
+        if fork and self._extensions:
+            memo[id(self._extensions)] = fork.extensions()
+        return self._clone(fork, memo)
 
     __copy__ = fork
 
     def __getstate__(self) -> dict[str, Any]:
         handle, episode = self._handle, None
-        if handle and (checkpoint := handle.checkpoint()):
-            episode = self.benchmark, checkpoint, handle.action_names(), handle.compiler_version()
-        fields = {key: value for key, value in vars(self).items() if key not in _DERIVED}
+        if handle and (checkpoint := handle.checkpoint()) and (loaded := handle.benchmark()):
+            episode = (
+                Benchmark._of(loaded),
+                checkpoint,
+                handle.action_names(),
+                handle.compiler_version(),
+            )
+        fields: Any = {key: value for key, value in vars(self).items() if key not in _DERIVED}
+        if self._extensions or self._settings.service:
+            fields = _ByValue(fields)
         return {"format_version": _PICKLE_FORMAT, "fields": fields, "episode": episode}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format_version"] > _PICKLE_FORMAT:
             raise UnsupportedError("the environment was pickled by a newer optgym; upgrade this one")
-        vars(self).update(state["fields"])
+        fields = state["fields"]
+        vars(self).update(fields.value if isinstance(fields, _ByValue) else fields)
         base = self._settings.open()
         if state["episode"]:
             benchmark, checkpoint, names, compiler = state["episode"]
@@ -335,4 +366,4 @@ class GymEnv(gymnasium.Env[Any, Any]):
                 if base.action_names() != names:
                     raise UnsupportedError(f"{message}, whose actions differ")
                 warnings.warn(f"{message}, so its state may differ", stacklevel=2)
-        self._adopt(self._settings, base)
+        self._adopt(self._settings, base, self._extensions)

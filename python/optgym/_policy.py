@@ -1,35 +1,31 @@
-"""Policies that run natively, making one from weights, and evaluating any."""
+"""Policies that run natively, and making one from weights."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-import os
 import pathlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from optgym import _native
-from optgym._benchmarks import Benchmarks, Path, load, members
+from optgym._benchmarks import Path
 from optgym._compat import CompilerEnv
 from optgym._registry import make
-from optgym._result import SearchResult
 from optgym.errors import InvalidArgumentError
 from optgym.spaces import NamedDiscrete
 
-# Where an episode has no end of its own, `evaluate` stops a function after as many steps as CompilerGym's agents take.
-_STEPS = 45
 # PyTorch's modules that change no score's rank, or nothing at all once a network is trained.
 _IDLE = {"Identity", "Flatten", "Dropout"}
 _LAST = {"Softmax", "LogSoftmax"}
 
 
 @contextlib.contextmanager
-def _opened(env: str | CompilerEnv | None) -> Iterator[CompilerEnv]:
+def opened(env: Any) -> Iterator[Any]:
     """The environment, which is closed afterwards if it was made here."""
-    with contextlib.nullcontext(env) if isinstance(env, CompilerEnv) else make(env) as made:
+    with make(env) if env is None or isinstance(env, str) else contextlib.nullcontext(env) as made:
         yield made
 
 
@@ -41,8 +37,8 @@ def _layer(weights: Any, bias: Any, activation: str) -> dict[str, Any]:
     bias = np.zeros(weights.shape[:1]) if bias is None else array(bias)
     if weights.ndim != 2 or bias.shape != weights.shape[:1]:
         raise InvalidArgumentError(
-            f"a layer's weights have a row for each output, and its bias a number for each row; these have the "
-            f"shapes {weights.shape} and {bias.shape}"
+            f"a layer's weights have a row for each output, and its bias a number for each row; these have "
+            f"the shapes {weights.shape} and {bias.shape}"
         )
     if not (np.isfinite(weights).all() and np.isfinite(bias).all()):
         raise InvalidArgumentError("a layer has a weight that is not a finite number")
@@ -57,7 +53,8 @@ def _layers(network: Any, activation: str) -> list[dict[str, Any]]:
         if not isinstance(network, Iterable):
             raise InvalidArgumentError("expected pairs of weights and bias, a state_dict, or a Sequential")
         pairs = list(network)
-        return [_layer(*pair, activation if at < len(pairs) else "none") for at, pair in enumerate(pairs, 1)]
+        between = [activation] * (len(pairs) - 1) + ["none"]
+        return [_layer(weights, bias, each) for (weights, bias), each in zip(pairs, between, strict=False)]
 
     modules = [module for module in network.modules() if type(module).__name__ != "Sequential"]
     layers: list[dict[str, Any]] = []
@@ -68,7 +65,9 @@ def _layers(network: Any, activation: str) -> list[dict[str, Any]]:
         elif kind in ("ReLU", "Tanh") and layers and layers[-1]["activation"] == "none":
             layers[-1]["activation"] = kind.lower()
         elif kind not in _IDLE and not (kind in _LAST and at == len(modules)):
-            raise InvalidArgumentError(f"a policy is Linear layers with ReLU or Tanh, and cannot hold this {kind}")
+            raise InvalidArgumentError(
+                f"a policy is Linear layers with ReLU or Tanh, and cannot hold this {kind}"
+            )
     return layers
 
 
@@ -105,7 +104,7 @@ class Policy:
         `sign(x) * log(1 + abs(x))`.
         """
         layers = _layers(network, activation)
-        with _opened(env) as made:
+        with opened(env) as made:
             known, space, seen = made.observation.spaces, made.action_space, made._settings.observation
             if not isinstance(space, NamedDiscrete):
                 raise InvalidArgumentError("a policy needs actions that have names")
@@ -152,39 +151,3 @@ class Policy:
 
     def __repr__(self) -> str:
         return f"Policy({self._native.name()!r})"
-
-
-def evaluate(
-    policy: Callable[[Any, CompilerEnv], Any] | Path,
-    benchmarks: Benchmarks,
-    env: str | CompilerEnv | None = None,
-    *,
-    objective: str | None = None,
-) -> list[SearchResult]:
-    """Has a policy play one episode on each benchmark. `best` is its own figure, even where that is worse.
-
-    `policy` is a `Policy`, a path, `"builtin"`, or a function from the observation and the environment to an
-    action. `env` is by default a policy's own, and for a function `llvm-v0`. A function ends an episode early
-    by returning `None`. Where an episode has no end, it has the environment's `max_episode_steps`, or else 45.
-    """
-    agent = Policy(policy) if isinstance(policy, str | os.PathLike) else policy
-    results = []
-    with _opened(agent.env if env is None and isinstance(agent, Policy) else env) as made:
-        if isinstance(agent, Policy):
-            agent._native.check(made._open())
-        for member in members(benchmarks):
-            observation, _ = made.reset(benchmark=load(member))
-            if isinstance(agent, Policy):
-                agent._native.play(made._open())
-            else:
-                _play(agent, observation, made)
-            results.append(made.result(objective))
-    return results
-
-
-def _play(agent: Callable[[Any, CompilerEnv], Any], observation: Any, env: CompilerEnv) -> None:
-    has_end = env._summary["has_end"] or env._settings.max_episode_steps
-    steps, has_ended = 0, env._open().is_over()
-    while not has_ended and (has_end or steps < _STEPS) and (action := agent(observation, env)) is not None:
-        observation, _, terminated, truncated, _ = env.step(action)
-        steps, has_ended = steps + 1, terminated or truncated

@@ -11,11 +11,12 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 from typing_extensions import Unpack
 
-from optgym import _native
+from optgym import _native, _session
 from optgym._benchmarks import reusable
 from optgym._compat import CompilerEnv
 from optgym._settings import Arguments, canonical
 from optgym._vector import VectorEnv
+from optgym.errors import InvalidArgumentError
 from optgym.spaces import _unknown
 
 ENVIRONMENTS: tuple[str, ...] = tuple(_native.environments())
@@ -43,6 +44,8 @@ Made = TypeVar("Made", bound=CompilerEnv)
 
 def _spec(id: str | None, arguments: Mapping[str, Any]) -> EnvSpec:
     given = {key: reusable(value) for key, value in canonical(arguments).items()}
+    if id and _session.is_file(id):
+        given["service"], id = _session.find(id), None
     name = (id or _native.DEFAULT_ENV).removeprefix("optgym/")
     if name not in _IDS:
         raise _unknown("environment", id, _IDS)
@@ -66,21 +69,31 @@ def _entry_point(kind: type[CompilerEnv]) -> str:
 def make(id: str | None = None, **arguments: Unpack[Arguments]) -> CompilerEnv:
     """An environment or a preset, with none of Gymnasium's wrappers around it.
 
-    With no id it is `llvm-v0`, or whatever the server at `address` has.
+    With no id it is `llvm-v0`, whatever the server at `address` has, or the `CompilationSession` that is the
+    `service`. The id `FILE.py` or `FILE.py:CLASS` names one of those too.
     """
     return make_as(CompilerEnv, id, arguments)
 
 
 def make_vec(
-    id: str | None = None,
+    id: str | CompilerEnv | None = None,
     num_envs: int = 1,
     *,
     autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     jobs: int | None = None,
     **arguments: Unpack[Arguments],
 ) -> VectorEnv:
-    """The native vector environment, as from `gymnasium.make_vec`."""
-    spec = _spec(id, arguments)
+    """The native vector environment, as from `gymnasium.make_vec`.
+
+    Given an environment, its slots are like that.
+    """
+    if isinstance(id, CompilerEnv):
+        if (own := id.spec) is None:
+            raise InvalidArgumentError("this environment was not made by make, so it cannot be made again")
+        kept = {key: value for key, value in own.kwargs.items() if key != "env"}
+        spec = _spec(own.kwargs["env"], kept | canonical(arguments))
+    else:
+        spec = _spec(id, arguments)
     spec.kwargs |= {"num_envs": num_envs, "autoreset_mode": autoreset_mode, "jobs": jobs}
     envs = VectorEnv(**spec.kwargs)
     envs.spec = spec

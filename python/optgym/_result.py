@@ -41,6 +41,9 @@ class SearchResult:
         pathlib.Path(path).write_text(self.to_json() + "\n")
 
     def add_to_recipe(self, path: Path) -> None:
-        """Gives its source an entry in a recipe, for `optgym cc`. It warns if the build will differ from it."""
+        """Gives its source an entry in a recipe, for `optgym cc`.
+
+        It warns if the build will differ from it.
+        """
         if (recorded := _native.add_to_recipe(self.to_json(), path)) and recorded[2]:
             warnings.warn(f"{self.benchmark}: {recorded[2]}", stacklevel=2)

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
+import numpy as np
 from gymnasium import Space
-from gymnasium.spaces import Dict
+from gymnasium.spaces import Box, Dict
 
-from optgym import _native, spaces
+from optgym import _native, _session, spaces
 from optgym._benchmarks import Benchmarks, Path
+from optgym._extensions import Derived, Extensions, Reward
 from optgym.errors import InvalidArgumentError
 
 DEFAULT = "default"
@@ -23,12 +26,13 @@ class Arguments(TypedDict, total=False):
     """The keyword arguments of an environment. The manual has a table of them."""
 
     benchmark: Benchmarks | None
-    observation: str | Sequence[str] | None
-    reward: str | None
+    observation: str | Derived | Sequence[str | Derived] | None
+    reward: str | Reward | None
     action_space: str | None
     address: str | None
     token: str | None
     tls_ca: Path | None
+    reconnect_seconds: float | None
     options: Mapping[str, object]
     parameters: Mapping[str, object] | Iterable[tuple[str, object]]
     max_episode_steps: int | None
@@ -40,10 +44,12 @@ class Arguments(TypedDict, total=False):
     log_observations: Iterable[str]
     log_rewards: Iterable[str]
     render_mode: str | None
-    # CompilerGym's names for `observation`, `reward` and `address`.
-    observation_space: str | Sequence[str] | None
-    reward_space: str | None
-    service: str | None
+    extensions: Iterable[Derived | Reward]
+    # CompilerGym's names for `observation`, `reward` and `address`. A service can be a compiler in Python
+    # too.
+    observation_space: str | Derived | Sequence[str | Derived] | None
+    reward_space: str | Reward | None
+    service: str | type[_session.CompilationSession] | None
 
 
 _ALIASES = {"observation_space": "observation", "reward_space": "reward", "service": "address"}
@@ -58,8 +64,9 @@ def canonical(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def without_aliases(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Where both names are given CompilerGym's wins, as a preset uses only the other."""
-    own = {key: value for key, value in arguments.items() if key not in _ALIASES}
-    return own | {_ALIASES[key]: value for key, value in arguments.items() if key in _ALIASES}
+    aliases = _ALIASES | ({"service": "service"} if isinstance(arguments.get("service"), type) else {})
+    own = {key: value for key, value in arguments.items() if key not in aliases}
+    return own | {aliases[key]: value for key, value in arguments.items() if key in aliases}
 
 
 def as_text(value: object) -> str:
@@ -92,6 +99,8 @@ class Settings:
     trajectory_log: str | None = None
     log_observations: tuple[str, ...] = ()
     log_rewards: tuple[str, ...] = ()
+    service: type[_session.CompilationSession] | None = None
+    reconnect_seconds: float | None = None
 
     def with_changes(self, **changes: Any) -> Settings:
         """Takes the values in the forms that users give them in."""
@@ -114,7 +123,13 @@ class Settings:
 
     def open(self) -> _native.Env:
         """The environment with no observation, reward or wrapper yet."""
-        base = _native.Env(self)
+        if self.service and (self.env or self.address):
+            raise InvalidArgumentError(
+                "a compiler in Python takes neither an environment's id nor an address"
+            )
+        base = _native.Env(
+            dataclasses.replace(self, env=_session.register(self.service)) if self.service else self
+        )
         served = base.summary()["env"]
         if self.env and served and served != self.env:
             raise InvalidArgumentError(f"the server at {self.address} has {served}, not {self.env}")
@@ -127,13 +142,11 @@ class Settings:
         unset = [key for key in ("observation", "reward") if getattr(self, key) == DEFAULT]
         return dataclasses.replace(self, **{key: summary[f"default_{key}"] for key in unset})
 
-    def configure(self, env: _native.Env) -> _native.Env:
+    def configure(self, env: _native.Env, extensions: Extensions | None) -> _native.Env:
         """A fork of `env` that has this observation, this reward and these wrappers."""
-        if not isinstance(self.observation, tuple):
-            return env.configured(self.observation, (), self.reward, self)
-        if self.action_histogram:
-            raise InvalidArgumentError("action_histogram needs one observation or none, not several")
-        return env.configured(None, self.observation, self.reward, self)
+        if isinstance(self.observation, tuple):
+            return env.configured(None, self.observation, self.reward, self, extensions)
+        return env.configured(self.observation, (), self.reward, self, extensions)
 
 
 class Shape:
@@ -143,25 +156,40 @@ class Shape:
         self.space: Space[Any] = spaces.Nothing()
         self.default: Any = None
         self._parts: dict[str, Shape] = {}
+        extensions = env.extensions()
+        derived = extensions.derived.get(observation) if extensions and isinstance(observation, str) else None
         if isinstance(observation, tuple):
             self._parts = {name: Shape(env, name) for name in observation}
             self.space = Dict({name: part.space for name, part in self._parts.items()})
             self.default = {name: part.default for name, part in self._parts.items()}
+        elif derived:
+            self.space = spaces._Anything() if derived.space is None else copy.deepcopy(derived.space)
+            self.default = derived.default_value
         elif observation is not None:
             described, self.default = env.observation_space(observation)
             self.space = spaces._build(described)
         self._convert = spaces._conformer(self.space)
+        if derived and isinstance(box := self.space, Box):
+            self._convert = functools.partial(np.asarray, dtype=box.dtype)
+            self.default = (
+                np.zeros_like(box.low).clip(box.low, box.high) if self.default is None else self.default
+            )
         # Whether `conform` leaves any value as it is.
         self.is_plain = not (self._convert or self._parts)
 
     def append_counts(self, actions: int) -> None:
-        self.space, self._convert = spaces._with_counts(self.space, actions), None
-        self.default = self.space.low.clip(0)
+        self.space = space = spaces._with_counts(self.space, actions)
+        if isinstance(space, Box):
+            self.default, self._convert = space.low.clip(0), functools.partial(np.asarray, dtype=space.dtype)
+            self._convert = None if self.is_plain else self._convert
+        else:
+            self.default = {**self.default, "action_histogram": np.zeros(actions, np.int64)}
+            self._convert = spaces._conformer(space)
 
     def conform(self, value: Any) -> Any:
         """An observation that has no value, such as the run time of a library, gives its default."""
         if value is None:
             value = copy.deepcopy(self.default)
         if self._parts:
-            return {name: part.conform(value[name]) for name, part in self._parts.items()}
+            return {**value, **{name: part.conform(value[name]) for name, part in self._parts.items()}}
         return value if self._convert is None else self._convert(value)

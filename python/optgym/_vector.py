@@ -192,7 +192,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def fork(self, slot: int) -> CompilerEnv:
         """A single environment in the state of one slot."""
         env = self._template.fork()
-        env._adopt(env._settings, self._open().fork(slot))
+        base, extensions = self._open().fork(slot)
+        env._adopt(env._settings, base, extensions and extensions.copy())
         return env
 
     def render(self) -> tuple[Any, ...] | None:

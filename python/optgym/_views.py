@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from gymnasium import Space
 
+from optgym._extensions import Derived, Reward
 from optgym._settings import Shape
 from optgym.spaces import _unknown
 
@@ -72,7 +73,10 @@ class _View(Generic[Spec, Value]):
 
     def __init__(self, env: GymEnv) -> None:
         self._env = env
-        self._entries: dict[str, Any] = dict(env._summary[f"{self._what}s"])
+
+    @property
+    def _entries(self) -> dict[str, Any]:
+        return dict(self._env._summary[f"{self._what}s"])
 
     def _spec(self, name: str) -> Spec:
         raise NotImplementedError
@@ -126,13 +130,28 @@ class ObservationView(_View[ObservationSpec, Any]):
     def _value(self, name: str) -> Any:
         return self._env.observe(name)
 
+    def add_derived_space(
+        self, id: str, base_id: str | None, translate: Callable[[Any], Any], **rest: Any
+    ) -> None:
+        """Adds an observation that is `translate` of another. The arguments are those of `optgym.Derived`."""
+        self._env._change([Derived(id, base_id, translate, **rest)])
 
-class RewardView(_View[RewardSpec, float]):
+
+class RewardView(_View[RewardSpec | Reward, float]):
     """What each reward has earned since it was last reported, by a step or from here."""
 
     _what = "reward"
 
-    def _spec(self, name: str) -> RewardSpec:
+    def add_space(self, reward: Reward) -> None:
+        """Adds a reward that is computed in Python, from the current state on.
+
+        It replaces any of its name.
+        """
+        self._env._change([reward])
+
+    def _spec(self, name: str) -> RewardSpec | Reward:
+        if (added := self._env._extensions) and name in added.rewards:
+            return added.rewards[name]
         cost = self._entries[name]
         return RewardSpec(name, cost, *dict(self._env._summary["observations"])[cost])
 

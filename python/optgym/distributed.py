@@ -6,10 +6,13 @@ result is added to a file as it arrives, and a rerun does only what that file la
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import hashlib
 import itertools
 import json
+import tempfile
+import threading
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -25,8 +28,10 @@ except ImportError as error:
 from optgym import _journal, _native, _search
 from optgym._benchmarks import Benchmark, Benchmarks, Member, Path, load, members
 from optgym._compat import CompilerEnv
+from optgym._evaluation import play
+from optgym._extensions import Derived, take_extensions
 from optgym._registry import make
-from optgym._search import SearchArguments, SearchResult, encode_search
+from optgym._search import SearchArguments, SearchResult, encode_search, name_of
 from optgym._settings import Arguments, Settings, canonical
 from optgym.errors import InvalidArgumentError, OptgymError
 
@@ -39,6 +44,7 @@ Result = TypeVar("Result")
 
 # Enough to keep a cluster that is still growing busy, without loading a whole dataset at once.
 _LEAST_IN_FLIGHT = 256
+_COPYING = threading.Lock()
 
 
 class Failure(NamedTuple):
@@ -97,11 +103,13 @@ def search(
     """
     settings = json.loads(encode_search({"jobs": 1, **arguments}))
     made = {"observation": None, "reward": None, **canonical(env_arguments or {})}
+    given = {**arguments, **{key: value for key, value in settings.items() if _is_plain(arguments.get(key))}}
     job = _Job(
-        _search_one, (env, made, settings), ["search", _identity(env, made), settings], [settings["seed"]]
+        _search_one, (env, made, given), ["search", _identity(env, made), settings], [settings["seed"]]
     )
     found = members(benchmarks)
-    if _try_settings(client, env, made, json.dumps(settings)):
+    plain = {key: value for key, value in given.items() if key in settings and _is_plain(value)}
+    if _try_settings(client, env, made, json.dumps(plain)):
         found = [*map(_for_speed, found)]
     return _run(client, job, found, output, SearchResult._of, on_result)
 
@@ -137,6 +145,40 @@ def rollouts(
     return _run(client, job, found, output, Rollout._of, on_result)
 
 
+def _is_plain(value: Any) -> bool:
+    """Whether a search's argument is no code of the user's."""
+    return not (callable(value) or isinstance(value, Derived) or hasattr(value, "ask"))
+
+
+def _evaluate(client: dask.Client, shared: tuple[Any, ...], benchmarks: list[Member]) -> list[SearchResult]:
+    """For `optgym.evaluate`.
+
+    A score with a benchmark missing would mislead, so the first failure is raised.
+    """
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        run = _run(
+            client,
+            _Job(_evaluate_one, shared, [], [0]),
+            benchmarks,
+            f"{folder}/results",
+            SearchResult._of,
+            None,
+        )
+    for failure in run.failures:
+        raise failure.error
+    return run.results
+
+
+def _evaluate_one(shared: tuple[Any, ...], benchmark: Benchmark, seed: int) -> dict[str, Any]:
+    agent, env, objective = shared
+    # A worker's threads share what was sent, and an environment takes one call at a time.
+    with _COPYING:
+        own = make(env) if isinstance(env, str | None) else copy.deepcopy(env)
+    with own:
+        return play(agent, own, benchmark, objective).fields
+
+
 def _try_settings(client: dask.Client, env: str | None, made: dict[str, Any], search: str | None) -> bool:
     """Raises what would fail every task. Returns whether the search is one that runs programs."""
 
@@ -157,7 +199,7 @@ def _for_speed(member: Member) -> Member:
 def _search_one(shared: tuple[Any, ...], benchmark: Benchmark, seed: int) -> dict[str, Any]:
     name, made, settings = shared
     with make(name, benchmark=benchmark, **made) as env:
-        result = _search.search(benchmark, env, **settings)
+        result = _search.search(benchmark, env, **copy.deepcopy(settings))
     return result.fields
 
 
@@ -195,11 +237,16 @@ def _identity(env: str | None, made: Mapping[str, Any]) -> dict[str, Any]:
     if "benchmark" in made:
         raise InvalidArgumentError("env_arguments cannot hold a benchmark; each task has its own")
     given = {key: value for key, value in made.items() if key != "render_mode"}
+    added = [*map(name_of, take_extensions(given))] + (
+        [name_of(given.pop("service"))] if "service" in given else []
+    )
     now, default = (
         dataclasses.asdict(Settings(env or "").with_changes(**given)),
         dataclasses.asdict(Settings("")),
     )
-    return {key: value for key, value in now.items() if value != default[key]}
+    return {key: value for key, value in now.items() if value != default[key]} | (
+        {"code": added} if added else {}
+    )
 
 
 class _Job(NamedTuple):

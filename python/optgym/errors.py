@@ -4,6 +4,7 @@ After a failed step or reset the episode is as it was, and can go on.
 """
 
 import json
+import traceback
 
 __all__ = [
     "BenchmarkNotFoundError",
@@ -139,3 +140,29 @@ def _from_native(message: str, details: str) -> OptgymError:
         if isinstance(ended := process["exit"], dict):
             error.exit_status, error.signal = ended.get("code"), ended.get("signal")
     return error
+
+
+# The kinds that CompilerGym's runtime gives these too. The first that fits counts.
+_OF_A_COMPILER: list[tuple[type[Exception], str]] = [
+    (ValueError, "invalid_argument"),
+    (NotImplementedError, "unsupported"),
+    (FileNotFoundError, "invalid_benchmark"),
+    (TimeoutError, "timeout"),
+    (OSError, "io"),
+    (Exception, "crashed"),
+]
+
+
+def _to_native(error: BaseException, is_compilers: bool) -> str:
+    """The native module calls this for an exception from a user's code, and gets a Rust error as JSON.
+
+    A search goes on after a compiler's crash. A fault in an extension is `internal`, and so ends it.
+    """
+    kinds = [(kind, name) for name, kind in _KINDS.items()] + (_OF_A_COMPILER if is_compilers else [])
+    kind = next((name for each, name in kinds if isinstance(error, each)), "internal")
+    if not is_compilers and kind in ("invalid_argument", "unsupported"):
+        kind = "internal"
+    lines = traceback.format_exception(error)
+    message = "".join(traceback.format_exception_only(error)).rstrip() + "\n" + "".join(lines).rstrip()
+    message = message.encode(errors="backslashreplace").decode()
+    return json.dumps({"kind": kind, "message": message, "subject": None, "process": None})

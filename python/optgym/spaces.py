@@ -8,6 +8,9 @@ from __future__ import annotations
 import difflib
 import gc
 import json
+import pickle
+import secrets
+import shlex
 import string
 import weakref
 from collections.abc import Callable, Iterable
@@ -27,6 +30,10 @@ _UNBOUNDED = 2**31 - 1
 # How much longer than the shortest member a sample may be.
 _SAMPLE_LENGTH = 16
 _GRAPH = "json://networkx/MultiDiGraph"
+# The format of a derived observation that is no plain value. No server can guess it, and so have bytes
+# unpickled here.
+_PICKLE = f"pickle://{secrets.token_hex()}"
+_BEFORE, _AFTER = ["opt"], ["input.bc", "-o", "output.bc"]
 
 
 class NamedDiscrete(spaces.Discrete):  # type: ignore[type-arg, unused-ignore]
@@ -68,11 +75,27 @@ class NamedDiscrete(spaces.Discrete):  # type: ignore[type-arg, unused-ignore]
         return " ".join(self.names[action] for action in several)
 
     def from_string(self, text: str) -> list[int]:
-        """The positions of names that have spaces between."""
-        return [self[text]] if text in self.names else [self[name] for name in text.split()]
+        """The positions of names that have spaces between, or of those in a `commandline()`."""
+        names = [text] if text in self.names else _actions_in(text)
+        return [self[name] for name in (text.split() if names is None else names)]
+
+    def __eq__(self, other: object) -> bool:
+        return super().__eq__(other) and getattr(other, "names", self.names) == self.names
 
     def __repr__(self) -> str:
-        return f"NamedDiscrete({self.n})"
+        shown = self.names if self.n <= 8 else [*self.names[:3], "...", *self.names[-2:]]
+        return f"NamedDiscrete({self.n}: {', '.join(shown)})"
+
+
+def _commandline(actions: Iterable[str]) -> str:
+    return shlex.join([*_BEFORE, *actions, *_AFTER])
+
+
+def _actions_in(commandline: str) -> list[str] | None:
+    """The inverse, or `None` for any other text."""
+    if not (commandline.split()[:1] == _BEFORE and commandline.split()[-3:] == _AFTER):
+        return None
+    return shlex.split(commandline)[1:-3]
 
 
 class Text(spaces.Text):
@@ -213,6 +236,16 @@ class Opaque(_Plain):
         return _decode(self.format, b"{}")
 
 
+class _Anything(_Plain):
+    """The space of a derived observation that was given none."""
+
+    def contains(self, x: Any) -> bool:
+        return True
+
+    def sample(self, mask: Any = None, probability: Any = None) -> None:
+        return None
+
+
 class Nothing(_Plain):
     """The observation space of an environment that has no observation. Its one member is `None`."""
 
@@ -268,7 +301,7 @@ def _build(described: tuple[Any, ...]) -> Space[Any]:
             return _Sequence(_build(item))
         case ("discrete", count):
             return spaces.Discrete(count)
-        case ("named", names):
+        case ("named" | "flags", names):
             return NamedDiscrete(names)
         case ("permutation", start, count):
             return Permutation(count, start)
@@ -282,8 +315,10 @@ def _build(described: tuple[Any, ...]) -> Space[Any]:
             return Opaque(described[1])
 
 
-def _with_counts(space: Space[Any], actions: int) -> spaces.Box:
-    """The space of an observation with an action histogram after it."""
+def _with_counts(space: Space[Any], actions: int) -> spaces.Box | spaces.Dict:
+    """The space of an observation with an action histogram after it, or in it."""
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict({**space.spaces, "action_histogram": _with_counts(Nothing(), actions)})
     if isinstance(space, Nothing):
         return _box(np.zeros(actions, np.int64), np.inf, np.int64)
     if not isinstance(space, spaces.Box) or space.dtype not in (np.int64, np.float32, np.float64):
@@ -327,6 +362,8 @@ def _networkx() -> Any:
 
 def _decode(format: str, data: bytes) -> Any:
     """The native module calls this for an opaque value."""
+    if format == _PICKLE:
+        return pickle.loads(data)
     if not format.startswith("json://"):
         return data
     # A graph is a great many small containers, which the collector would scan over and over as they are made.

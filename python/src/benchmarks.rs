@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use optgym::{InstallOptions, IntoBenchmark, LoadOptions, Split};
+use optgym::{InstallOptions, IntoBenchmark, LoadOptions};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -56,6 +56,13 @@ impl Benchmark {
         self.0.program().contents().map(|contents| PyBytes::new(py, contents))
     }
 
+    /// The source files, by their paths. `None` if only the service has them.
+    fn sources(&self) -> PyResult<Option<Vec<(String, Vec<u8>)>>> {
+        let program = self.0.program();
+        let files = program.contents().map(|_| crate::session::sources(program)).transpose();
+        files.map_err(raise)
+    }
+
     #[getter]
     fn name(&self) -> &str {
         self.0.name()
@@ -82,6 +89,25 @@ impl Benchmark {
 pub enum Member {
     Loaded(optgym::Benchmark),
     Named(String, Box<LoadOptions>),
+    /// An endless dataset, which gives another of its benchmarks at each turn.
+    Drawn(optgym::Dataset, Box<LoadOptions>),
+}
+
+impl Member {
+    fn load(&self, draw: u64) -> optgym::Result<optgym::Benchmark> {
+        match self {
+            Self::Loaded(benchmark) => Ok(benchmark.clone()),
+            Self::Named(name, options) => load(name, options),
+            Self::Drawn(dataset, options) => {
+                let empty = || optgym::Error::invalid(format!("this side of {} is empty", dataset.name()));
+                load(dataset.sample(1, draw)?.pop().ok_or_else(empty)?, options)
+            }
+        }
+    }
+}
+
+pub fn cycle(members: Vec<Member>) -> optgym::Result<optgym::wrappers::Cycle> {
+    optgym::wrappers::Cycle::loading(members.len(), move |at, draw| members[at].load(draw))
 }
 
 impl<'py> FromPyObject<'_, 'py> for Member {
@@ -91,17 +117,18 @@ impl<'py> FromPyObject<'_, 'py> for Member {
         if let Ok(loaded) = object.cast::<Benchmark>() {
             return Ok(Self::Loaded(loaded.get().0.clone()));
         }
-        let (name, options): (String, String) = object.extract()?;
-        Ok(Self::Named(name, load_options(&options)?.into()))
+        let (source, options): (Bound<'py, PyAny>, String) = object.extract()?;
+        let options = load_options(&options)?.into();
+        Ok(match source.cast::<Dataset>() {
+            Ok(dataset) => Self::Drawn(dataset.get().0.clone(), options),
+            Err(_) => Self::Named(source.extract()?, options),
+        })
     }
 }
 
 impl IntoBenchmark for Member {
     fn into_benchmark(self) -> optgym::Result<optgym::Benchmark> {
-        match self {
-            Self::Loaded(benchmark) => Ok(benchmark),
-            Self::Named(name, options) => load(name, &options),
-        }
+        self.load(0)
     }
 }
 
@@ -114,7 +141,7 @@ impl Cycle {
     /// Starts at `turn`. Each round is shuffled if there is a seed.
     #[new]
     fn new(members: Vec<Member>, turn: usize, seed: Option<u64>) -> PyResult<Self> {
-        let mut cycle = optgym::wrappers::Cycle::new(members).map_err(raise)?;
+        let mut cycle = cycle(members).map_err(raise)?;
         seed.into_iter().for_each(|seed| cycle.shuffle(seed));
         Ok(Self(Mutex::new(cycle.share(turn, 1))))
     }
@@ -145,8 +172,8 @@ impl Dataset {
         blocking(py, open).map(Self)
     }
 
-    fn side(&self, test: bool) -> Self {
-        Self(self.0.clone().split(if test { Split::Test } else { Split::Train }))
+    fn side(&self, name: &str) -> PyResult<Self> {
+        Ok(Self(self.0.clone().split(name.parse().map_err(raise)?)))
     }
 
     fn names(&self, py: Python<'_>) -> PyResult<Vec<String>> {

@@ -65,7 +65,12 @@ pub fn observation<'py>(py: Python<'py>, step: &mut Step, names: &[String]) -> P
         return value(py, std::mem::take(&mut step.observation));
     }
     let last = step.observations.split_off(step.observations.len().saturating_sub(names.len()));
-    named(py, names.iter().zip(last))
+    // With several observations, a step has one of its own only if that is the histogram.
+    let counts = Some(std::mem::take(&mut step.observation)).filter(|counts| *counts != Value::None);
+    named(
+        py,
+        names.iter().map(String::as_str).zip(last).chain(counts.map(|counts| ("action_histogram", counts))),
+    )
 }
 
 pub fn info<'py>(py: Python<'py>, step: &mut Step) -> PyResult<Bound<'py, PyDict>> {

@@ -49,7 +49,8 @@ pub fn space<'py>(py: Python<'py>, space: &Space) -> PyResult<Object<'py>> {
         Space::StringSequence(length) => items(&Space::TEXT, length),
         Space::SpaceSequence { length, item } => items(item, length),
         Space::Discrete(len) => ("discrete", len).into_bound_py_any(py),
-        Space::NamedDiscrete(names) | Space::Commandline(names) => ("named", names).into_bound_py_any(py),
+        Space::NamedDiscrete(names) => ("named", names).into_bound_py_any(py),
+        Space::Commandline(names) => ("flags", names).into_bound_py_any(py),
         Space::Permutation { first, len } => ("permutation", first, len).into_bound_py_any(py),
         Space::List(spaces) => ("tuple", each(spaces)?).into_bound_py_any(py),
         Space::Union(spaces) => ("union", each(spaces)?).into_bound_py_any(py),
@@ -84,6 +85,8 @@ pub fn summary<'py>(py: Python<'py>, description: &Description) -> PyResult<Boun
     summary.set_item("rewards", Vec::from_iter(rewards.iter().map(|reward| (&reward.name, &reward.cost))))?;
     summary.set_item("outputs", &roles.outputs)?;
     summary.set_item("reproduction", &roles.reproduction)?;
+    let stock = description.objectives.first().and_then(|objective| objective.baseline.as_ref());
+    summary.set_item("baseline", stock.map(|stock| (&stock.label, &stock.actions)))?;
     summary.set_item("has_mask", roles.mask.is_some())?;
     summary.set_item("has_end", description.objectives.iter().any(|objective| objective.is_final))?;
     summary.set_item("default_observation", default_observation(description))?;

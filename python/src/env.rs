@@ -13,6 +13,7 @@ use crate::benchmarks::Benchmark;
 use crate::calls::{Detached, blocking, claim, raise};
 use crate::convert::{self, Object};
 use crate::describe;
+use crate::extension::{Extended, extensions_of};
 
 type Wrapped = Box<dyn optgym::Env>;
 type Pairs = Vec<(String, String)>;
@@ -37,6 +38,7 @@ struct Base {
     address: Option<String>,
     token: Option<String>,
     tls_ca: Option<PathBuf>,
+    reconnect_seconds: Option<f64>,
     options: Options,
     action_space: Option<String>,
 }
@@ -84,6 +86,14 @@ fn query(observations: Vec<String>, rewards: Vec<String>) -> Query {
     query
 }
 
+/// Collects no reward. Without extensions it is one call to the service.
+fn observe_all(env: &mut Wrapped, names: &[String]) -> optgym::Result<Vec<Value>> {
+    if env.attachment().is_none() {
+        return env.base_mut().observe_all(names);
+    }
+    names.iter().map(|name| env.observe(name)).collect()
+}
+
 impl Env {
     pub fn holding(env: Wrapped, several: Query) -> Self {
         Self(Detached::new(Mutex::new(Inner { env, several, shown: None })))
@@ -119,13 +129,15 @@ impl Env {
         let builder = settings.address.map_or_else(|| optgym::make(settings.env), optgym::connect);
         let builder = settings.token.into_iter().fold(builder, optgym::EnvBuilder::token);
         let builder = settings.tls_ca.into_iter().fold(builder, optgym::EnvBuilder::tls_ca);
+        let patience = settings.reconnect_seconds.map(crate::search::duration).transpose().map_err(raise)?;
+        let builder = patience.into_iter().fold(builder, optgym::EnvBuilder::reconnect_time);
         let builder =
             settings.options.iter().fold(builder, |builder, (key, value)| builder.option(key, value));
         let builder = settings.action_space.iter().fold(builder, optgym::EnvBuilder::action_space);
         Ok(Self::holding(Box::new(blocking(py, || builder.build())?), Query::default()))
     }
 
-    /// A fork that has these in place of its own observation, reward and wrappers.
+    /// A fork that has these in place of its own observation, reward, wrappers and extensions.
     fn configured(
         &self,
         py: Python<'_>,
@@ -133,14 +145,23 @@ impl Env {
         several: Vec<String>,
         reward: Option<&str>,
         wrappers: Wrappers,
+        extensions: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
         let env = self.with(py, |env| {
-            several.iter().try_for_each(|name| env.description().observation_index(name).map(drop))?;
             let mut base = env.base_mut().fork()?;
-            base.select(observation, reward)?;
-            wrappers.around(Box::new(base))
+            let env: Wrapped = match extensions {
+                Some(extensions) => Box::new(Extended::new(base, extensions, observation, reward)?),
+                None => base.select(observation, reward).map(|()| Box::new(base))?,
+            };
+            several.iter().try_for_each(|name| env.description().observation_index(name).map(drop))?;
+            wrappers.around(env)
         })?;
         Ok(Self::holding(env, query(several, Vec::new())))
+    }
+
+    /// Those that it was configured with, or a fork's own copy of them.
+    fn extensions(&self, py: Python<'_>) -> PyResult<Option<Py<PyAny>>> {
+        Ok(extensions_of(py, &claim(&self.0)?.env))
     }
 
     fn fork(&self, py: Python<'_>) -> PyResult<Self> {
@@ -154,7 +175,7 @@ impl Env {
             let mut first = Step::default();
             first.observation = env.start(Some(benchmark.0.clone()))?;
             if !several.observations.is_empty() {
-                first.observations = env.base_mut().observe_all(&several.observations)?;
+                first.observations = observe_all(env, &several.observations)?;
             }
             Ok(first)
         })?;
@@ -187,9 +208,8 @@ impl Env {
         Ok((inner.transition(py, &mut step)?, convert::values(py, step.observations)?, step.rewards))
     }
 
-    /// One call to the service, which no wrapper sees and which collects no reward.
     fn observe<'py>(&self, py: Python<'py>, names: Vec<String>) -> PyResult<Vec<Object<'py>>> {
-        convert::values(py, self.with(py, |env| env.base_mut().observe_all(&names))?)
+        convert::values(py, self.with(py, |env| observe_all(env, &names))?)
     }
 
     fn action_mask(&self, py: Python<'_>) -> PyResult<Option<Vec<bool>>> {
@@ -237,6 +257,10 @@ impl Env {
         self.with(py, |env| env.close())
     }
 
+    fn service_version(&self, py: Python<'_>) -> PyResult<String> {
+        self.with(py, |env| env.base().service_version())
+    }
+
     fn summary<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         describe::summary(py, claim(&self.0)?.env.description())
     }
@@ -245,6 +269,13 @@ impl Env {
         let inner = claim(&self.0)?;
         let description = inner.env.description();
         describe::observation(py, description, description.observation_index(name).map_err(raise)?)
+    }
+
+    /// The name and the members of each action space, as they are before any episode.
+    fn action_spaces<'py>(&self, py: Python<'py>) -> PyResult<Vec<(String, Object<'py>)>> {
+        let inner = claim(&self.0)?;
+        let spaces = inner.env.description().action_spaces.iter();
+        spaces.map(|each| Ok((each.name.clone(), describe::space(py, &each.space)?))).collect()
     }
 
     /// The action space's name and members, unless they are as they were at the last call.

@@ -28,11 +28,12 @@ struct Settings {
     experimental: Option<bool>,
 }
 
+pub fn duration(seconds: f64) -> optgym::Result<Duration> {
+    Duration::try_from_secs_f64(seconds).map_err(|_| Error::invalid(format!("{seconds} is not a time")))
+}
+
 pub fn budget(seconds: Option<f64>, steps: Option<u64>) -> optgym::Result<Option<Budget>> {
-    let time = |seconds| {
-        Duration::try_from_secs_f64(seconds).map_err(|_| Error::invalid(format!("{seconds} is not a time")))
-    };
-    Ok(steps.map(Budget::Steps).or(seconds.map(time).transpose()?.map(Budget::Time)))
+    Ok(steps.map(Budget::Steps).or(seconds.map(duration).transpose()?.map(Budget::Time)))
 }
 
 impl Settings {
@@ -60,8 +61,10 @@ pub fn search(
     mut benchmark: Member,
     settings: &str,
     progress: Option<Py<PyAny>>,
+    strategy: Option<(String, Py<PyAny>)>,
 ) -> PyResult<(String, Option<PyErr>)> {
-    let search = from_json::<Settings>("the search's settings", settings)?.search().map_err(raise)?;
+    let mut search = from_json::<Settings>("the search's settings", settings)?.search().map_err(raise)?;
+    search.custom = strategy.map(|(name, strategy)| crate::strategy::custom(&name, strategy));
     let env = &mut claim(&env.0)?.env;
     let report = |now: optgym::search::Progress| {
         let called = Python::attach(|py| {

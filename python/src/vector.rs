@@ -10,10 +10,11 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::benchmarks::{Benchmark, Member};
+use crate::benchmarks::{Benchmark, Member, cycle};
 use crate::calls::{Detached, blocking, claim, raise};
 use crate::convert::{self, Object};
 use crate::env::Env;
+use crate::extension::extensions_of;
 
 #[pyclass(frozen, module = "optgym._native")]
 pub struct Vector {
@@ -44,7 +45,7 @@ impl Vector {
         let envs = blocking(py, || {
             let mut builder = VecEnv::copies(env.fork()?, count).autoreset(autoreset).truncate_on_error();
             if !members.is_empty() {
-                builder = builder.cycle(members);
+                builder = builder.dealing(cycle(members)?);
             }
             jobs.into_iter().fold(builder, |builder, jobs| builder.jobs(jobs)).query(several.clone()).build()
         })?;
@@ -122,10 +123,12 @@ impl Vector {
         blocking(py, || envs.action_masks())
     }
 
-    fn fork(&self, py: Python<'_>, slot: usize) -> PyResult<Env> {
+    /// A fork with no wrapper, and the slot's own extensions.
+    fn fork(&self, py: Python<'_>, slot: usize) -> PyResult<(Env, Option<Py<PyAny>>)> {
         let envs = &mut *claim(&self.envs)?;
         let env = blocking(py, || envs.env(slot)?.base_mut().fork())?;
-        Ok(Env::holding(Box::new(env), Default::default()))
+        let extensions = extensions_of(py, envs.env(slot).map_err(raise)?);
+        Ok((Env::holding(Box::new(env), Default::default()), extensions))
     }
 
     /// Ends the episodes of the slots that are not busy.

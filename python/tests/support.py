@@ -14,6 +14,7 @@ import optgym
 
 ROOT = Path(__file__).resolve().parents[2]
 FORMATS = ROOT / "cli/tests/data/formats"
+TOOLS = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "tools"
 COMMAND = str(Path(optgym.__file__).parent / "optgym")
 SMALL, OTHER = "builtin-v0/base64", "builtin-v0/sha256"
 ACTIONS = ["-sroa", "-instcombine", "-simplifycfg"]

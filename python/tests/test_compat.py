@@ -90,14 +90,14 @@ def test_a_script_for_compilergym_runs_with_only_its_import_changed():
         assert not info["action_had_no_effect"]
         spaces = [env.observation.spaces["Autophase"], "IrInstructionCount"]
         (features, count), (gain,), _, _ = env.multistep([53, 10], spaces, ["IrInstructionCount"])
-        assert (features.shape, env.episode_reward, gain) == ((56,), first - count, observation - count)
+        assert (features.shape, env.episode_reward, gain) == ((56,), reward, observation - count)
 
         assert env.actions == [103, 53, 10]
         assert env.commandline() == "opt -mem2reg -instcombine -simplifycfg input.bc -o output.bc"
         fork = env.fork()
         fork.reset(OTHER)
         fork.apply(env.state)
-        assert (fork.ir_sha1, fork.episode_reward) == (env.ir_sha1, env.episode_reward)
+        assert (fork.ir_sha1, fork.episode_reward) == (env.ir_sha1, first - count)
         env.runtime_observation_count = 3
         env.reset()
         assert env.runtime_observation_count == 3

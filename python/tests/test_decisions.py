@@ -57,7 +57,7 @@ def test_an_episode_with_nothing_to_decide_ends_at_its_first_step():
 
 
 class Tensor:
-    """As much of PyTorch as the exporter uses. `make test` leaves the real one out for its size."""
+    """As much of PyTorch as the exporter uses. `make test-long` has the real one."""
 
     def __init__(self, values):
         self.tolist = values.tolist
@@ -82,7 +82,9 @@ def test_an_exported_network_takes_the_actions_that_numpy_does(tmp_path):
     sequence = [layers[0], module("Tanh"), layers[1], module("Softmax")]
     state = {"0.weight": Tensor(first[0]), "0.bias": Tensor(first[1]), "2.weight": Tensor(second[0])}
     networks = [[first, second], state, module("Sequential", modules=lambda self: sequence)]
-    policies = [optgym.Policy.from_weights(each, env, activation="tanh", scaling="signed_log") for each in networks]
+    policies = [
+        optgym.Policy.from_weights(each, env, activation="tanh", scaling="signed_log") for each in networks
+    ]
     files = [policy.save(tmp_path / f"{at}.json") for at, policy in enumerate(policies)]
     assert len({file.read_text() for file in files}) == 1
 
@@ -122,4 +124,8 @@ def test_any_episode_can_be_saved_and_built(tmp_path):
 
     result.add_to_recipe(tmp_path / "optgym-recipe.toml")
     subprocess.run([COMMAND, "cc", "-Oz", "-c", source], cwd=tmp_path, check=True)
-    assert int(subprocess.check_output(["size", tmp_path / "calc.o"]).split()[6]) == result.best < result.baseline
+    assert (
+        int(subprocess.check_output(["size", tmp_path / "calc.o"]).split()[6])
+        == result.best
+        < result.baseline
+    )

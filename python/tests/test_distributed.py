@@ -175,3 +175,27 @@ def test_two_runs_cannot_share_a_file(tmp_path):
     output = shutil.copy(FORMATS / "rollouts-1.jsonl", tmp_path)
     with _journal.opened(output), pytest.raises(OSError, match="another run"), _journal.opened(output):
         pass
+
+
+def test_evaluate_gives_the_same_through_a_cluster(client, tmp_path):
+    def policy(lines, env):
+        return lines % 7 if len(env.actions) < 4 else None
+
+    env = optgym.make(observation=optgym.Derived("Lines", "Ir", lambda ir: ir.count("\n")))
+    here, there = (optgym.evaluate(policy, [SMALL, OTHER], env, client=each) for each in (None, client))
+    assert [each.actions for each in there] == [each.actions for each in here]
+    assert there.suites == here.suites
+    with pytest.raises(ZeroDivisionError):
+        optgym.evaluate(lambda *_: 1 / 0, SMALL, client=client)
+
+
+def test_a_search_takes_its_objective_and_its_strategy_to_the_workers(client, tmp_path):
+    class Once(optgym.Strategy):
+        def ask(self, context):
+            return ["-reg2mem"]
+
+    arguments = dict(
+        objective=lambda view: view["IrInstructionCount"], maximize=True, strategy=Once(), steps=3
+    )
+    (result,) = distributed.search(client, SMALL, tmp_path / "results", **arguments).results
+    assert (result.actions, result.fields["strategy"]) == (["-reg2mem"], "Once")

@@ -11,11 +11,11 @@ from support import ROOT, python, started
 from optgym.proto import compiler_gym_pb2, optgym_pb2
 
 
-def test_ppo_trains_and_scores(tmp_path):
-    printed = python(ROOT / "examples/ppo.py", "--rounds", 2, "--curve", tmp_path / "curve.csv")
-    ratios = re.findall(r"(?:greedy|random): gain ratio (\S+), size ratio (\S+)", printed)
-    assert len(ratios) == 2
-    assert all(0 < float(size) < 2 for _, size in ratios)
+def test_ppo_learns_to_beat_oz_on_unseen_programs(tmp_path):
+    printed = python(ROOT / "examples/ppo.py", "--curve", tmp_path / "curve.csv")
+    scores = re.findall(r"builtin-v0 +5 +(\S+) +\S+ +5 +0", printed)
+    learnt, by_chance = map(float, scores)
+    assert learnt > 1 > by_chance, printed
     python(ROOT / "scripts/plot-curve.py", tmp_path / "curve.csv", tmp_path / "curve.svg")
     assert "<polyline" in (tmp_path / "curve.svg").read_text()
 
@@ -75,6 +75,13 @@ def test_the_manuals_code_runs(firmware):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.DOTALL)
     assert len(blocks) >= 3
     python("-c", "\n".join(blocks), cwd=firmware)
+
+
+@pytest.mark.parametrize("page", ["decisions", "policies", "extending", "training"])
+def test_a_reference_pages_code_runs(page, tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/reference/{page}.md").read_text(), re.DOTALL)
+    assert blocks
+    python("-c", "\n".join(blocks), cwd=tmp_path)
 
 
 def test_the_script_for_compilergyms_users_runs(tmp_path):

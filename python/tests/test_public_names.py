@@ -38,8 +38,10 @@ class Package:
 
     def __init__(self, folder):
         self.modules, self.names, self.classes = {}, {}, set()
-        for file in [*folder.glob("*.py"), *folder.glob("*.pyi")]:
-            module = f"optgym.{file.stem}".removesuffix(".__init__")
+        for file in [*folder.glob("*.py"), *folder.glob("*.pyi"), *folder.glob("compiler_gym/**/*.py")]:
+            module = ".".join(["optgym", *file.relative_to(folder).with_suffix("").parts]).removesuffix(
+                ".__init__"
+            )
             self.modules[module] = list(statements(ast.parse(file.read_text()).body))
         self.returned = []
         for module in sorted(each for each in self.modules if "._" not in each):
@@ -67,13 +69,16 @@ class Package:
         return None
 
     def classes_in(self, module, expression):
-        found = (self.find(module, each.id) for each in ast.walk(expression) if isinstance(each, ast.Name))
+        nodes = list(ast.walk(expression))
+        found = [self.find(module, each.id) for each in nodes if isinstance(each, ast.Name)]
+        inner = [each for each in nodes if isinstance(each, ast.Attribute) and ast.unparse(each)[0] == "_"]
+        found += [self.find(f"optgym.{ast.unparse(each.value)}", each.attr) for each in inner]
         return [each for each in found if each and isinstance(each[1], ast.ClassDef)]
 
     def ancestry(self, module, node):
         """A class of the package after its bases."""
         for base in node.bases:
-            for found in self.classes_in(module, getattr(base, "value", base)):
+            for found in self.classes_in(module, base.value if isinstance(base, ast.Subscript) else base):
                 yield from self.ancestry(*found)
         yield module, node
 
@@ -102,7 +107,9 @@ class Package:
             for each in filter(is_public, names_of(member)):
                 self.add(f"{name}.{each}", home, member)
         marks = " ".join(map(ast.unparse, node.bases + node.decorator_list))
-        if "NamedTuple" in marks or "dataclass" in marks:
+        if "init=False" in marks:
+            self.names[name] = self.names[f"{name}.__init__"].replace("self, ", "").replace("=None", "=...")
+        elif "NamedTuple" in marks or "dataclass" in marks:
             fields = [each for _, each in members if isinstance(each, ast.AnnAssign)]
             self.names[name] = f"({', '.join(each.target.id + '=...' * bool(each.value) for each in fields)})"
 

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 pub use optgym_gpu::taichi;
 #[cfg(feature = "llvm")]
 #[doc(hidden)]
-pub use optgym_llvm::stock as building;
+pub use optgym_llvm::{feature_names, stock as building};
 use optgym_proto::{Error, Options, Result, position_by_name};
 pub use optgym_runtime::Check;
 use optgym_runtime::reduction::Reducer;

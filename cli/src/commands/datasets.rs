@@ -12,9 +12,9 @@ pub struct Args {
     /// A dataset, a part of one such as libs-v0/zlib, or a folder [default: list the datasets]
     name: Option<PathBuf>,
 
-    /// Only the benchmarks to train on, or those held out
-    #[arg(long, requires = "name", value_parser = PossibleValuesParser::new(["train", "test"])
-        .map(|name| if name == "test" { Split::Test } else { Split::Train }))]
+    /// Only one side of it: train or test, or of train's two parts, validation or fit
+    #[arg(long, requires = "name", value_parser = PossibleValuesParser::new(Split::NAMES)
+        .try_map(|name| name.parse::<Split>()))]
     split: Option<Split>,
 
     /// Only this many benchmarks, drawn at random

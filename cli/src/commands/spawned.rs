@@ -66,9 +66,9 @@ struct LoggingFlags {
 }
 
 impl Args {
-    /// The arguments of this process, if they have this form.
-    pub fn if_given() -> Option<Self> {
-        let mut words: Vec<OsString> = env::args_os().collect();
+    /// The command's arguments, if they have this form.
+    pub fn if_given(words: &[OsString]) -> Option<Self> {
+        let mut words = words.to_vec();
         let first = words.get(1)?.to_string_lossy();
         if first.split('=').next() != Some(FLAG) {
             return None;

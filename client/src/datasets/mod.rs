@@ -75,6 +75,36 @@ pub enum Split {
     Train,
     /// The rest.
     Test,
+    /// About a fifth of `Train`, to choose models and settings by.
+    Validation,
+    /// `Train` without `Validation`.
+    Fit,
+}
+
+impl Split {
+    /// The name of each, as [`from_str`](std::str::FromStr::from_str) reads it.
+    pub const NAMES: &[&str] = &["train", "test", "validation", "fit"];
+
+    /// Whether it holds the benchmarks of this name, or of this library.
+    fn holds(self, group: &str) -> bool {
+        let is_test = number(Digest::of([group])).is_multiple_of(5);
+        let is_kept_back = || number(Digest::of([group, "validation"])).is_multiple_of(5);
+        match self {
+            Self::Train => !is_test,
+            Self::Test => is_test,
+            Self::Validation => !is_test && is_kept_back(),
+            Self::Fit => !is_test && !is_kept_back(),
+        }
+    }
+}
+
+impl std::str::FromStr for Split {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let at = optgym_proto::position_by_name("split", name, Self::NAMES.iter())?;
+        Ok([Self::Train, Self::Test, Self::Validation, Self::Fit][at])
+    }
 }
 
 /// Where [`Dataset::install`] gets a published dataset's archives. Both lists are in the order of its
@@ -260,8 +290,7 @@ impl Dataset {
             Source::Libraries => first_part(member),
             _ => member,
         };
-        let side = || if number(Digest::of([group])).is_multiple_of(5) { Split::Test } else { Split::Train };
-        self.splits.iter().all(|split| *split == side())
+        self.splits.iter().all(|split| split.holds(group))
     }
 
     fn libraries(&self) -> impl Iterator<Item = &'static libs::Library> {

@@ -118,6 +118,11 @@ impl CompilerEnv {
         Ok(self.setup.service.for_this_process()?.version()?.compiler)
     }
 
+    /// The version of the service itself.
+    pub fn service_version(&self) -> Result<String> {
+        Ok(self.setup.service.for_this_process()?.version()?.service)
+    }
+
     /// The server's address, unless the service is in this process.
     pub fn address(&self) -> Option<&str> {
         self.setup.service.address()

@@ -247,6 +247,18 @@ pub trait Env: Send {
         parameters::ask_json(self, SessionTable::RECIPE, "")
     }
 
+    /// The name of the reward that every step returns.
+    #[doc(hidden)]
+    fn reward_name(&self) -> Option<&str> {
+        self.wrapped().map_or_else(|| Some(self.base().reward_space()?.name.as_str()), Env::reward_name)
+    }
+
+    /// What a binding to another language keeps in a wrapper of its own.
+    #[doc(hidden)]
+    fn attachment(&self) -> Option<&dyn std::any::Any> {
+        self.wrapped()?.attachment()
+    }
+
     /// The environment's spaces.
     fn description(&self) -> &Description {
         self.wrapped().map_or_else(|| self.base().spaces(), Env::description)
@@ -292,6 +304,8 @@ impl<E: Env + ?Sized> Env for Box<E> {
         fn search_hints(self: &mut Self, objective: &str) -> Result<Option<Hints>>;
         fn reproducer_script(self: &mut Self, request: &reduction::ReproducerRequest) -> Result<Option<String>>;
         fn recipe_runs(self: &mut Self) -> Result<Option<Vec<Vec<String>>>>;
+        fn reward_name(self: &Self) -> Option<&str>;
+        fn attachment(self: &Self) -> Option<&dyn std::any::Any>;
         fn description(self: &Self) -> &Description;
         fn close(self: &mut Self) -> Result<()>;
     }

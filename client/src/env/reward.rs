@@ -38,6 +38,12 @@ pub(super) fn initial_of(reward: &RewardSpace) -> Option<&str> {
 }
 
 impl Score {
+    /// The score of a reward that is computed from no cost.
+    #[doc(hidden)]
+    pub fn without_costs(value: f64) -> Self {
+        Self { value, initial: f64::NAN, current: f64::NAN, baseline: None, baseline_gains_nothing: false }
+    }
+
     pub(super) fn new(reward: &RewardSpace, initial: f64, baseline: Option<f64>, current: f64) -> Self {
         // A program can shrink to nothing, and its reward must stay finite.
         let over = |top: f64, bottom: f64| top / if bottom == 0.0 { 1.0 } else { bottom.abs() };

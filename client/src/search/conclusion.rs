@@ -10,7 +10,7 @@ use super::trial::clock::{WINDING_UP, interrupted_early};
 use super::trial::episode::unscoped;
 use super::trial::noise::{self, Confirmed};
 use super::trial::task::warm_up;
-use super::{Search, StopReason, decisions, driver, races, trimming};
+use super::{Search, StopReason, driver, flipping, races, trimming};
 
 const MAX_CURVE_POINTS: usize = 64;
 
@@ -45,8 +45,8 @@ fn search_and_check(
         }
         judge.take_baseline()
     })?;
-    if let Some(hints) = decisions::hints(search, &task) {
-        let (stopped, contributions) = decisions::drive(search, judge, hints, news)?;
+    if let Some(hints) = flipping::hints(search, &task) {
+        let (stopped, contributions) = flipping::drive(search, judge, hints, news)?;
         (ending.stopped, ending.contributions) = (Some(stopped), contributions);
         return judge.complete_verdict();
     }

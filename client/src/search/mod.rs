@@ -4,6 +4,7 @@ mod conclusion;
 mod decisions;
 mod driver;
 mod evaluation;
+mod flipping;
 mod judge;
 mod levers;
 mod mining;

@@ -62,6 +62,12 @@ impl VecEnvBuilder {
         self
     }
 
+    #[doc(hidden)]
+    pub fn dealing(mut self, cycle: Cycle) -> Self {
+        self.cycle = Some(Ok(cycle));
+        self
+    }
+
     /// Sets how many slots of a batch run at a time in this process. The default is the number of cores.
     pub fn jobs(mut self, jobs: usize) -> Self {
         self.jobs = Some(jobs);

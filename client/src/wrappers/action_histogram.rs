@@ -4,7 +4,7 @@ use crate::{Benchmark, Env, Error, LogEntry, Query, Result, Step, Value};
 /// a policy that has no memory what it has tried.
 ///
 /// The observation must be a numeric tensor, which is flattened, or a number. With none, the counts stand
-/// alone.
+/// alone. A dict, such as a graph's tensors, gets them under the key `action_histogram`.
 #[derive(Debug)]
 pub struct ActionHistogram<E> {
     env: E,
@@ -50,6 +50,10 @@ impl<E: Env> ActionHistogram<E> {
             Value::IntTensor(tensor) => joined(tensor, counts, |n| n).into(),
             Value::FloatTensor(tensor) => joined(tensor, counts, |n| n as f32).into(),
             Value::DoubleTensor(tensor) => joined(tensor, counts, |n| n as f64).into(),
+            Value::Dict(mut entries) => {
+                entries.insert("action_histogram".into(), counts.clone().into());
+                Value::Dict(entries)
+            }
             other => {
                 return Err(Error::invalid(format!("action counts cannot be appended to {}", other.kind())));
             }

@@ -1,9 +1,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
 
 use crate::{Benchmark, Env, Error, IntoBenchmark, LoadOptions, Query, Result, Step, Value};
 
@@ -21,7 +21,7 @@ pub struct BenchmarkCycle<E> {
 #[derive(Clone)]
 #[doc(hidden)]
 pub struct Cycle {
-    load: Arc<dyn Fn(usize) -> Result<Benchmark> + Send + Sync>,
+    load: Arc<dyn Fn(usize, u64) -> Result<Benchmark> + Send + Sync>,
     /// This round's positions in the list.
     order: Arc<Vec<usize>>,
     /// The round that `order` was shuffled for.
@@ -37,17 +37,18 @@ impl Cycle {
         B: IntoBenchmark + Clone + Send + Sync + 'static,
     {
         let list: Vec<_> = benchmarks.into_iter().collect();
-        Self::loading(list.len(), move |at| list[at].clone().into_benchmark())
+        Self::loading(list.len(), move |at, _| list[at].clone().into_benchmark())
     }
 
     fn over(set: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
         let (names, options) = (Benchmark::expand(set, options)?, options.clone());
-        Self::loading(names.len(), move |at| Benchmark::load_with(&names[at], &options))
+        Self::loading(names.len(), move |at, _| Benchmark::load_with(&names[at], &options))
     }
 
-    fn loading(
+    /// `load` gets a position below `len`, and a seed that is new at each turn, for a member that is drawn at random.
+    pub fn loading(
         len: usize,
-        load: impl Fn(usize) -> Result<Benchmark> + Send + Sync + 'static,
+        load: impl Fn(usize, u64) -> Result<Benchmark> + Send + Sync + 'static,
     ) -> Result<Self> {
         if len == 0 {
             return Err(Error::invalid("there are no benchmarks to cycle through"));
@@ -77,8 +78,10 @@ impl Cycle {
             order.sort_unstable();
             order.shuffle(&mut rng);
         }
+        let draw = self.seed.map_or(0, |seed| ChaCha8Rng::seed_from_u64(seed).random::<u64>());
+        let draw = draw.wrapping_add(self.turn as u64);
         self.turn += self.stride;
-        (self.load)(self.order[at])
+        (self.load)(self.order[at], draw)
     }
 }
 

@@ -34,6 +34,8 @@ mod worker;
 pub use self::decisions::{DecisionEnvironment, INLINE, REGALLOC};
 pub use self::llvm_v0::LlvmV0;
 pub use self::loops::{LOOP_OPT, LoopEnvironment, UNROLLING};
+#[doc(hidden)]
+pub use self::representations::counts::feature_names;
 pub use self::toolchain::stress::LLVM_STRESS;
 
 const ID: &str = "llvm-v0";

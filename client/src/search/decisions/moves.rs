@@ -7,11 +7,11 @@ use super::play::{Played, Scope};
 use crate::flips;
 
 /// An action for all the decisions of each of one or two scopes.
-pub(super) type Move = Vec<(Scope, usize)>;
+pub(in crate::search) type Move = Vec<(Scope, usize)>;
 
 /// The stages of a sweep, with the likeliest to gain first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stage {
+pub(in crate::search) enum Stage {
     /// A function goes only if all its calls are inlined, so they are flipped together.
     Subjects,
     Pairs,
@@ -25,7 +25,7 @@ impl Stage {
 }
 
 /// An episode, arranged for finding its moves.
-pub(super) struct Layout {
+pub(in crate::search) struct Layout {
     /// The positions of each scope's decisions.
     members: HashMap<Scope, Vec<usize>>,
     /// For each part, those that it has been copied into.

@@ -14,7 +14,7 @@ use crate::{Env, Policy, Query};
 
 /// A decision: the part that it changes, the one that it is about, and how many such came before it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Site {
+pub(in crate::search) struct Site {
     pub part: Arc<str>,
     pub subject: Arc<str>,
     pub occurrence: usize,
@@ -22,7 +22,7 @@ pub(super) struct Site {
 
 /// Some decisions.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Scope {
+pub(in crate::search) enum Scope {
     /// All that are about one part.
     Subject(Arc<str>),
     /// Those of them that change one part, which is the first.
@@ -38,7 +38,7 @@ impl Site {
     }
 }
 
-pub(super) struct Taken {
+pub(in crate::search) struct Taken {
     pub site: Site,
     pub action: usize,
     /// The other actions that were allowed.
@@ -47,7 +47,7 @@ pub(super) struct Taken {
 
 /// An episode that has been played.
 #[derive(Default)]
-pub(super) struct Played {
+pub(in crate::search) struct Played {
     pub decisions: Vec<Taken>,
     /// The action at each site, and in each wider scope where all were the same.
     actions: HashMap<Scope, Option<usize>>,
@@ -68,7 +68,7 @@ impl Played {
 }
 
 /// An episode to play. A decision has the action of `flips`, or else of `base`, or else of `policy`, or the default.
-pub(super) struct Plan<'a> {
+pub(in crate::search) struct Plan<'a> {
     pub base: &'a Played,
     pub flips: HashMap<Scope, usize>,
     pub policy: Option<&'a Policy>,

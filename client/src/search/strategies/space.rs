@@ -65,6 +65,11 @@ impl SearchSpace {
         &self.task.to_baseline
     }
 
+    /// Whether a strategy may take this action.
+    pub fn allows(&self, action: &Value) -> bool {
+        self.task.allows(&self.task.space, action)
+    }
+
     /// Any action that may be taken. Where the space cannot be sampled, it is one that every step refuses.
     pub fn sample(&self, rng: &mut TrialRng) -> Value {
         episode::sample_from(&self.task.space, &self.task.excluded, rng).unwrap_or_default()

@@ -117,7 +117,7 @@ impl<E: Env> TrajectoryLog<E> {
             parameters: base.parameters().to_vec(),
             compiler: shared.compiler.clone(),
             action_space: base.action_space().name.clone(),
-            reward: base.reward_space().map(|reward| reward.name.clone()),
+            reward: self.env.reward_name().map(String::from),
         };
         let (info, seen) = (Arc::new(info), base.log().len());
         Ok(Episode { info, place: Place::default(), waiting: vec![first], seen, scores: BTreeMap::new() })

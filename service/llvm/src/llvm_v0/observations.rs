@@ -13,7 +13,7 @@ use super::{running, speed};
 use crate::codegen::programs::Programs;
 use crate::codegen::{self, contract, estimate, profile, script, size};
 use crate::engine::cursor::{Cursor, JSON};
-use crate::representations::{self, BitcodeFiles};
+use crate::representations::{self, BitcodeFiles, counts};
 use crate::worker::protocol::{Extracted, WorkerRequest};
 
 pub(super) type Observations = optgym_runtime::Observations<Session>;
@@ -62,6 +62,7 @@ pub(super) fn all() -> Observations {
         let counts = BTreeMap::from_iter(session.with_code("", profile::counts)?);
         Ok(Opaque::new(JSON, serde_json::json!(counts).to_string()))
     });
+    all.add(counts::autophase_norm_space(), |session| counts::autophase_norm(&mut session.cursor));
     all
 }
 

@@ -45,6 +45,23 @@ pub(crate) fn autophase_dict(cursor: &mut Cursor) -> Result<Value> {
     Ok(Value::dict(AUTOPHASE_NAMES.iter().copied().zip(counts(&features(cursor)?.autophase))))
 }
 
+/// Some features count operands, so a share has no upper bound.
+pub(crate) fn autophase_norm_space() -> ObservationSpace {
+    let len = AUTOPHASE_NAMES.len();
+    let space = Space::FloatBox(Bounds::uniform(&[len], 0.0, f32::INFINITY));
+    ObservationSpace::new("AutophaseNorm", space, vec![0.0_f32; len])
+}
+
+pub(crate) fn autophase_norm(cursor: &mut Cursor) -> Result<Value> {
+    let features = features(cursor)?;
+    Ok(shares(features, &features.autophase).collect::<Vec<_>>().into())
+}
+
+/// The names of the elements of `Autophase`, and of `InstCount`.
+pub fn feature_names() -> (Vec<String>, Vec<String>) {
+    (AUTOPHASE_NAMES.iter().map(|&name| name.to_owned()).collect(), inst_count_names("").collect())
+}
+
 pub(crate) fn inst_count_dict_space() -> ObservationSpace {
     dict_space("InstCountDict", inst_count_names("Count"), Space::COUNT, 0)
 }
@@ -88,8 +105,12 @@ fn counts(vector: &[u32]) -> impl Iterator<Item = Value> {
 
 /// Every count but the number of instructions, divided by that.
 fn densities(features: &Features) -> impl Iterator<Item = f32> {
+    shares(features, &features.inst_count[1..])
+}
+
+fn shares(features: &Features, counts: &[u32]) -> impl Iterator<Item = f32> {
     let total = features.instructions().max(1) as f64;
-    features.inst_count[1..].iter().map(move |&count| (f64::from(count) / total) as f32)
+    counts.iter().map(move |&count| (f64::from(count) / total) as f32)
 }
 
 fn dict_space(

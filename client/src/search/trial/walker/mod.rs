@@ -78,6 +78,11 @@ impl Trial {
         })
     }
 
+    /// Ends the search with `error`, and with the best so far.
+    pub fn failing(error: Error) -> Self {
+        Self::from_fn(|_| Err(Halt::Fatal(error)))
+    }
+
     /// `walk` must depend on nothing but what it has captured, or the search is not repeatable.
     pub(crate) fn from_fn(walk: impl FnOnce(&mut Walker) -> Result<(), Halt> + Send + 'static) -> Self {
         Self(Box::new(walk))
