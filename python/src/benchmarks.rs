@@ -57,7 +57,7 @@ impl Benchmark {
     }
 
     /// The source files, by their paths. `None` if only the service has them.
-    fn sources(&self) -> PyResult<Option<Vec<(String, Vec<u8>)>>> {
+    fn sources(&self) -> PyResult<Option<crate::session::Sources>> {
         let program = self.0.program();
         let files = program.contents().map(|_| crate::session::sources(program)).transpose();
         files.map_err(raise)

@@ -85,8 +85,11 @@ fn describe(compiler: &Object<'_>) -> PyResult<Description> {
     Ok(description)
 }
 
-/// A program's source files, by their paths. One that is no bundle is one file.
-pub fn sources(program: &Program) -> Result<Vec<(String, Vec<u8>)>> {
+/// Source files, by their paths.
+pub type Sources = Vec<(String, Vec<u8>)>;
+
+/// A program that is no bundle is one file.
+pub fn sources(program: &Program) -> Result<Sources> {
     let Some(bytes) = program.contents() else { return Ok(Vec::new()) };
     if !Bundle::is_encoded(bytes) {
         return Ok(vec![(program.name().rsplit('/').next().unwrap_or_default().into(), bytes.to_vec())]);

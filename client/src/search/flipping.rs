@@ -10,7 +10,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
 use super::decisions::moves::{Layout, Move, Stage};
-use super::decisions::play::{Plan, Played, Scope};
+use super::decisions::play::{Plan, Played, Scope, Taken};
 use super::judge::Judge;
 use super::monitor::{Sender, Update};
 use super::trial::task::{Task, is_recoverable};
@@ -295,7 +295,7 @@ impl Flipper<'_, '_> {
 
     /// For each decision, the least that any flip of it has been seen to lose.
     fn contributions(&self) -> Vec<f64> {
-        let least = |taken: &play::Taken| {
+        let least = |taken: &Taken| {
             let flips = taken
                 .site
                 .scopes()

@@ -85,7 +85,7 @@ impl Plan<'_> {
         while !env.base().is_over() {
             still_wanted()?;
             let mut name =
-                |observation: &str| Ok::<_, Error>(String::try_from(retried(|| env.observe(observation))?)?);
+                |observation: &str| retried(|| env.observe(observation)).and_then(String::try_from);
             let part = Arc::<str>::from(name(&hints.part)?);
             let subject = hints.subject.as_deref().map(name).transpose()?.map_or(part.clone(), Arc::from);
             let count = counts.entry((part.clone(), subject.clone())).or_default();

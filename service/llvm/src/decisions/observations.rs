@@ -174,8 +174,8 @@ fn add_files(all: &mut Observations) {
 }
 
 fn add_running(all: &mut Observations) {
-    let states: [(&str, fn(&mut Session) -> Result<Cursor>); 2] =
-        [("", Session::code), ("Stock", |session| session.subject.stock())];
+    type State = fn(&mut Session) -> Result<Cursor>;
+    let states: [(&str, State); 2] = [("", Session::code), ("Stock", |session| session.subject.stock())];
     for (suffix, state) in states {
         let program =
             move |session: &mut Session| session.env.clone().programs.runnable(&mut state(session)?);
