@@ -33,7 +33,9 @@ fn build(corner: &mut Corner) -> Vec<String> {
     [-1, 1].into_iter().filter_map(fault).collect()
 }
 
-const DELICATE: [&str; 4] = ["c99-inline.c", "ram-function.c", "return-address.c", "frame-address.c"];
+/// The first is right only as long as one of its functions is not inlined.
+const DELICATE: [&str; 4] =
+    ["../decisions/return-address.c", "c99-inline.c", "ram-function.c", "frame-address.c"];
 
 #[test]
 fn pins_keep_the_programs_right_that_break_without_them() {
