@@ -67,7 +67,8 @@ impl Corpus {
         let (program, args) =
             build.split_first().ok_or_else(|| Error::invalid("there is no build command"))?;
         let scratch = Scratch::new()?;
-        let database = scratch.path().join("compile_commands.json");
+        // Each compilation locks the database's folder, and the scratch folder itself is locked already.
+        let database = scratch.write("build/.keep", "")?.with_file_name("compile_commands.json");
         let command = Command::new(program).args(args).env(DATABASE_VARIABLE, &database);
         let command = command.timeout(TOOL_LIMIT).memory_limit(None).once();
         let output = command.output()?;
