@@ -95,6 +95,8 @@ fn what_runs(id: &str) -> Option<(Benchmark, &'static [&'static str])> {
     let tiny = source(TINY_PROGRAM, |_| {});
     Some(match id {
         "llvm-v0" => (tiny, &["Runtime", "RuntimeO3", "ExecutedInstructions", "RuntimeRatioO3"]),
+        "inline-v0" => (tiny, &[]),
+        "regalloc-v0" => (tiny, &["Runtime", "RuntimeStock", "ExecutedInstructions"]),
         "gcc-v0" | "loop-opt-v0" | "unrolling-v0" => (tiny, &["runtime"]),
         "spirv-v0" => (Benchmark::load("shaders-v0/histogram").unwrap(), &["runtime"]),
         "opencl-v0" => (Benchmark::load("opencl-kernels-v0/sum").unwrap(), &["runtime", "outcome", "events"]),
