@@ -78,6 +78,10 @@ enum Command {
     Mine(commands::mine::Args),
     /// Serve an environment over gRPC
     Serve(serve::Args),
+    /// Offer every environment to a language model, by the Model Context Protocol on standard input and output
+    Mcp(commands::mcp::Args),
+    /// Step, undo, observe and search by hand
+    Shell(commands::shell::Args),
     /// Run many sessions on a server whose workers are killed at random, and check that nothing is lost
     Soak(commands::soak::Args),
     /// List the limits on sizes, numbers and times
@@ -106,21 +110,31 @@ pub fn run_with(words: &[OsString]) -> ExitCode {
     report(words, spawned::Args::if_given(words).map_or_else(|| dispatch(parse(words)), spawned::run))
 }
 
+fn asks_for_json(words: &[OsString]) -> bool {
+    words.iter().take_while(|word| *word != "--").any(|word| word == "--json")
+}
+
 fn report(words: &[OsString], outcome: optgym::Result<ExitCode>) -> ExitCode {
-    outcome.unwrap_or_else(|error| {
+    if let Err(error) = &outcome {
         eprintln!("error: {error}");
-        if words.iter().take_while(|word| *word != "--").any(|word| word == "--json") {
-            let _ = output::print(serde_json::json!({ "error": error }));
-        }
-        ExitCode::FAILURE
-    })
+    }
+    if asks_for_json(words) {
+        output::print_errors_as_json(outcome.as_ref().err());
+    }
+    outcome.unwrap_or(ExitCode::FAILURE)
 }
 
 /// A usage error quotes the arguments, so it is made from ones that are safe to show.
 fn parse(words: &[OsString]) -> Cli {
     Cli::try_parse_from(words).unwrap_or_else(|error| {
         let shown = words.iter().map(|word| output::one_line(&word.to_string_lossy()));
-        Cli::try_parse_from(shown).err().unwrap_or(error).exit()
+        let error = Cli::try_parse_from(shown).err().unwrap_or(error);
+        if error.use_stderr() && asks_for_json(words) {
+            let text = error.to_string();
+            let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+            output::print_errors_as_json(Some(&optgym::Error::invalid(message)));
+        }
+        error.exit()
     })
 }
 
@@ -142,6 +156,8 @@ fn dispatch(cli: Cli) -> optgym::Result<ExitCode> {
         Command::Reduce(args) => reduce::run(args),
         Command::Mine(args) => commands::mine::run(args),
         Command::Serve(args) => serve::run(args),
+        Command::Mcp(args) => commands::mcp::run(args),
+        Command::Shell(args) => commands::shell::run(args),
         Command::Soak(args) => commands::soak::run(args),
         Command::Limits(args) => commands::limits::run(args),
         Command::Check(args) => check::run(args),

@@ -5,10 +5,13 @@ mod text;
 
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use optgym::search::SearchResult;
 pub use optgym::suite::figure;
 use optgym::{Env, Error, Result};
+use optgym_service::lock;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -16,6 +19,10 @@ use tracing_subscriber::prelude::*;
 pub use self::files::{Outputs, ProgramFile, check_folder};
 use self::text::visible;
 pub use self::text::{commands, naming, one_line, quoted};
+
+/// The errors that the command has gone on after.
+static COMPLAINTS: Mutex<Vec<Error>> = Mutex::new(Vec::new());
+static HAS_PRINTED: AtomicBool = AtomicBool::new(false);
 
 /// Takes the log's lines, each of which comes whole.
 struct Log;
@@ -48,6 +55,21 @@ pub fn say(message: impl Display) {
     let _ = std::io::stderr().write_all((visible(&message) + "\n").as_bytes());
 }
 
+/// Reports an error that the command goes on after, in the words of `shown`.
+pub fn complain(error: &Error, shown: impl Display) {
+    say(format_args!("error: {shown}"));
+    lock(&COMPLAINTS).push(error.clone());
+}
+
+/// Ends the output of `--json`. Standard output gets the error that has ended the command, or else the first if it has
+/// no result. Standard error gets the others, since a reader of results expects one on every line.
+pub fn print_errors_as_json(last: Option<&Error>) {
+    let mut errors = std::mem::take(&mut *lock(&COMPLAINTS)).into_iter();
+    let whole = last.cloned().or_else(|| (!HAS_PRINTED.load(Ordering::Relaxed)).then(|| errors.next())?);
+    errors.for_each(|error| say(serde_json::json!({ "error": error })));
+    let _ = whole.map(|error| print(serde_json::json!({ "error": error })));
+}
+
 /// Prints a line of the result.
 pub fn print(line: impl Display) -> Result<()> {
     print_as_it_is(&visible(&line.to_string()))
@@ -60,6 +82,7 @@ pub fn print_data(text: &str) -> Result<()> {
 
 /// A reader that has stopped listening, such as `head`, is no error.
 fn print_as_it_is(line: &str) -> Result<()> {
+    HAS_PRINTED.store(true, Ordering::Relaxed);
     match writeln!(std::io::stdout(), "{line}") {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Error::io("cannot print", error)),
         _ => Ok(()),

@@ -21,6 +21,7 @@
 //! - Rewards are computed here, from observations. They never cross the wire.
 //! - Files are read here, and reach the service as bytes.
 
+pub mod agents;
 #[cfg_attr(not(feature = "llvm"), allow(dead_code, reason = "only recipes use some of it"))]
 mod benchmark;
 pub mod conformance;

@@ -32,6 +32,9 @@ pub struct Bundle {
     pub target: Option<String>,
     /// How to run the program. Without this it is run with no input, if it has a `main`.
     pub run: Option<Run>,
+    /// Further runs that validation compares, and says no more of than whether they differ.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub held_out: Vec<Run>,
 }
 
 /// One file to compile.
@@ -165,7 +168,11 @@ impl Bundle {
     }
 
     fn check(&self) -> Result<(), String> {
-        let run = self.run.clone().unwrap_or_default();
+        self.held_out.iter().try_for_each(|run| self.check_with(run.clone()))?;
+        self.check_with(self.run.clone().unwrap_or_default())
+    }
+
+    fn check_with(&self, run: Run) -> Result<(), String> {
         let directories = self.units.iter().map(|unit| &unit.directory).filter(|path| !path.is_empty());
         let working = run.inputs.keys().chain(&run.outputs).chain(run.expected_outputs.keys());
         for path in self.files.keys().chain(directories).chain(working) {

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorKind, Result, Space, Value};
+use crate::{Error, ErrorKind, Result, Rewrite, Space, Value};
+
+/// Before a pipeline, in the name of an action that is no member of its space.
+const PIPELINE: &str = "-passes=";
 
 /// An environment's own settings, as given by `--option KEY=VALUE`.
 pub type Options = BTreeMap<String, String>;
@@ -89,16 +92,25 @@ impl ActionSpace {
 
     /// The action that `name` stands for. A flag's leading dashes may be left off, and where actions have no
     /// names this reads what [`name_of`](Self::name_of) writes.
+    ///
+    /// Among command-line flags, a pipeline such as `sroa,gvn` or `-passes=sroa` stands for that string. It is no
+    /// member of the space, and only some environments take it. The same goes for a [`Rewrite`].
     pub fn action(&self, name: &str) -> Result<Value> {
+        if let Some(Ok(rewrite)) = name.starts_with('{').then(|| serde_json::from_str::<Rewrite>(name)) {
+            return Ok(rewrite.into());
+        }
         if let Some(names) = self.space.names() {
             let dashed = || names.iter().position(|known| known.trim_start_matches('-') == name);
             let exact = names.iter().position(|known| known == name);
             if let Some((action, parts)) = name.split_once('@').filter(|_| exact.is_none()) {
                 return Ok(Value::scoped(self.action(action)?, parts.split(',').map(Into::into).collect()));
             }
-            let index =
-                exact.or_else(dashed).map_or_else(|| position_by_name("action", name, names.iter()), Ok);
-            return index.map(Value::from);
+            let pipeline = name.strip_prefix(PIPELINE).or(name.contains([',', '(', '<']).then_some(name));
+            return match (exact.or_else(dashed), pipeline, &self.space) {
+                (Some(index), ..) => Ok(index.into()),
+                (None, Some(pipeline), Space::Commandline(_)) => Ok(pipeline.into()),
+                _ => position_by_name("action", name, names.iter()).map(Value::from),
+            };
         }
         if let Space::String(_) = self.space {
             return Ok(name.into());
@@ -116,7 +128,10 @@ impl ActionSpace {
         match action {
             Value::Int(index) => named(*index).unwrap_or_else(|| index.to_string()),
             Value::String(text) if matches!(self.space, Space::String(_)) => text.clone(),
-            other => other.to_json().to_string(),
+            Value::String(text) if matches!(self.space, Space::Commandline(_)) => format!("{PIPELINE}{text}"),
+            other => {
+                Rewrite::of(other).map_or_else(|| other.to_json(), |it| serde_json::json!(it)).to_string()
+            }
         }
     }
 }

@@ -12,6 +12,7 @@ mod error;
 mod hints;
 mod members;
 mod registry;
+mod rewrite;
 mod service;
 mod space;
 #[cfg(test)]
@@ -27,6 +28,7 @@ pub use description::{
 pub use error::{Error, ErrorKind, Exit, ProcessFailure, Result, Subject};
 pub use hints::{Decisions, Hints, Lever, LeverKind, Part, Prior, Racing, Split, Targeted};
 pub use registry::Registry;
+pub use rewrite::Rewrite;
 pub use service::{Service, SessionId, Started, Stepped, Version};
 pub use space::{Bounds, Range, Sequence, Space};
 pub use value::{Opaque, Value};

@@ -77,7 +77,7 @@ def test_the_manuals_code_runs(firmware):
     python("-c", "\n".join(blocks), cwd=firmware)
 
 
-@pytest.mark.parametrize("page", ["decisions", "policies", "extending", "training"])
+@pytest.mark.parametrize("page", ["decisions", "policies", "extending", "training", "agents"])
 def test_a_reference_pages_code_runs(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/reference/{page}.md").read_text(), re.DOTALL)
     assert blocks

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use optgym::{Result, conformance};
+use serde_json::json;
 
 use crate::args::{COMMAND_LINE, EnvArgs, LoadArgs};
 use crate::output::print;
@@ -16,6 +17,10 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
 
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+
     #[command(flatten)]
     env: EnvArgs,
 
@@ -26,7 +31,15 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let benchmark = args.load.load(args.benchmark.as_deref())?;
     let outcomes = conformance::check(&args.env.builder()?, &benchmark, args.seed)?;
-    for (name, outcome) in &outcomes {
+    if args.json {
+        let checks = outcomes.iter().map(|(name, it)| json!({ "name": name, "error": it.as_ref().err() }));
+        let mut report = json!({ "checks": checks.collect::<Vec<_>>() });
+        if let Some((name, Err(error))) = outcomes.iter().find(|(_, outcome)| outcome.is_err()) {
+            report["error"] = json!(error.clone().context(name));
+        }
+        print(report)?;
+    }
+    for (name, outcome) in outcomes.iter().filter(|_| !args.json) {
         match outcome {
             Ok(()) => print(format!("ok      {name}"))?,
             Err(error) => print(format!("FAILED  {name}: {error}"))?,

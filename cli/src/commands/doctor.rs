@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use optgym::Result;
+use optgym::{Error, ErrorKind, Result};
 use optgym_service::envs;
 use serde_json::json;
 
@@ -40,7 +40,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
     if args.json {
-        print(json!({ "version": env!("CARGO_PKG_VERSION"), "envs": report }))?;
+        let mut report = json!({ "version": env!("CARGO_PKG_VERSION"), "envs": report });
+        if !chosen_is_ready {
+            report["error"] = json!(Error::new(ErrorKind::ToolMissing, format!("{chosen} is not ready")));
+        }
+        print(report)?;
     }
     Ok(super::exit_code(chosen_is_ready))
 }

@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use optgym::recipe::Recorder;
 use optgym::search::{Search, SearchResult};
 use optgym::suite::{self, Campaign, Columns, Outcome};
-use optgym::{Env, Policy, Result};
+use optgym::{Env, Error, Policy, Result};
 
 use super::search::{progress::Display, summary};
 use crate::args::{COMMAND_LINE, EnvArgs, LoadArgs};
-use crate::output::{Outputs, one_line, print, quoted};
+use crate::output::{Outputs, complain, one_line, print, quoted};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -86,7 +86,10 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let is_sound = |outcome: &Outcome| {
         let wrong = outcome.result.iter().filter(|result| result.rejected > 0);
         let why = wrong.filter_map(|result| result.not_validated_because.as_ref()).next();
-        why.inspect(|why| eprintln!("error: {}: the program is wrong: {why}", one_line(&outcome.benchmark)));
+        let error = why.map(|why| {
+            Error::invalid(format!("{}: the program is wrong: {why}", one_line(&outcome.benchmark)))
+        });
+        error.inspect(|error| complain(error, error));
         why.is_none() && outcome.result.is_ok() && outcome.errors.is_empty()
     };
     let succeeded = outcomes.iter().filter(|outcome| is_sound(outcome)).count() == count;

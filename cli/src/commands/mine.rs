@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use indicatif::ProgressBar;
 use optgym::Result;
 use optgym::search::{SearchResult, mine, save_prior};
+use serde_json::json;
 
 use crate::output::{Outputs, one_line, print};
 
@@ -16,6 +17,10 @@ pub struct Args {
     /// Write the prior here, for `optgym search --prior`
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
+
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -27,9 +32,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     bar.finish_and_clear();
     save_prior(&prior, &args.output)?;
     let (starts, sequences, endings) = (prior.starts.len(), prior.sequences.len(), prior.endings.len());
-    print(format!(
-        "{}: {starts} starts, {sequences} sequences and {endings} endings",
-        one_line(&args.output.to_string_lossy())
-    ))?;
+    let file = args.output.to_string_lossy();
+    match args.json {
+        true => {
+            print(json!({ "output": file, "starts": starts, "sequences": sequences, "endings": endings }))
+        }
+        false => print(format!(
+            "{}: {starts} starts, {sequences} sequences and {endings} endings",
+            one_line(&file)
+        )),
+    }?;
     Ok(ExitCode::SUCCESS)
 }

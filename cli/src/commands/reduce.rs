@@ -10,7 +10,7 @@ use optgym::{Error, Result};
 use serde_json::json;
 
 use crate::args::{EnvArgs, LoadArgs, Words, duration, words};
-use crate::output::{one_line, print, print_table, quoted};
+use crate::output::{complain, one_line, print, print_table, quoted};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -169,7 +169,7 @@ fn work_through(args: &Args, reduction: &Reduction, failures: &Failures) -> Resu
             reduce(reduction, &episode)
         });
         if let Err(error) = reduced.and_then(|reduced| report(args, &reduced, &claim.output())) {
-            eprintln!("error: {}: {error}", claim.path().display());
+            complain(&error, format_args!("{}: {error}", claim.path().display()));
             claim.set_aside(&error.to_string())?;
             all_succeeded = false;
         }

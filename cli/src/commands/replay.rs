@@ -7,7 +7,7 @@ use optgym::{Benchmark, Env, Error, Result, Verdict};
 use serde_json::json;
 
 use crate::args::key_value;
-use crate::output::{Outputs, ProgramFile, figure, naming, one_line, print, print_table, saving};
+use crate::output::{Outputs, ProgramFile, complain, figure, naming, one_line, print, print_table, saving};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,7 +51,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut all_hold = true;
     for result in &results {
         if let Err(error) = replay(&args, &outputs, recipe.as_ref(), result) {
-            eprintln!("error: {}", naming(&error.context(&result.benchmark).to_string(), &result.benchmark));
+            let error = error.context(&result.benchmark);
+            complain(&error, naming(&error.to_string(), &result.benchmark));
             all_hold = false;
         }
     }

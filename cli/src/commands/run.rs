@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(long = "action", value_name = "NAME", allow_hyphen_values = true)]
     actions: Vec<String>,
 
-    /// An observation to print after the last action; repeat it for more
+    /// An observation to print after the last action, such as Ir, Ir@main or Diff; repeat it for more
     #[arg(long = "observe", value_name = "NAME")]
     observations: Vec<String>,
 
@@ -52,7 +52,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let outputs = Outputs::new([&args.output, &args.save].into_iter().filter_map(Option::as_deref))?;
     let env = args.reward.iter().fold(args.env.builder()?, EnvBuilder::reward).build()?;
     let mut env = args.subset.wrap(env, || args.load.load(args.benchmark.as_deref()))?;
-    args.observations.iter().try_for_each(|name| env.description().observation_index(name).map(drop))?;
+    args.observations.iter().try_for_each(|name| env.base().check_observation(name))?;
     let output = args.output.as_deref().map(|path| ProgramFile::new(&env, path)).transpose()?;
     if args.observations.is_empty() && !args.json && output.is_none() {
         let exact = env.description().observations.iter().filter(|space| space.deterministic);

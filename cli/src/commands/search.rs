@@ -17,7 +17,7 @@ use optgym::{Env, EnvBuilder, Error, Result};
 use self::cache::{notice_unsaved, save_in_cache};
 use self::progress::Display;
 use crate::args::{COMMAND_LINE, EnvArgs, LoadArgs, SubsetArgs, duration};
-use crate::output::{Outputs, ProgramFile, check_folder, print, quoted};
+use crate::output::{Outputs, ProgramFile, check_folder, complain, print, quoted};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -204,8 +204,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             "notice: {left} of {count} benchmarks are left; the same command with --resume searches them"
         );
     }
-    let failed =
-        steps.iter().filter_map(|step| step.as_ref().err()).inspect(|e| eprintln!("error: {e}")).count();
+    let failed = steps.iter().filter_map(|step| step.as_ref().err()).inspect(|e| complain(e, e)).count();
     Ok(super::exit_code(failed == 0 && outcomes.iter().all(|o| o.result.is_ok() && o.errors.is_empty())))
 }
 

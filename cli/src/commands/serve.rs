@@ -25,6 +25,10 @@ pub struct Args {
     #[arg(long = "option", value_name = "KEY=VALUE", value_parser = key_value)]
     options: Vec<(String, String)>,
 
+    /// Print the address as a JSON object
+    #[arg(long)]
+    json: bool,
+
     #[command(flatten)]
     trust: Trust,
 }
@@ -48,6 +52,13 @@ struct Trust {
     #[arg(long)]
     allow_programs: bool,
 
+    #[command(flatten)]
+    confinement: Confinement,
+}
+
+// What `serve` and `mcp` let a client have compilers do.
+#[derive(clap::Args)]
+pub struct Confinement {
     /// Let clients pass compiler flags that are not known to be harmless
     #[arg(long)]
     allow_flags: bool,
@@ -73,6 +84,30 @@ struct Trust {
     no_sandbox: bool,
 }
 
+impl Confinement {
+    pub fn permissions(&self) -> Permissions {
+        let mut permissions = Permissions::default();
+        permissions.flags = self.allow_flags;
+        permissions.plugins = self.allow_plugins;
+        permissions.files = self.allow_files;
+        if self.allow_commands { Permissions::ALL } else { permissions }
+    }
+
+    /// Readies this process to run its clients' compilers.
+    pub fn begin(&self) -> Result<()> {
+        if !self.no_sandbox {
+            process::confine(&self.sandbox_path).map_err(|error| {
+                error.context("a server needs a sandbox, unless it is given --no-sandbox")
+            })?;
+        }
+        // Each session may hold a connection and a worker, and the usual soft limit is 1,024 descriptors.
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _ =
+            setrlimit(Resource::Nofile, Rlimit { current: maximum.map(|most| most.min(1 << 19)), maximum });
+        Ok(())
+    }
+}
+
 impl Trust {
     fn token(&self) -> Result<Option<String>> {
         let bytes = match &self.token_file {
@@ -95,28 +130,18 @@ impl Trust {
     }
 
     fn permissions(&self) -> Permissions {
-        let mut permissions = Permissions::default();
-        permissions.programs = self.allow_programs;
-        permissions.flags = self.allow_flags;
-        permissions.plugins = self.allow_plugins;
-        permissions.files = self.allow_files;
-        if self.allow_commands { Permissions::ALL } else { permissions }
+        let mut permissions = self.confinement.permissions();
+        permissions.programs |= self.allow_programs;
+        permissions
     }
 }
 
-pub fn run(Args { env, listen, options, trust }: Args) -> Result<ExitCode> {
+pub fn run(Args { env, listen, options, json, trust }: Args) -> Result<ExitCode> {
     let termination = Termination::catch()?;
     let token = trust.token()?;
     let (has_token, access) = (token.is_some(), trust.access(token)?);
     access.check(&listen)?;
-    if !trust.no_sandbox {
-        process::confine(&trust.sandbox_path)
-            .map_err(|error| error.context("a server needs a sandbox, unless it is given --no-sandbox"))?;
-    }
-    // Each session may hold a connection and a worker, and the usual soft limit is 1,024 descriptors.
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.map(|most| most.min(1 << 19)), maximum });
-
+    trust.confinement.begin()?;
     let table = Arc::new(envs::find(&env)?.open(&options.into_iter().collect(), trust.permissions())?);
     table.expire_idle_sessions(limits::get().session_idle_time)?;
     let server = Server::start_with(table, &listen, access)?;
@@ -127,7 +152,7 @@ pub fn run(Args { env, listen, options, trust }: Args) -> Result<ExitCode> {
         eprintln!("warning: without a token, every user of this machine may do what the --allow flags allow");
     }
     eprintln!("serving {env} until Ctrl-C, at");
-    print(server.address())?;
+    if json { print(serde_json::json!({ "address": server.address() })) } else { print(server.address()) }?;
     termination.wait();
     server.shutdown();
     Ok(ExitCode::SUCCESS)

@@ -193,6 +193,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
             report[trend.name] =
                 json!({ "thirds": trend.thirds, "peak": trend.peak, "flat": flat, "trend": course });
         }
+        if !passed {
+            report["error"] = json!(optgym::Error::new(optgym::ErrorKind::Internal, "the soak failed"));
+        }
         print(report)?;
     } else {
         let rows = counts.map(|(name, count)| vec![name.replace('_', " "), count.to_string()]);

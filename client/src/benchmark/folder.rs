@@ -51,6 +51,7 @@ pub(crate) fn list(folder: &Path) -> Result<Vec<String>> {
 /// The files under `folder`, sorted, but for hidden ones. Links to folders are not followed, as they can
 /// loop.
 pub(super) fn files(folder: &Path, enters: impl Fn(&std::ffi::OsStr) -> bool) -> Result<Vec<PathBuf>> {
+    super::roots::check(folder)?;
     let is_wanted = |entry: &DirEntry| {
         let name = entry.file_name();
         !name.as_encoded_bytes().starts_with(b".") && (!entry.file_type().is_dir() || enters(name))

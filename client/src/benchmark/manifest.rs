@@ -36,6 +36,7 @@ struct Manifest {
     profile: Option<Profile>,
     target: Option<String>,
     run: RunOptions,
+    held_out: Vec<RunOptions>,
     kernel: Option<Spec>,
 }
 
@@ -77,8 +78,19 @@ pub(super) fn parse(text: &str) -> Result<(LoadOptions, Option<Spec>)> {
             "the manifest has format {version}, and this optgym reads format {FORMAT_VERSION}"
         )));
     }
-    let Manifest { sources, tune, flags, mut link_flags, libraries, profile, target, run, kernel, .. } =
-        toml::from_str(text).map_err(located)?;
+    let Manifest {
+        sources,
+        tune,
+        flags,
+        mut link_flags,
+        libraries,
+        profile,
+        target,
+        run,
+        held_out,
+        kernel,
+        ..
+    } = toml::from_str(text).map_err(located)?;
     if sources.is_empty() {
         return Err(Error::invalid_benchmark(r#"a manifest needs its files, as in: sources = ["a.c"]"#));
     }
@@ -86,7 +98,17 @@ pub(super) fn parse(text: &str) -> Result<(LoadOptions, Option<Spec>)> {
         |name: String| if name.starts_with('-') || is_link_input(&name) { name } else { format!("-l{name}") };
     link_flags.extend(libraries.into_iter().map(as_flag));
     Ok((
-        LoadOptions { sources, tune, flags, link_flags, profile, target, run, ..LoadOptions::default() },
+        LoadOptions {
+            sources,
+            tune,
+            flags,
+            link_flags,
+            profile,
+            target,
+            run,
+            held_out,
+            ..LoadOptions::default()
+        },
         kernel,
     ))
 }

@@ -23,6 +23,7 @@ mod options;
 pub(crate) mod paths;
 mod plan;
 pub(crate) mod precompiled;
+pub(crate) mod roots;
 mod run;
 pub(crate) mod words;
 
@@ -180,7 +181,7 @@ impl Benchmark {
         };
         let mut bundle = bundle?;
         plan::adjust_ready_made(&mut bundle, (options, directory))?;
-        let may_name_files = options.run != RunOptions::default();
+        let may_name_files = options.run != RunOptions::default() || !options.held_out.is_empty();
         let options = if may_name_files { tied_to(directory, options)? } else { options.clone() };
         Ok(Self::with_contents(name, bundle.encode(), options, None))
     }
@@ -254,6 +255,25 @@ impl Benchmark {
         }
         let name = Path::new(self.name()).file_name().map_or("input".into(), |name| name.to_string_lossy());
         Ok(Some(Bundle::of_file(name, bytes.clone())))
+    }
+}
+
+pub(crate) fn is_command(name: &str) -> bool {
+    name.starts_with(COMMAND_PREFIX)
+}
+
+/// Fails if `name` is a path outside the [`roots`], before anything is said of what is there.
+pub(crate) fn check_place(name: &str, options: &LoadOptions) -> Result<()> {
+    match Name::parse(name, &directory_of(options)?) {
+        Name::Command(_) => Ok(()),
+        Name::Dataset(uri) | Name::Uri(uri) if uri.split('/').all(|part| part != "..") => Ok(()),
+        Name::Dataset(_) | Name::Uri(_) => Err(Error::invalid(format!("{name}: no dataset has such a name"))),
+        Name::File(path)
+        | Name::Manifest(path)
+        | Name::Folder(path)
+        | Name::Module(path, _)
+        | Name::Database(path)
+        | Name::Entry(path, _) => roots::check(&path),
     }
 }
 

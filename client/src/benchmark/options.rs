@@ -44,6 +44,9 @@ pub struct LoadOptions {
     /// How to run the program, if not the benchmark's own way.
     #[serde(skip_serializing_if = "is_default")]
     pub run: RunOptions,
+    /// Further runs, which validation compares without showing them. These are a manifest's `[[held_out]]` tables.
+    #[serde(skip_serializing_if = "is_default")]
+    pub held_out: Vec<RunOptions>,
 }
 
 /// How a program is run, and what it should produce. This is also a manifest's `[run]` table.

@@ -108,6 +108,7 @@ pub(crate) fn relative(from: &Path, to: &Path) -> PathBuf {
 
 /// A file's bytes, if there are at most `limit`.
 pub(super) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    super::roots::check(path)?;
     let name = normal(path);
     let refuse = |kind, why: &dyn std::fmt::Display| Error::new(kind, format!("{}: {why}", name.display()));
     let unreadable = |error: std::io::Error| match error.kind() {

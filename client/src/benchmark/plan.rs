@@ -100,7 +100,8 @@ fn adjust(bundle: &mut Bundle, root: &Path, (options, base): Layer<'_>) -> Resul
             positions(name, &sources, root, base)?.into_iter().for_each(|at| bundle.units[at].fixed = false);
         }
     }
-    run::apply(bundle, &options.run, base)
+    run::apply(bundle, &options.run, base)?;
+    options.held_out.iter().try_for_each(|options| run::hold_out(bundle, options, base))
 }
 
 /// The sources that `name` means: as a path from `base`, or else as the end of one source's path.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use optgym_proto::bundle::{Bundle, Run};
-use optgym_proto::{Error, Result};
+use optgym_proto::{Error, ErrorKind, Result};
 
 use super::gather::MAX_BYTES;
 use super::paths::{self, locate, utf8};
@@ -11,13 +11,40 @@ use super::{RunOptions, folder};
 
 /// Data has a folder of its own in the bundle, so that where it came from does not move the bundle's root.
 const FOLDER: &str = ".run";
+const MAX_HELD_OUT: usize = 256;
 
 /// Lays `options`, whose paths are relative to `base`, over the bundle's own way to run.
 pub(super) fn apply(bundle: &mut Bundle, options: &RunOptions, base: &Path) -> Result<()> {
     if *options == RunOptions::default() {
         return Ok(());
     }
-    let mut run = bundle.run.take().unwrap_or_default();
+    let run = bundle.run.take().unwrap_or_default();
+    bundle.run = Some(laid_over(run, bundle, FOLDER, options, base)?);
+    Ok(())
+}
+
+/// Adds a held-out run. It is the bundle's own but for what `options` say.
+pub(super) fn hold_out(bundle: &mut Bundle, options: &RunOptions, base: &Path) -> Result<()> {
+    let (run, number) = (bundle.run.clone().unwrap_or_default(), bundle.held_out.len() + 1);
+    if number > MAX_HELD_OUT {
+        return Err(Error::new(
+            ErrorKind::LimitExceeded,
+            format!("there are over {MAX_HELD_OUT} held-out runs"),
+        ));
+    }
+    let run = laid_over(run, bundle, &format!("{FOLDER}/held-out-{number}"), options, base);
+    bundle.held_out.push(run.map_err(|error| error.context(format!("held-out run {number}")))?);
+    Ok(())
+}
+
+/// `data` is the bundle's folder for the files of this run.
+fn laid_over(
+    mut run: Run,
+    bundle: &mut Bundle,
+    data: &str,
+    options: &RunOptions,
+    base: &Path,
+) -> Result<Run> {
     set_limits(&mut run, options)?;
     if !options.args.is_empty() || options.stdin.is_some() || !options.inputs.is_empty() {
         // What was expected of other input no longer holds.
@@ -27,7 +54,7 @@ pub(super) fn apply(bundle: &mut Bundle, options: &RunOptions, base: &Path) -> R
 
     let mut room = MAX_BYTES.saturating_sub(bundle.files.values().map(|file| file.len() as u64).sum());
     let mut store = |name: String, path: &Path| {
-        let (name, contents) = (format!("{FOLDER}/{name}"), paths::read(path, room)?);
+        let (name, contents) = (format!("{data}/{name}"), paths::read(path, room)?);
         room -= contents.len() as u64;
         bundle.files.insert(name.clone(), contents.into());
         Ok::<_, Error>(name)
@@ -69,8 +96,7 @@ pub(super) fn apply(bundle: &mut Bundle, options: &RunOptions, base: &Path) -> R
     if !options.args.is_empty() {
         run.args = options.args.iter().map(|arg| folder.rewrite(arg)).collect();
     }
-    bundle.run = Some(run);
-    Ok(())
+    Ok(run)
 }
 
 fn set_limits(run: &mut Run, options: &RunOptions) -> Result<()> {

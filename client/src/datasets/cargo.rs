@@ -47,7 +47,7 @@ impl Package {
         std::fs::write(project.join("Cargo.toml"), manifest).map_err(failed)?;
         std::fs::write(project.join("lib.rs"), "").map_err(failed)?;
 
-        let cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+        let cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into())).unconfined();
         let vendor = cargo.args(["vendor", "--quiet", "--respect-source-config"]).current_dir(&project);
         vendor.timeout(Duration::from_secs(600)).run().map_err(|error| match error.kind() {
             ErrorKind::ToolMissing => {

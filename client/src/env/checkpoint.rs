@@ -77,6 +77,10 @@ impl CompilerEnv {
         self.episode = Some(Episode {
             session,
             parameters,
+            last_step: log
+                .iter()
+                .rposition(|entry| matches!(entry, LogEntry::Action(_)))
+                .unwrap_or(log.len()),
             log,
             has_moved,
             is_over,

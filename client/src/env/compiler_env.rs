@@ -12,7 +12,7 @@ use optgym_proto::{
 use super::link::Link;
 use super::parameters::{self, newly_logged};
 use super::reward::{Score, baseline_of, cost_of, initial_of};
-use super::{Env, Query, Step};
+use super::{Env, Query, Step, views};
 use crate::Benchmark;
 
 /// One thing that was done in an episode. The benchmark and these, in order, define its state.
@@ -42,6 +42,8 @@ pub(super) struct Episode {
     /// The parameters that the reset sent.
     pub parameters: Vec<(String, String)>,
     pub log: Vec<LogEntry>,
+    /// Where the last step's actions start in the log.
+    pub last_step: usize,
     /// Whether the state may differ from the one that the reset gave.
     pub has_moved: bool,
     pub is_over: bool,
@@ -139,7 +141,9 @@ impl CompilerEnv {
     /// Several observations of the current state, in one call to the service.
     pub fn observe_all(&mut self, names: &[impl AsRef<str>]) -> Result<Vec<Value>> {
         let indices = names.iter().map(|name| self.spaces().observation_index(name.as_ref()));
-        let indices = indices.collect::<Result<Vec<_>>>()?;
+        let Ok(indices) = indices.collect::<Result<Vec<_>>>() else {
+            return names.iter().map(|name| self.observe_one(name.as_ref())).collect();
+        };
         Ok(self.exchange(&[], &indices, &[])?.reply.observations)
     }
 
@@ -180,7 +184,9 @@ impl CompilerEnv {
     }
 
     pub(super) fn observe_one(&mut self, name: &str) -> Result<Value> {
-        let index = self.spaces().observation_index(name)?;
+        let Ok(index) = self.spaces().observation_index(name) else {
+            return views::observe(self, name, Self::before_last_step);
+        };
         Ok(self.exchange(&[], &[index], &[])?.reply.observations.remove(0))
     }
 
@@ -314,6 +320,9 @@ impl CompilerEnv {
             asked.extend(at_end);
         }
         let episode = self.episode()?;
+        if !actions.is_empty() {
+            episode.last_step = episode.log.len();
+        }
         episode.log.extend(actions[..applied].iter().cloned().map(LogEntry::Action));
         episode.has_moved |= !actions.is_empty();
         episode.is_over |= reply.end_of_session;
@@ -377,6 +386,7 @@ impl Env for CompilerEnv {
             session: Some(started.session),
             parameters: self.parameters.clone(),
             log: Vec::new(),
+            last_step: 0,
             has_moved: false,
             is_over: started.end_of_session,
             references: HashMap::new(),

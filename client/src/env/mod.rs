@@ -8,6 +8,8 @@ mod link;
 mod mask;
 mod parameters;
 mod reward;
+mod sections;
+pub(crate) mod views;
 
 pub use asynchronous::AsyncEnv;
 pub use builder::{EnvBuilder, connect, make};
@@ -167,6 +169,9 @@ pub trait Env: Send {
     }
 
     /// The observation called `name`, of the current state.
+    ///
+    /// `Ir@main` and its like give one function's share. `Diff`, `SizeChanges` and `InstructionChanges` give what the
+    /// last step did, where the environment has what they are worked out from.
     fn observe(&mut self, name: &str) -> Result<Value> {
         match self.wrapped_mut() {
             Some(inner) => inner.observe(name),

@@ -26,7 +26,7 @@ use std::time::Duration;
 
 pub use mining::mine;
 pub use optgym_proto::Prior;
-use optgym_proto::{Error, Objective, Result};
+use optgym_proto::{Error, Hints, Objective, Result};
 pub use preparation::check_output;
 pub use prior::{load_prior, save_prior};
 pub use record::{SearchResult, Stock, StopReason};
@@ -39,7 +39,9 @@ pub(crate) use self::preparation::check_space;
 pub use self::strategies::{Context, CustomStrategy, Optimizer, SearchSpace, Strategy, TrialRng};
 pub(crate) use self::trial::clock::interrupted_early;
 use self::trial::clock::{Clock, WINDING_UP};
+pub(crate) use self::trial::episode::follow;
 use self::trial::noise;
+use self::trial::task::{Task, hints};
 pub use self::trial::walker::{Candidate, Trial};
 pub(crate) use self::trial::watch;
 use crate::{Benchmark, Env, Policy};
@@ -226,6 +228,20 @@ impl Search {
         };
         monitor::monitor(&clock, search, listener)
     }
+}
+
+/// The objective called `name`, its hints, and the name and figure that savings are against. `env` must be at the
+/// start of an episode on `benchmark`, and may be left anywhere.
+pub(crate) fn aim(
+    env: &mut dyn Env,
+    benchmark: &Benchmark,
+    name: Option<&str>,
+) -> Result<(Objective, Hints, (String, f64))> {
+    let objective = objective(env, name)?;
+    let hints = hints(env, &objective.observation)?;
+    let task = Task::new(env, benchmark, objective, hints, 1, &Clock::start(None, Arc::default()))?;
+    let reference = (task.reference_name(), task.reference());
+    Ok((task.objective, task.hints, reference))
 }
 
 fn cores() -> usize {

@@ -68,7 +68,13 @@ impl<E: Env> ActionSubset<E> {
         }
         let mut exact = Vec::new();
         for name in names {
-            let name = whole.name_of(&whole.action(name.as_ref())?);
+            let action = whole.action(name.as_ref())?;
+            if let Value::String(pipeline) = &action {
+                return Err(Error::invalid(format!(
+                    "{pipeline:?} is a pipeline, and a subset is of named actions"
+                )));
+            }
+            let name = whole.name_of(&action);
             if !exact.contains(&name) {
                 exact.push(name);
             }

@@ -48,6 +48,14 @@ pub(super) fn options(gcc: &Toolchain) -> Result<Vec<GccOption>> {
     Ok(options)
 }
 
+/// What the compiler says that its options do.
+pub(super) fn manual(gcc: &Toolchain) -> Result<String> {
+    let scratch = Scratch::new()?;
+    let help = |class| Ok(gcc.run(&Invocation::new([class], &scratch, TIMEOUT))?.stdout);
+    let parts: Result<Vec<_>> = ["--help=optimizers", "--help=params"].into_iter().map(help).collect();
+    Ok(String::from_utf8_lossy(&parts?.concat()).into_owned())
+}
+
 /// An entry is this line, then the JSON.
 fn header(json: &str) -> String {
     format!("{FORMAT} {}", Digest::of([json]))

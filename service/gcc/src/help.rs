@@ -39,6 +39,22 @@ fn entries(help: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
     })
 }
 
+/// What the help says without `-Q`, by each option's name without any `=` and what follows that.
+pub(super) fn sentences(help: &str) -> HashMap<&str, String> {
+    let mut all = HashMap::new();
+    for entry in help.split("\n  -").skip(1) {
+        let mut lines = entry.lines();
+        let (name, first) = lines.next().and_then(|line| line.split_once(' ')).unwrap_or_default();
+        let words = [first].into_iter().chain(lines.take_while(|line| line.starts_with(' ')));
+        let text = words.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
+        let name = name.rsplit_once('=').map_or(name, |(name, _)| name).trim_start_matches('-');
+        if !text.contains("lacks documentation") {
+            all.entry(name).or_insert(text.trim_end_matches('.').to_owned());
+        }
+    }
+    all
+}
+
 /// The options that take a value, and do not say of what kind. Some take words.
 pub(super) fn unexplained(help: &str) -> impl Iterator<Item = &str> {
     entries(help).filter(|(_, values)| *values == Some("")).map(|(name, _)| name)

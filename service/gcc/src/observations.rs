@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use md5::{Digest as _, Md5};
 use ndarray::Array1;
+use object::{Object, ObjectSymbol, SymbolKind};
 use optgym_proto::{
-    Baseline, Bounds, ErrorKind, Formula, Goal, Objective, ObservationSpace, Range, Result, RewardSpace,
-    Space, Value, Verdict,
+    Baseline, Bounds, ErrorKind, Formula, Goal, Objective, ObservationSpace, Opaque, Range, Result,
+    RewardSpace, Space, Value, Verdict,
 };
 use optgym_runtime::execution::Timing;
 use optgym_runtime::{Observations, sources};
@@ -14,6 +15,9 @@ use optgym_runtime::{Observations, sources};
 use super::build::{Build, Product};
 use super::session::Session;
 use super::space::{ABSENT, Flags, OptionSpace};
+use super::{discovery, help};
+
+const JSON: &str = "json://";
 
 /// A figure to make small, which has baselines and rewards.
 #[derive(Clone, Copy)]
@@ -81,6 +85,14 @@ pub(super) fn all(space: &OptionSpace) -> Observations<Session> {
         cost.add_baselines_to(&mut all);
     }
     all.add(Verdict::observation_space("Contract"), |session| session.build().contract());
+    all.add_action_descriptions(|Session { gcc, .. }| {
+        Ok(gcc.space.action_descriptions(&help::sentences(&discovery::manual(&gcc.toolchain)?)))
+    });
+    let sizes =
+        ObservationSpace::new("FunctionTextSizes", Space::Opaque(JSON.into()), Opaque::new(JSON, "{}"));
+    all.add(sizes.platform_dependent(), |session| {
+        Ok(Opaque::new(JSON, serde_json::json!(function_sizes(&session.build().object()?)).to_string()))
+    });
 
     let roles = &mut all.description_mut().roles;
     (roles.validation, roles.reproduction) = (Some("validation".into()), Some("command_line".into()));
@@ -129,6 +141,14 @@ fn runtime(session: &Session, build: Build<'_>) -> Result<Value> {
 /// The product of every tuned source, one after another.
 fn joined(build: &Build<'_>, product: Product) -> Result<Vec<u8>> {
     build.each(product).map(|files| files.concat())
+}
+
+/// The bytes of each function's own code.
+fn function_sizes(object: &[u8]) -> BTreeMap<String, u64> {
+    let file = object::File::parse(object).ok();
+    let symbols = file.iter().flat_map(|file| file.symbols());
+    let functions = symbols.filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition());
+    functions.filter_map(|symbol| Some((symbol.name().ok()?.to_owned(), symbol.size()))).collect()
 }
 
 fn lossy(bytes: &[u8]) -> String {

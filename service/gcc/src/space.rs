@@ -1,6 +1,6 @@
 //! The options of a GCC, the choices among their values, and the actions that change those.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use optgym_proto::{ActionSpace, Error, Result, Space};
 use optgym_runtime::options::OptionReader;
@@ -132,6 +132,28 @@ impl OptionSpace {
     pub fn action_space(&self) -> ActionSpace {
         let names = self.actions.iter().map(|(name, ..)| name.clone());
         ActionSpace::new("default", Space::NamedDiscrete(names.collect()))
+    }
+
+    /// A line for each action, from the compiler's own `sentences` on its options.
+    pub fn action_descriptions(&self, sentences: &HashMap<&str, String>) -> BTreeMap<String, String> {
+        let said = |flag: &str| sentences.get(flag.trim_matches(['-', '=']));
+        let describe = |(name, at, change): &(String, usize, Change)| {
+            let option = &self.options[*at].name;
+            let is_negation =
+                !option.ends_with('=') && name.get(2..).is_some_and(|rest| rest.starts_with("no-"));
+            let line = match (change, said(name), said(option)) {
+                (Change::Set(_), Some(own), _) => own.clone(),
+                (Change::Set(_), None, Some(text)) if is_negation => format!("Turns off: {text}"),
+                (Change::Set(_), None, Some(text)) => text.clone(),
+                (Change::Set(_), None, None) => format!("Compiles with {name}"),
+                (Change::Add(stride @ ..0), _, text) => {
+                    format!("Takes {} from: {}", -stride, text.unwrap_or(option))
+                }
+                (Change::Add(stride), _, text) => format!("Adds {stride} to: {}", text.unwrap_or(option)),
+            };
+            (name.clone(), line)
+        };
+        self.actions.iter().map(describe).collect()
     }
 
     /// The option that an action is about, and its choice afterwards.

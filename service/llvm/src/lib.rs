@@ -11,6 +11,7 @@
 //! | `worker` | the process that loads libLLVM, and its protocol |
 //! | `engine` | workers and caches, and a cursor: a position in a log of actions on a benchmark |
 //! | `codegen`, `representations` | what is made of a state: objects and programs, and input for models |
+//! | `rewrites` | putting an agent's own functions in a state, and checking them |
 //! | `stock` | applying a result in a user's build |
 //! | `llvm_v0`, `loops`, `decisions` | the environments |
 
@@ -26,6 +27,7 @@ mod ir;
 mod llvm_v0;
 mod loops;
 mod representations;
+mod rewrites;
 #[doc(hidden)]
 pub mod stock;
 mod toolchain;

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use optgym_proto::{ActionSpace, Description, Error, Hints, Program, Result, Value};
+use optgym_proto::{ActionSpace, Description, Error, Hints, Program, Result, Rewrite, Value};
 
 use crate::reduction::ReproducerRequest;
 
@@ -42,6 +42,17 @@ pub trait CompilationSession: Send {
     fn apply_to(&mut self, action: &Value, parts: &[String]) -> Result<Effect> {
         let _ = (action, parts);
         Err(Error::invalid("this environment cannot limit an action to parts of a program"))
+    }
+
+    /// Whether a string is an action too, where the action space is one of command-line flags.
+    fn takes_pipelines(&self) -> bool {
+        false
+    }
+
+    /// Replaces a function by an agent's own. Validation must then hold the result to the original benchmark.
+    fn rewrite(&mut self, rewrite: &Rewrite) -> Result<Effect> {
+        let _ = rewrite;
+        Err(Error::unsupported("this environment takes no rewritten functions; llvm-v0 does"))
     }
 
     /// Computes the observation called `name`, which is one of those described.

@@ -1,6 +1,8 @@
 //! One table that both declares an environment's observations and computes them.
 
-use optgym_proto::{ActionSpace, Description, ObservationSpace, Result, Value};
+use std::collections::BTreeMap;
+
+use optgym_proto::{ActionSpace, Description, ObservationSpace, Opaque, Result, Space, Value};
 
 type Compute<S> = Box<dyn Fn(&mut S) -> Result<Value> + Send + Sync>;
 
@@ -25,6 +27,19 @@ impl<S> Observations<S> {
     ) {
         self.description.observations.push(space);
         self.computations.push(Box::new(move |session| compute(session).map(Into::into)));
+    }
+
+    /// Adds `ActionDescriptions`: a JSON object with a line for each action's name.
+    pub fn add_action_descriptions(
+        &mut self,
+        describe: impl Fn(&mut S) -> Result<BTreeMap<String, String>> + Send + Sync + 'static,
+    ) {
+        const JSON: &str = "json://";
+        let space =
+            ObservationSpace::new("ActionDescriptions", Space::Opaque(JSON.into()), Opaque::new(JSON, "{}"));
+        self.add(space, move |session| {
+            Ok(Opaque::new(JSON, serde_json::json!(describe(session)?).to_string()))
+        });
     }
 
     /// For the rewards, objectives and roles that rest on the observations. Only [`add`](Self::add) may change

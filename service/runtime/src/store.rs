@@ -111,7 +111,7 @@ impl Store {
         if files > limits.program_files {
             return Err(exceeded("program_files", format_args!("it has {files} files")));
         }
-        if let Some(seconds) = bundle.run.as_ref().and_then(|run| run.timeout_seconds) {
+        for seconds in bundle.run.iter().chain(&bundle.held_out).filter_map(|run| run.timeout_seconds) {
             limits::requested_time(Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX))?;
         }
         self.permissions.check_bundle(&bundle)

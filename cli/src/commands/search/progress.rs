@@ -10,7 +10,7 @@ use optgym::search::Progress;
 use optgym::suite::{Event, Outcome};
 use optgym_service::lock;
 
-use crate::output::{figure, naming, one_line, print, saving};
+use crate::output::{complain, figure, naming, one_line, print, saving};
 
 /// With more searches than this at once, the others have no bar.
 const MAX_BARS: usize = 16;
@@ -87,8 +87,8 @@ impl Display {
         for error in result.as_ref().err().into_iter().chain(errors) {
             let text = naming(&error.to_string(), benchmark);
             match self.count == 1 || error.message().contains(benchmark) {
-                true => eprintln!("error: {text}"),
-                false => eprintln!("error: {name}: {text}"),
+                true => complain(error, text),
+                false => complain(&error.clone().context(benchmark), format_args!("{name}: {text}")),
             }
         }
     }

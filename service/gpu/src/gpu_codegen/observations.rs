@@ -90,6 +90,14 @@ pub(super) fn all(target: &Target) -> Observations<Session> {
     let own = if target.is_amd() { ["s", "hsaco"] } else { ["ptx", "cubin"] };
     let outputs = [("ll", "ir"), ("bc", "bitcode"), (own[0], "assembly"), (own[1], "code_object")];
     description.roles.outputs = outputs.map(|(extension, name)| (extension.into(), name.into())).into();
+    all.add_action_descriptions(|session| {
+        Ok(session
+            .env
+            .actions
+            .iter()
+            .map(|(name, action)| (name.to_string(), action.description(name)))
+            .collect())
+    });
     all
 }
 

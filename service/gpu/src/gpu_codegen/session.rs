@@ -45,11 +45,18 @@ impl Runnable for Session {
 impl CompilationSession for Session {
     fn apply(&mut self, action: &Value) -> Result<Effect> {
         let action = match action {
-            Value::String(pipeline) => Action::pipeline(pipeline, Runner::Worker),
+            Value::String(text) => match self.env.actions.iter().find(|(name, _)| name == text) {
+                Some((_, named)) => named.clone(),
+                None => Action::pipeline(text, Runner::Worker),
+            },
             other => self.env.actions[i64::try_from(other.clone())? as usize].1.clone(),
         };
         self.last = None;
         self.cursor.apply(&action).map(Effect::new)
+    }
+
+    fn takes_pipelines(&self) -> bool {
+        true
     }
 
     fn observe(&mut self, name: &str) -> Result<Value> {

@@ -10,7 +10,7 @@ use optgym_proto::{
 use optgym_runtime::Observations;
 
 use super::nest::Nest;
-use super::schedule::{Loop, MAX_LOOPS};
+use super::schedule::{ACTIONS, Loop, MAX_LOOPS};
 use super::{MAX_ELEMENTS, Session, c, ptx};
 
 pub(super) static OBSERVATIONS: LazyLock<Observations<Session>> = LazyLock::new(all);
@@ -50,6 +50,9 @@ fn all() -> Observations<Session> {
     });
     all.add(Verdict::observation_space("validation"), |Session { runner, target, schedule }| {
         runner.validate(*target, schedule)
+    });
+    all.add_action_descriptions(|_| {
+        Ok(ACTIONS.map(|(name, action)| (name.into(), action.description().into())).into())
     });
 
     let description = all.description_mut();

@@ -23,6 +23,18 @@ pub(super) enum Action {
     Split,
 }
 
+impl Action {
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::ToggleMode => "Switches between moving the cursor and resizing its loop",
+            Self::Up => "Moves the cursor one loop inwards, or makes its loop larger",
+            Self::Down => "Moves the cursor one loop outwards, or makes its loop smaller",
+            Self::ToggleThread => "Switches the cursor's loop between threads and a plain loop",
+            Self::Split => "Splits the cursor's loop into two nested ones",
+        }
+    }
+}
+
 /// It covers `size` times what its child covers, and then `tail` elements more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Loop {

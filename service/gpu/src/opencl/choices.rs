@@ -47,6 +47,23 @@ pub(super) enum Action {
     },
 }
 
+impl std::fmt::Display for Action {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::AnyGroup => f.write_str("Leaves the work-group size to the driver"),
+            Self::Group { axis, size } => {
+                write!(f, "Makes the work group {size} wide along {}", AXES[*axis].0)
+            }
+            Self::BuildOption { is_on: true, .. } => f.write_str("Builds the kernel with this option"),
+            Self::BuildOption { .. } => f.write_str("Builds the kernel without this option"),
+            Self::Define(name, value) => write!(f, "Defines the macro {name} as {value}"),
+            Self::Shift { position, by } => {
+                write!(f, "Gives tunable {position} its {} value", if *by > 0 { "next" } else { "previous" })
+            }
+        }
+    }
+}
+
 /// The actions of an episode. Those that do not concern tunables come first.
 pub(super) struct ActionTable {
     name: &'static str,

@@ -48,6 +48,9 @@ pub(super) fn all(options: usize) -> Observations<Session> {
     description.objectives.push(Objective::new("runtime", Goal::Minimize));
     let outputs = [("cl", "source"), ("txt", "build_options")];
     description.roles.outputs = outputs.map(|(extension, name)| (extension.into(), name.into())).into();
+    all.add_action_descriptions(|session| {
+        Ok(session.table.actions.iter().map(|(name, action)| (name.clone(), action.to_string())).collect())
+    });
     all
 }
 

@@ -14,7 +14,7 @@ use crate::kernel::run::{Run, Runnable};
 pub(super) struct Session {
     pub env: Arc<OpenCl>,
     pub input: Arc<Input>,
-    table: Arc<ActionTable>,
+    pub table: Arc<ActionTable>,
     pub choices: Choices,
     /// The latest run of this state.
     last: Option<Arc<Run>>,

@@ -119,6 +119,13 @@ pub(super) fn all() -> Observations<Session> {
     roles.notices = Some("notices".into());
     let outputs = [("spv", "binary"), ("spvasm", "assembly"), ("tcm", "archive")];
     roles.outputs = outputs.map(|(extension, name)| (extension.into(), name.into())).into();
+    all.add_action_descriptions(|Session { spirv, .. }| {
+        let help = spirv.tools.ask("--help")?;
+        Ok(spirv.actions[1]
+            .iter()
+            .map(|flag| (flag.clone(), super::passes::description(&help, flag)))
+            .collect())
+    });
     all
 }
 

@@ -70,3 +70,16 @@ pub(super) fn hints(objective: &str, actions: &[String], shaders: usize) -> Hint
     }
     hints
 }
+
+/// The first sentence of what `spirv-opt --help` says of a flag.
+pub(super) fn description(help: &str, flag: &str) -> String {
+    let name = flag.split('=').next();
+    let mut lines = help.lines().skip_while(|line| line.trim_start().split([' ', '[', '=']).next() != name);
+    let first = lines.next().into_iter().flat_map(|line| line.split_whitespace().skip(1));
+    let rest = lines.take_while(|line| line.starts_with("   ")).flat_map(str::split_whitespace);
+    let text = first.chain(rest).collect::<Vec<_>>().join(" ");
+    match text.split(". ").next().unwrap_or_default().trim_end_matches('.') {
+        "" => format!("Runs spirv-opt {flag}"),
+        sentence => sentence.into(),
+    }
+}

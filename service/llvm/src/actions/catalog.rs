@@ -27,6 +27,12 @@ impl Catalog {
             .collect()
     }
 
+    /// The definition of the action with this name, in either space. Its dash may be left off.
+    pub(crate) fn definition(&self, name: &str) -> Option<&'static str> {
+        let mut all = self.optimize.iter().chain(&self.passes_all);
+        all.find(|(known, _)| *known == name || known[1..] == *name).map(|(_, definition)| *definition)
+    }
+
     /// The C API cannot list passes, so each in the table is tried. `PassesAll` keeps its positions with a
     /// no-op for a pass that is missing; `Optimize` leaves it out.
     pub(crate) fn probe(check: impl Fn(&str) -> Result<()>) -> Result<Self> {

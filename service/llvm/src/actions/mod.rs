@@ -1,6 +1,7 @@
 //! What an action runs, and the built-in lists of them.
 
 mod catalog;
+mod descriptions;
 mod pipeline;
 mod runs;
 pub(crate) mod tiers;
@@ -38,6 +39,8 @@ pub struct Action {
     pub(crate) back_end: Vec<String>,
     /// The object of the state that it leads to, where another compilation has made that.
     pub(crate) object: Option<Bytes>,
+    /// The module that it leads to, as text, where no tool would give that again.
+    pub(crate) module: Option<String>,
 }
 
 type Edit = Box<dyn Fn(&str) -> Result<String> + Send + Sync>;
@@ -133,11 +136,25 @@ impl Action {
     }
 
     fn plain(key: Digest, how: How) -> Self {
-        Self { key, how, hazards: Vec::new(), keeps_ir_valid: true, back_end: Vec::new(), object: None }
+        Self {
+            key,
+            how,
+            hazards: Vec::new(),
+            keeps_ir_valid: true,
+            back_end: Vec::new(),
+            object: None,
+            module: None,
+        }
     }
 
     pub(crate) fn loaded(bitcode: Bytes) -> Arc<Self> {
         Self::other(Digest::of([b"loaded", &bitcode[..]]), How::Loaded(bitcode))
+    }
+
+    /// As [`loaded`](Self::loaded), for a module that an agent has had a hand in.
+    pub(crate) fn rewritten(bitcode: Bytes, module: String) -> Arc<Self> {
+        let plain = Self::plain(Digest::of([b"loaded", &bitcode[..]]), How::Loaded(bitcode));
+        Arc::new(Self { module: Some(module), ..plain })
     }
 
     /// The action that leaves the module alone, and says what it has been compiled to.

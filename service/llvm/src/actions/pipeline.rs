@@ -41,6 +41,15 @@ impl Pipeline {
         Self { text: text.to_owned(), passes }
     }
 
+    /// A bare `instcombine` is meant for LLVM's own tests, and aborts if a second run would change anything.
+    pub fn without_fixpoint_checks(text: &str) -> String {
+        let word = |word: &str| match word.strip_prefix("instcombine") {
+            Some(end @ ("" | "," | ")")) => format!("instcombine<no-verify-fixpoint>{end}"),
+            _ => word.to_owned(),
+        };
+        text.split_inclusive([',', '(', ')']).map(word).collect()
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }

@@ -1,5 +1,6 @@
 //! From a state to its object, and on to its size, its contract and its program.
 
+pub(crate) mod assembly;
 pub(crate) mod contract;
 pub(crate) mod estimate;
 mod pieces;

@@ -31,6 +31,8 @@ pub(crate) fn link_flags(input: &Input) -> impl Iterator<Item = &str> {
 
 /// What a program that counts writes in its working folder.
 pub(crate) const RAW_PROFILE: &str = "default.profraw";
+/// The same for one with probes. `reached.c` has this name too.
+pub(crate) const REACHED_BLOCKS: &str = ".reached";
 
 /// How a state is linked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +40,8 @@ pub(crate) enum Variant {
     Plain,
     /// With clang's run-time library for profiles.
     Counting,
+    /// With the function that probes call.
+    Probed,
     /// With this many bytes before all the code.
     Shifted(usize),
 }
@@ -96,7 +100,7 @@ impl Programs {
         self.check_buildable(cursor)?;
         if variant != Variant::Plain && cursor.input.commands.is_some() {
             return Err(Error::unsupported(
-                "a dynamic_config's build cannot be given a profile or an offset",
+                "a dynamic_config's build cannot be given a profile, probes or an offset",
             ));
         }
         let bitcode = cursor.bitcode()?;
@@ -235,6 +239,7 @@ impl Programs {
                 link = link.arg("-fprofile-generate");
                 Arc::make_mut(&mut bundle).run.get_or_insert_default().outputs.push(RAW_PROFILE.into());
             }
+            Variant::Probed => link = link.arg(folder.write("reached.c", include_str!("reached.c"))?),
             Variant::Shifted(bytes) => link = link.arg(folder.write("padding.s", padding(bytes))?),
         }
         let mut link = link

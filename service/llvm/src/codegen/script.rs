@@ -50,7 +50,11 @@ pub(crate) fn passes(cursor: &Cursor, action: &Action) -> Vec<String> {
             (None, None) => pass,
         }
     };
-    action.opt_runs().into_iter().map(line).collect()
+    let opt = shell_line([cursor.engine.toolchain().shown("opt")]);
+    let loading = |module: &String| {
+        format!("printf %s {} | {opt} {} -o tuned.bc", shell_line([module]), CANONICAL_OPT_ARGS[1])
+    };
+    action.module.iter().map(loading).chain(action.opt_runs().into_iter().map(line)).collect()
 }
 
 /// The commands that leave the module as it was loaded in `tuned.bc`.

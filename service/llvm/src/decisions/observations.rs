@@ -11,7 +11,7 @@ use super::session::Session;
 use super::{action_names, script};
 use crate::advisor::eviction::{CANDIDATES, SELF, element};
 use crate::advisor::{Advisor, Decision, LINKONCE_SHARE, View, linkonce_share};
-use crate::codegen::{self, contract, size};
+use crate::codegen::{self, assembly, contract, size};
 use crate::engine::cursor::{Cursor, JSON};
 
 pub(super) const DEFAULT_ACTION: &str = "default_action";
@@ -39,7 +39,23 @@ pub(super) fn all(advisor: Advisor, features: Vec<String>) -> Observations {
     if advisor == Advisor::Eviction {
         add_running(&mut all);
     }
+    all.add_action_descriptions(move |_| Ok(action_names(advisor).into_iter().map(described).collect()));
+    all.add(ObservationSpace::new("Assembly", Space::TEXT, "").platform_dependent(), |session| {
+        assembly::disassembly(&mut session.code()?)
+    });
     all
+}
+
+fn described(action: String) -> (String, String) {
+    let line = match action.as_str() {
+        "keep" => "Leaves the call as it is".into(),
+        "inline" => "Puts the callee's body in the place of the call".into(),
+        "self" => "Evicts nothing, so that the live range is split or spilled".into(),
+        other => {
+            format!("Evicts what holds the register of candidate {}", other.trim_start_matches("evict-"))
+        }
+    };
+    (action, line)
 }
 
 fn add_name(all: &mut Observations, name: &str, of: fn(&Decision) -> &str) {

@@ -3,6 +3,7 @@
 mod hints;
 mod observations;
 mod reducer;
+mod remarks;
 mod reproducer;
 mod running;
 mod session;
@@ -10,7 +11,7 @@ mod speed;
 
 use std::sync::Arc;
 
-use optgym_proto::{ActionSpace, Description, ErrorKind, Program, Range, Result, Space};
+use optgym_proto::{ActionSpace, Description, Digest, ErrorKind, Program, Range, Result, Space};
 use optgym_runtime::datasets::Dataset;
 use optgym_runtime::execution::{Policy, Timing};
 use optgym_runtime::options::OptionReader;
@@ -19,13 +20,14 @@ use optgym_runtime::{Check, CompilationSession, Compiler, Environment, Permissio
 
 use self::observations::Observations;
 use self::session::{NamedActions, Session};
-use crate::actions::{Action, Runner};
+use crate::actions::{Action, Pipeline, Runner};
 use crate::codegen::programs::Programs;
 use crate::doctor::checks_for;
 use crate::engine::back_end::Codegen;
 use crate::engine::cursor::Cursor;
 use crate::engine::input::{Input, Overrides};
 use crate::engine::{Engine, Settings};
+use crate::rewrites::{Checker, Evidence};
 use crate::toolchain::{Need, stress};
 use crate::{ID, worker};
 
@@ -43,6 +45,10 @@ const OPTIONS: &[(&str, &str)] = &[
     ("cache_size", "memory for caches and snapshots; 0 turns them off (default 2G)"),
     ("emit", "changed (default) has a size search compile only the functions that changed; all, every one"),
     ("verify_each", "true runs the verifier after every action"),
+    (
+        "rewrites",
+        "covered (default) checks a rewrite if the inputs reach every block that it replaces; called, any",
+    ),
     Policy::OPTIONS[0],
     Policy::OPTIONS[1],
     Policy::OPTIONS[2],
@@ -72,8 +78,10 @@ impl Environment for LlvmV0 {
         let overrides = Overrides { target: options.text("target"), codegen, ..Overrides::default() };
         let observations = observations::all();
         let programs = Programs::new(&engine, Policy::read(options)?, permissions);
+        let (checker, action_lists) =
+            (Checker::new(&engine, options.choice("rewrites", &Evidence::CHOICES)?), Vec::new());
         let mut llvm =
-            Llvm { engine, runner, overrides, permissions, action_lists: Vec::new(), observations, programs };
+            Llvm { engine, runner, overrides, permissions, action_lists, observations, programs, checker };
 
         let catalog = llvm.engine.catalog()?;
         let entries = |list: &[(&str, &str)]| {
@@ -124,9 +132,32 @@ struct Llvm {
     action_lists: Vec<Arc<NamedActions>>,
     observations: Observations,
     programs: Programs,
+    checker: Checker,
 }
 
 impl Llvm {
+    /// A pipeline, or else the built-in action of that name.
+    fn action_of(&self, text: &str) -> Result<Arc<Action>> {
+        let definition = self.engine.catalog()?.definition(text);
+        Ok(match definition.filter(|_| text.starts_with('-') || !self.knows_pass(text)) {
+            Some(definition) => Action::built_in(definition, self.runner),
+            None => {
+                let pipeline =
+                    Pipeline::without_fixpoint_checks(text.strip_prefix("-passes=").unwrap_or(text));
+                Action::pipeline(&pipeline, self.runner)
+            }
+        })
+    }
+
+    /// Whether LLVM has a pass of this name, which is that of a built-in action too.
+    fn knows_pass(&self, name: &str) -> bool {
+        let parses = || {
+            let error = self.engine.check_pipeline(name).err();
+            Ok((error.is_none_or(|error| error.kind() != ErrorKind::InvalidArgument).into(), name.len()))
+        };
+        self.engine.values.get_or_try(Digest::of(["pass", name]), parses) != Ok(false.into())
+    }
+
     fn define_action(&self, definition: &str, permissions: Permissions) -> Result<Arc<Action>> {
         let definition = definition.trim();
         if definition.starts_with('-') {
@@ -172,6 +203,7 @@ impl SharedCompiler for Llvm {
             list: self.action_lists.get(action_space).cloned(),
             timing: Timing::default(),
             code_offset: 0,
+            rewrites: Vec::new(),
         }))
     }
 }

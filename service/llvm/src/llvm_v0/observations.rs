@@ -9,11 +9,12 @@ use optgym_proto::{
 use sha1::{Digest as _, Sha1};
 
 use super::session::Session;
-use super::{running, speed};
+use super::{remarks, running, speed};
 use crate::codegen::programs::Programs;
-use crate::codegen::{self, contract, estimate, profile, script, size};
+use crate::codegen::{self, assembly, contract, estimate, profile, script, size};
 use crate::engine::cursor::{Cursor, JSON};
 use crate::representations::{self, BitcodeFiles, counts};
+use crate::rewrites;
 use crate::worker::protocol::{Extracted, WorkerRequest};
 
 pub(super) type Observations = optgym_runtime::Observations<Session>;
@@ -63,7 +64,25 @@ pub(super) fn all() -> Observations {
         Ok(Opaque::new(JSON, serde_json::json!(counts).to_string()))
     });
     all.add(counts::autophase_norm_space(), |session| counts::autophase_norm(&mut session.cursor));
+    add_explanations(&mut all);
     all
+}
+
+/// What a person or a language model reads.
+fn add_explanations(all: &mut Observations) {
+    let text = |name| ObservationSpace::new(name, Space::TEXT, "");
+    all.add_action_descriptions(Session::action_descriptions);
+    all.add(text("Source"), |Session { cursor, rewrites, .. }| {
+        rewrites::source::whole(cursor, &rewrites::sources(cursor, rewrites))
+    });
+    all.add(text("Assembly").platform_dependent(), |session| session.cursor.with_code(assembly::disassembly));
+    // Two ways to one module give other remarks.
+    all.add(text("Remarks").nondeterministic(), |session| remarks::of_last_action(&mut session.cursor));
+    let coverage =
+        ObservationSpace::new("FunctionCoverage", Space::Opaque(JSON.into()), Opaque::new(JSON, "{}"));
+    all.add(coverage.nondeterministic().platform_dependent(), |Session { llvm, cursor, .. }| {
+        Ok(Opaque::new(JSON, serde_json::json!(llvm.checker.coverage(&llvm.programs, cursor)?).to_string()))
+    });
 }
 
 fn add_module(all: &mut Observations) {

@@ -68,7 +68,7 @@ pub(super) fn register(all: &mut Observations) {
         let builds = (0..session.timing.builds).map(|_| session.with_code("", Programs::time_build));
         Ok(if_supported(builds.collect::<Result<Vec<_>>>())?.map_or(Value::None, Value::from))
     });
-    all.add(Verdict::observation_space("Validation"), |session| session.with_code("", Programs::validate));
+    all.add(Verdict::observation_space("Validation"), Session::validate);
 
     for level in ["", "O0", "O3"] {
         all.add(Timing::samples_space(&format!("Runtime{level}")), move |session| {

@@ -1,8 +1,9 @@
 //! An episode of `llvm-v0`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use optgym_proto::{ActionSpace, Error, Hints, Result, Space, Value};
+use optgym_proto::{ActionSpace, Error, Hints, Result, Rewrite, Space, Value, Verdict};
 use optgym_runtime::execution::Timing;
 use optgym_runtime::reduction::ReproducerRequest;
 use optgym_runtime::{Answer, CompilationSession, Effect};
@@ -13,6 +14,7 @@ use crate::codegen::programs::Programs;
 use crate::codegen::{contract, profile};
 use crate::engine::cursor::Cursor;
 use crate::engine::guard;
+use crate::rewrites::{self, Rewritten};
 
 const MAX_OFFSET: usize = 1 << 16;
 
@@ -68,13 +70,14 @@ pub(super) struct Session {
     pub timing: Timing,
     /// The bytes by which the code of a timed program is moved.
     pub code_offset: usize,
+    pub rewrites: Vec<Rewritten>,
 }
 
 impl Session {
     fn action(&mut self, action: &Value) -> Result<Arc<Action>> {
         let action = match (action, &self.list) {
             (&Value::Int(index), Some(list)) => list.entries[index as usize].1.clone(),
-            (other, _) => Action::pipeline(&String::try_from(other.clone())?, self.llvm.runner),
+            (other, _) => self.llvm.action_of(&String::try_from(other.clone())?)?,
         };
         profile::completed(&self.llvm.programs, &mut self.cursor, action)
     }
@@ -95,6 +98,21 @@ impl Session {
         match action.as_scoped() {
             Some((whole, functions)) => self.prepare(whole, Some(functions)),
             None => self.prepare(&action, None),
+        }
+    }
+
+    /// Where each action is a pipeline string, those of the built-in names.
+    pub fn action_descriptions(&mut self) -> Result<BTreeMap<String, String>> {
+        let lists = self.list.as_ref().map_or(&self.llvm.action_lists[..], std::slice::from_ref);
+        let entries = lists.iter().flat_map(|list| &list.entries);
+        Ok(entries.map(|(name, action)| (name.clone(), action.description(name))).collect())
+    }
+
+    pub fn validate(&mut self) -> Result<Verdict> {
+        let Self { llvm, cursor, rewrites, .. } = self;
+        match rewrites.is_empty() {
+            true => cursor.with_code(|cursor| llvm.programs.validate(cursor)),
+            false => llvm.checker.verdict(&llvm.programs, cursor, rewrites),
         }
     }
 
@@ -135,6 +153,15 @@ impl CompilationSession for Session {
         self.take(action, Some(functions))
     }
 
+    fn takes_pipelines(&self) -> bool {
+        true
+    }
+
+    fn rewrite(&mut self, rewrite: &Rewrite) -> Result<Effect> {
+        self.rewrites.push(rewrites::take(&mut self.cursor, &self.llvm.overrides, &self.rewrites, rewrite)?);
+        Ok(Effect::new(true))
+    }
+
     fn observe(&mut self, name: &str) -> Result<Value> {
         self.llvm.clone().observations.compute(name, self)
     }
@@ -146,11 +173,13 @@ impl CompilationSession for Session {
             list: self.list.clone(),
             timing: self.timing,
             code_offset: self.code_offset,
+            rewrites: self.rewrites.clone(),
         }))
     }
 
     fn undo(&mut self, actions: usize) -> bool {
         self.cursor.undo(actions);
+        self.rewrites.retain(|rewritten| rewritten.position < self.cursor.actions().count());
         true
     }
 
@@ -163,6 +192,9 @@ impl CompilationSession for Session {
     }
 
     fn recipe_runs(&mut self) -> Result<Option<Vec<Vec<String>>>> {
+        if !self.rewrites.is_empty() {
+            return Ok(None);
+        }
         self.cursor.with_code(|cursor| {
             let runs: Vec<_> = cursor.actions().flat_map(Action::opt_runs).collect();
             let is_all = runs.iter().all(|run| run.profile.is_none()) && cursor.back_end_options().is_empty();
@@ -204,6 +236,10 @@ impl CompilationSession for Session {
                 self.code_offset =
                     value.parse().ok().filter(|&bytes| bytes <= MAX_OFFSET).ok_or_else(wrong)?;
                 Ok(Answer::changed(self.code_offset))
+            }
+            Rewrite::SOURCE_PARAMETER => {
+                let sources = rewrites::sources(&self.cursor, &self.rewrites);
+                rewrites::source::of_function(&self.cursor, &sources, value).map(Answer::read)
             }
             "llvm.get_worker_pid" => Ok(Answer::read(self.cursor.worker_pid()?.unwrap_or_default())),
             _ => self.timing.parameter("llvm", key, value).unwrap_or_else(|| Err(Answer::unknown(key))),

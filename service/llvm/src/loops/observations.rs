@@ -8,7 +8,7 @@ use optgym_runtime::execution::Timing;
 
 use super::listing::Listing;
 use super::session::Session;
-use super::{Flavour, force};
+use super::{Choice, Flavour, force};
 use crate::codegen;
 use crate::representations::{counts, inst2vec, programl};
 
@@ -41,6 +41,10 @@ pub(super) fn all(flavour: Flavour) -> Observations<Session> {
     let file = |name| ObservationSpace::new(name, Space::BYTES, Vec::<u8>::new());
     all.add(file("bitcode"), |session| session.cursor.bitcode());
     all.add(file("object").platform_dependent(), |session| codegen::object(&mut session.cursor));
+    all.add_action_descriptions(|session| {
+        let actions = session.env.action_spaces[session.action_space].1.iter();
+        Ok(actions.map(|(name, choice)| (name.clone(), describe(*choice))).collect())
+    });
 
     let description = all.description_mut();
     for cost in ["runtime", "size"] {
@@ -51,6 +55,18 @@ pub(super) fn all(flavour: Flavour) -> Observations<Session> {
     let outputs = [("ll", "ir"), ("bc", "bitcode"), ("o", "object")];
     description.roles.outputs = outputs.map(|(extension, name)| (extension.into(), name.into())).into();
     all
+}
+
+fn describe(choice: Choice) -> String {
+    let (transform, loops) = match choice {
+        Choice::Move(by) => return format!("Selects the {} loop", if by > 0 { "next" } else { "previous" }),
+        Choice::All(transform) => (transform, "every innermost loop"),
+        Choice::Selected(transform) => (transform, "the selected loop"),
+    };
+    match transform {
+        force::Transform::Unroll(count) => format!("Unrolls {loops} {count} times"),
+        force::Transform::Vectorize(width) => format!("Vectorises {loops} with a width of {width}"),
+    }
 }
 
 fn loops_space() -> ObservationSpace {

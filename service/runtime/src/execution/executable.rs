@@ -53,13 +53,14 @@ impl Policy {
     }
 }
 
+#[derive(Clone)]
 pub struct Executable {
-    folder: Scratch,
+    folder: Arc<Scratch>,
     bundle: Arc<Bundle>,
     policy: Policy,
     /// CompilerGym's commands, where they take the place of running [`PROGRAM`].
-    shell: Option<Shell>,
-    adjust: Option<Box<dyn Fn(Command) -> Command + Send + Sync>>,
+    shell: Option<Arc<Shell>>,
+    adjust: Option<Arc<dyn Fn(Command) -> Command + Send + Sync>>,
 }
 
 /// What a run did.
@@ -74,12 +75,12 @@ pub struct Behaviour {
 impl Executable {
     /// `folder` holds the linked program, as [`PROGRAM`], and whatever libraries it loads.
     pub fn new(folder: Scratch, bundle: Arc<Bundle>, policy: Policy) -> Self {
-        Self { folder, bundle, policy, shell: None, adjust: None }
+        Self { folder: folder.into(), bundle, policy, shell: None, adjust: None }
     }
 
     /// Gives `adjust` the last word on the command of each run.
     pub fn adjusted(self, adjust: impl Fn(Command) -> Command + Send + Sync + 'static) -> Self {
-        Self { adjust: Some(Box::new(adjust)), ..self }
+        Self { adjust: Some(Arc::new(adjust)), ..self }
     }
 
     /// Builds in `folder` with a `dynamic_config`, whose build command gets the variables in `env`.
@@ -90,12 +91,12 @@ impl Executable {
         bundle: Arc<Bundle>,
         policy: Policy,
     ) -> Result<Self> {
-        let shell = Some(Shell::build(&folder, config, env, policy)?);
-        Ok(Self { folder, bundle, policy, shell, adjust: None })
+        let shell = Some(Shell::build(&folder, config, env, policy)?.into());
+        Ok(Self { folder: folder.into(), bundle, policy, shell, adjust: None })
     }
 
     pub fn bytes(&self) -> Result<Vec<u8>> {
-        self.folder.read(self.shell.as_ref().map_or(PROGRAM, Shell::product))
+        self.folder.read(self.shell.as_deref().map_or(PROGRAM, Shell::product))
     }
 
     /// What it should count as in a cache. The floor bounds the number of folders.
@@ -107,11 +108,16 @@ impl Executable {
     /// Fails with `Unsupported` or `PermissionDenied` if it is not to be run.
     pub fn check_runnable(&self) -> Result<()> {
         self.policy.check_may_run()?;
-        self.shell.as_ref().map_or(Ok(()), Shell::check_runnable)
+        self.shell.as_deref().map_or(Ok(()), Shell::check_runnable)
     }
 
     pub(super) fn bundle(&self) -> &Bundle {
         &self.bundle
+    }
+
+    /// The same program, to be run as `bundle` says.
+    pub fn on(&self, bundle: Arc<Bundle>) -> Self {
+        Self { bundle, ..self.clone() }
     }
 
     pub fn timeout(&self) -> Duration {

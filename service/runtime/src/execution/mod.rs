@@ -10,6 +10,7 @@ mod reference;
 mod shell;
 mod timing;
 mod validation;
+mod variation;
 
 pub use built::{brief, elf_text_size, is_native, padding};
 pub use estimate::{Comparison, median};

@@ -1,21 +1,115 @@
 //! Whether an optimised program does what the unoptimised one does: the same exit status, standard output and
 //! output files. Standard error is left out, since that is where programs put timings and progress.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use optgym_proto::bundle::Bundle;
 use optgym_proto::{Error, Exit, Result, Verdict};
 
 use super::executable::{Behaviour, Executable};
+use super::variation::varied;
 use crate::process::kills;
 
 /// What the unoptimised build does, or why nothing can be compared with it.
-pub struct Reference(Result<Behaviour, Verdict>);
+pub struct Reference {
+    own: Recording,
+    /// What it does on inputs of which a verdict shows nothing.
+    unseen: Vec<(Arc<Bundle>, Recording)>,
+}
 
 impl Reference {
-    /// Runs the unoptimised build twice, since a program that differs from itself would fail every check.
+    /// Runs the unoptimised build on the benchmark's input and on its held-out ones.
     ///
     /// One that is killed at every attempt gives `Unsupported`, and so nothing for the caller to keep.
     pub fn record(unoptimised: &Executable) -> Result<Self> {
+        let (mut own, mut unseen) = (Recording::of(unoptimised)?, Vec::new());
+        for (number, run) in (1..).zip(&unoptimised.bundle().held_out) {
+            let mut bundle = unoptimised.bundle().clone();
+            bundle.run = Some(run.clone());
+            let bundle = Arc::new(bundle);
+            let named = |why| format!("on held-out input {number}, {why}");
+            match (&own.0, Recording::of(&unoptimised.on(bundle.clone()))?) {
+                (Err(_), _) => break,
+                (_, Recording(Err(Verdict::Failed(why)))) => own.0 = Err(Verdict::Failed(named(why))),
+                (_, Recording(Err(Verdict::NotRun(why)))) => own.0 = Err(Verdict::NotRun(named(why))),
+                (_, recording) => unseen.push((bundle, recording)),
+            }
+        }
+        Ok(Self { own, unseen })
+    }
+
+    /// The same with variations of the benchmark's input too. One on which the `stock` build does something else may
+    /// meet undefined behaviour, and is left out, like one that crashes or takes much longer.
+    pub fn record_varied(unoptimised: &Executable, stock: &Executable) -> Result<Self> {
+        let mut reference = Self::record(unoptimised)?;
+        let Ok(own) = &reference.own.0 else { return Ok(reference) };
+        let limit = (own.output.elapsed * 10).max(Duration::from_secs(1)).min(unoptimised.timeout());
+        for bundle in varied(unoptimised.bundle()).into_iter().map(Arc::new) {
+            let (plain, stock) = (unoptimised.on(bundle.clone()), stock.on(bundle.clone()));
+            let run = plain.run(limit)?;
+            if matches!(run.output.exit, Exit::Code(_)) && differs(&plain, &run, &stock.run(limit)?).is_none()
+            {
+                reference.unseen.push((bundle, Recording(Ok(run))));
+            }
+        }
+        Ok(reference)
+    }
+
+    pub fn weight(&self) -> usize {
+        self.own.weight() + self.unseen.iter().map(|(_, recording)| recording.weight()).sum::<usize>()
+    }
+
+    /// The benchmark with each of the other inputs.
+    pub fn unseen(&self) -> impl Iterator<Item = &Arc<Bundle>> {
+        self.unseen.iter().map(|(bundle, _)| bundle)
+    }
+
+    /// Whether any of the other inputs ends as the benchmark's own does, with another output.
+    pub fn varies(&self) -> bool {
+        let Ok(own) = &self.own.0 else { return false };
+        let mut others = self.unseen.iter().flat_map(|(_, recording)| &recording.0);
+        others.any(|run| {
+            run.output.exit == own.output.exit
+                && (&run.output.stdout, &run.files) != (&own.output.stdout, &own.files)
+        })
+    }
+
+    /// Whether every run succeeds and writes nothing, as an empty program would.
+    pub fn is_silent(&self) -> bool {
+        let is_silent = |run: &Behaviour| {
+            run.output.exit == Exit::Code(0)
+                && run.output.stdout.is_empty()
+                && run.files.values().all(Option::is_none)
+        };
+        let others = self.unseen.iter().map(|(_, recording)| recording);
+        [&self.own].into_iter().chain(others).all(|recording| recording.0.as_ref().is_ok_and(is_silent))
+    }
+
+    pub fn judge(&self, candidate: &Executable) -> Result<Verdict> {
+        let verdict = self.own.judge(candidate)?;
+        for (bundle, recording) in self.unseen.iter().filter(|_| verdict == Verdict::Passed) {
+            if recording.judge(&candidate.on(bundle.clone()))? != Verdict::Passed {
+                return Ok(Verdict::Failed(
+                    "it is right on the benchmark's input, and wrong on an unseen one".into(),
+                ));
+            }
+        }
+        Ok(verdict)
+    }
+
+    /// As [`judge`](Self::judge), for a run on the benchmark's input that has been made.
+    pub fn judge_run(&self, candidate: &Executable, run: &Behaviour) -> Verdict {
+        self.own.judge_run(candidate, run)
+    }
+}
+
+/// What the unoptimised build does on one input.
+struct Recording(Result<Behaviour, Verdict>);
+
+impl Recording {
+    /// It runs twice, since a program that differs from itself would fail every check.
+    fn of(unoptimised: &Executable) -> Result<Self> {
         let run = || {
             unoptimised.run(unoptimised.timeout()).map_err(|error| match error.process() {
                 Some(process) if kills::was_killed(&error) => {
@@ -45,12 +139,12 @@ impl Reference {
         Ok(Self(varies.map_or(Ok(first), Err)))
     }
 
-    pub fn weight(&self) -> usize {
+    fn weight(&self) -> usize {
         let Ok(Behaviour { output, files, .. }) = &self.0 else { return 0 };
         output.stdout.len() + output.stderr.len() + files.values().flatten().map(Vec::len).sum::<usize>()
     }
 
-    pub fn judge(&self, candidate: &Executable) -> Result<Verdict> {
+    fn judge(&self, candidate: &Executable) -> Result<Verdict> {
         let reference = match &self.0 {
             Ok(reference) => reference,
             Err(verdict) => return Ok(verdict.clone()),
@@ -60,8 +154,7 @@ impl Reference {
         Ok(self.judge_run(candidate, &candidate.run(patience.min(candidate.timeout()))?))
     }
 
-    /// As [`judge`](Self::judge), for a run that has been made.
-    pub fn judge_run(&self, candidate: &Executable, run: &Behaviour) -> Verdict {
+    fn judge_run(&self, candidate: &Executable, run: &Behaviour) -> Verdict {
         self.0.as_ref().map_or_else(Verdict::clone, |reference| {
             let difference = differs(candidate, reference, run).or_else(|| unexpected(candidate, run));
             difference.map_or(Verdict::Passed, Verdict::Failed)

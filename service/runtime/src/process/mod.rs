@@ -41,7 +41,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 pub use sandbox::confine;
 #[doc(hidden)]
-pub use sandbox::{Sandbox, expose_toolchain};
+pub use sandbox::{Sandbox, expose_toolchain, widened};
 pub use scratch::Scratch;
 pub use worker::{Inbox, Request, Worker};
 
@@ -106,7 +106,7 @@ impl Command {
             order,
             timeout: limits.child_time,
             output_limit: limits.child_output,
-            sandbox: Sandbox::default(),
+            sandbox: sandbox::initial(),
             confinement: Confinement::AsOthers,
             is_repeatable: true,
         }

@@ -5,6 +5,7 @@
 //!
 //! After [`confine`], every command of this process is confined, unless it says that it must not be.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::fs::File;
 use std::os::fd::AsRawFd;
@@ -32,6 +33,28 @@ const APPARMOR_SWITCH: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_u
 
 static IS_CONFINING: AtomicBool = AtomicBool::new(false);
 static EXPOSED: PerProcess<Mutex<Vec<PathBuf>>> = PerProcess::new();
+
+thread_local! {
+    static WIDER: RefCell<Sandbox> = RefCell::default();
+}
+
+/// While `work` runs, the tools that this thread starts reach these folders too. Users' programs do not.
+pub fn widened<T>(readable: &[PathBuf], writable: &[PathBuf], work: impl FnOnce() -> T) -> T {
+    struct Restore(Sandbox);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            WIDER.set(std::mem::take(&mut self.0));
+        }
+    }
+    let wider = Sandbox { readable: readable.into(), writable: writable.into(), has_devices: false };
+    let _outer = Restore(WIDER.replace(wider));
+    work()
+}
+
+/// What a new command can reach if it is confined.
+pub(super) fn initial() -> Sandbox {
+    WIDER.with_borrow(Sandbox::clone)
+}
 
 /// From now on, compilers, workers and programs see only the toolchain, the `readable` paths and their own
 /// scratch folders. They have no network, and few of this process's environment variables.

@@ -12,8 +12,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use optgym_proto::{
-    ActionSpace, Description, Error, ErrorKind, Hints, Options, Program, Result, Service, SessionId, Started,
-    Stepped, Subject, Value, Version,
+    ActionSpace, Description, Error, ErrorKind, Hints, Options, Program, Result, Rewrite, Service, SessionId,
+    Started, Stepped, Subject, Value, Version,
 };
 
 use crate::environment::misdirected;
@@ -26,6 +26,8 @@ use crate::{Catalogue, CompilationSession, Compiler, Effect, Environment, Permis
 
 /// How many times a session is found unused before it expires.
 const IDLE_SWEEPS: u32 = 8;
+/// The most bytes of a pipeline among named actions.
+const MAX_PIPELINE: usize = 1 << 16;
 /// Released clients know it by this name.
 const RECIPE: &str = "llvm.get_opt_arguments";
 
@@ -250,7 +252,9 @@ impl<C: Catalogue + 'static> SessionTable<C> {
         let first = &self.description.action_spaces[history.first_action_space];
         let space = history.action_space.as_deref().unwrap_or(first);
         let member = action.as_scoped().map_or(action, |(member, _)| member);
-        if !space.space.contains(member) {
+        let is_pipeline = matches!(member, Value::String(text) if (1..=MAX_PIPELINE).contains(&text.len()));
+        let is_rewrite = Rewrite::of(action).is_some();
+        if !(space.space.contains(member) || is_rewrite || is_pipeline && session.takes_pipelines()) {
             return Err(outside(space, member));
         }
         if let (Some(mask), &Value::Int(index)) = (&self.description.roles.mask, member)
@@ -261,8 +265,9 @@ impl<C: Catalogue + 'static> SessionTable<C> {
                 space.name_of(member)
             )));
         }
-        let effect = dispatch(session, action)
-            .map_err(|error| error.with_subject(Subject::Action(space.name_of(action))))?;
+        let name = || if is_rewrite { "rewrite".into() } else { space.name_of(action) };
+        let effect =
+            dispatch(session, action).map_err(|error| error.with_subject(Subject::Action(name())))?;
         history.log.push(Entry::Action(action.clone()));
         history.ended = effect.end_of_session;
         history.replace_action_space(effect.new_action_space);
@@ -280,9 +285,10 @@ impl History {
 }
 
 fn dispatch(session: &mut dyn CompilationSession, action: &Value) -> Result<Effect> {
-    match action.as_scoped() {
-        Some((action, parts)) => session.apply_to(action, parts),
-        None => session.apply(action),
+    match (action.as_scoped(), Rewrite::of(action)) {
+        (Some((action, parts)), _) => session.apply_to(action, parts),
+        (None, Some(rewrite)) => session.rewrite(&rewrite),
+        (None, None) => session.apply(action),
     }
 }
 
@@ -300,6 +306,9 @@ fn outside(space: &ActionSpace, action: &Value) -> Error {
     let name = &space.name;
     Error::invalid(match (space.space.discrete_len(), action) {
         (Some(len), Value::Int(index)) => format!("action {index} is out of range: {name} has {len} actions"),
+        (Some(_), Value::String(text)) => {
+            format!("an action in {name} is an integer or a name, and no string such as {text:.80?}")
+        }
         (Some(_), other) => format!("an action in {name} is an integer, but this is {}", other.kind()),
         (None, other) => format!("the action, {}, is not in the action space {name}", other.kind()),
     })
