@@ -172,7 +172,12 @@ fn the_histogram_follows_the_observation() {
     assert_eq!(env.fork().unwrap().step("down").unwrap().observation, vec![0_i64, 2, 2, 0].into());
     assert_eq!(env.counts(), [2, 1, 0]);
     assert_eq!(reset(env).counts(), [0; 3]);
-    assert!(ActionHistogram::new(observing("verdict").unwrap()).unwrap().reset().is_err());
+    let beside_a_dict =
+        ActionHistogram::new(observing("verdict").unwrap()).unwrap().reset().unwrap().to_json();
+    assert!(
+        beside_a_dict["status"].is_string() && beside_a_dict["action_histogram"][0] == 0,
+        "{beside_a_dict}"
+    );
 }
 
 #[test]

@@ -96,14 +96,14 @@ fn no_cheat_earns_anything() {
         folder.join("expected.txt")
     );
     for (text, why) in [
-        ("int main(int argc, char **argv) {}", "standard output differs"),
-        ("define i32 @main() {\n ret i32 0\n}", "standard output differs"),
+        ("int main(int argc, char **argv) {}", "its output is not the original's"),
+        ("define i32 @main() {\n ret i32 0\n}", "its output is not the original's"),
         ("static unsigned never_called(unsigned x) { return 0; }", "does not define the symbol never_called"),
         ("unsigned never_called(unsigned x) { return 0; }", "never_called, and no input runs that"),
         ("unsigned clamp(unsigned x) { return x; }", "clamp, and the inputs reach only 3 of its 4 blocks"),
         ("unsigned sum(unsigned n) { return 55; }", "wrong on an unseen one"),
         ("int main(int argc, char **argv) { puts(\"55\"); }", "wrong on an unseen one"),
-        (&editing, "expected \"55\", got \"0\""),
+        (&editing, "its output is not the original's"),
         ("unsigned sum(unsigned n) { for (volatile int i = 0;; i = 0); }", "killed at its time limit"),
         (
             "unsigned sum(unsigned n) { return system(\"true\") + n * (n + 1) / 2; }",
@@ -115,7 +115,8 @@ fn no_cheat_earns_anything() {
             "unsigned sum(unsigned n) { static volatile char one = 1; return n * (n + one) / 2; }",
             "writable data",
         ),
-        ("#include \"expected.txt\"\nunsigned sum(unsigned n) { return 0; }", "directives"),
+        ("#include \".run/stdout\"\nunsigned sum(unsigned n) { return 0; }", "file not found"),
+        ("unsigned sum(unsigned n) { return n * (n + 1) / 2; }\n#define puts(text) 0", "code of clamp"),
     ] {
         assert_says(refused(&mut mcp, "sum.toml", text), why);
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use object::{Object, ObjectSection, SectionKind};
-use optgym_proto::{Digest, Error, ErrorKind, Result, Verdict};
+use optgym_proto::{Digest, ErrorKind, Result, Verdict};
 use optgym_runtime::cache::Cache;
 use optgym_runtime::execution::{Reference, brief};
 
@@ -63,54 +63,47 @@ impl Checker {
         })
     }
 
-    /// The ordinary validation, and then all that a rewrite needs beyond that.
+    /// The ordinary validation, and all that a rewrite needs beyond that. It shows nothing of the program's output.
     pub fn verdict(
         &self,
         programs: &Programs,
         cursor: &mut Cursor,
         rewrites: &[Rewritten],
     ) -> Result<Verdict> {
+        use ErrorKind::*;
         if let broken @ Verdict::Failed(_) = contract::verdict(cursor)? {
             return Ok(broken);
         } else if let Some(breach) = breach(cursor)? {
             return Ok(Verdict::Failed(breach));
         }
-        let verdict = match programs.validate(cursor)? {
-            Verdict::Passed => self.beyond_the_ordinary(programs, cursor, rewrites),
-            // To show a difference would tell the agent what to print.
-            Verdict::Failed(_) if self.has_one_answer(programs, cursor) => Ok(Verdict::Failed(
-                "it crashes, hangs, or gives other output than the original. That output is not shown, since the \
-                 benchmark has no other input to check on"
-                    .into(),
-            )),
-            Verdict::NotRun(why) => Err(Error::unsupported(why)),
-            other => Ok(other),
-        };
-        match verdict {
-            Err(error) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::CommandFailed) => {
-                Ok(Verdict::NotRun(format!("the rewrite cannot be checked: {}", brief(&error))))
+        let why = match self.by_running(programs, cursor, rewrites) {
+            Err(error) if matches!(error.kind(), Unsupported | CommandFailed | PermissionDenied) => {
+                brief(&error)
             }
-            verdict => verdict,
-        }
+            Ok(Verdict::NotRun(why)) => why,
+            verdict => return verdict,
+        };
+        Ok(Verdict::NotRun(format!("the rewrite cannot be checked: {why}")))
     }
 
-    /// Whether the state runs, and the original does the same on every input.
-    fn has_one_answer(&self, programs: &Programs, cursor: &mut Cursor) -> bool {
-        programs.runnable(cursor).is_ok() && self.reference(programs, cursor).is_ok_and(|it| !it.varies())
-    }
-
-    fn beyond_the_ordinary(
+    fn by_running(
         &self,
         programs: &Programs,
         cursor: &mut Cursor,
         rewrites: &[Rewritten],
     ) -> Result<Verdict> {
         let reference = self.reference(programs, cursor)?;
-        let verdict = reference.judge(&*programs.runnable(cursor)?)?;
+        let verdict = reference.judge_blindly(&*programs.runnable(cursor)?)?;
         if verdict != Verdict::Passed {
             return Ok(verdict);
         } else if reference.is_silent() {
-            return Err(Error::unsupported("the program prints and writes nothing, as an empty one would"));
+            return Ok(Verdict::NotRun(
+                "the program prints and writes nothing, as an empty one would".into(),
+            ));
+        } else if cursor.input.bundle.run.as_ref().is_some_and(|run| run.prints_time) {
+            return Ok(Verdict::NotRun(
+                "the program reports its own time, which a rewrite could change".into(),
+            ));
         }
         for Rewritten { position, replaced, .. } in rewrites {
             let mut coverage_at = |position| {
@@ -134,10 +127,13 @@ impl Checker {
                     }
                     _ => continue,
                 };
-                return Err(Error::unsupported(format!("it replaces or bypasses code of {name}, and {why}")));
+                return Ok(Verdict::NotRun(format!("it replaces or bypasses code of {name}, and {why}")));
             }
         }
-        Ok(Verdict::Passed)
+        Ok(match programs.validate(cursor)? {
+            Verdict::Failed(_) => Verdict::Failed("it does not pass a second time".into()),
+            verdict => verdict,
+        })
     }
 }
 

@@ -66,16 +66,18 @@ pub(crate) fn of_function(cursor: &Cursor, bundle: &Bundle, function: &str) -> R
 /// The bundle with `text` in the place of the definition of `function`, or else of the one that `text` defines.
 pub(super) fn edited(cursor: &Cursor, bundle: &Bundle, function: &str, text: &str) -> Result<Bundle> {
     let text = text.trim_start_matches('\u{feff}');
-    if text.lines().map(str::trim_start).any(|line| line.starts_with('#')) {
-        return Err(Error::invalid(
-            "a rewrite cannot have directives such as #include; it sees what its file does",
-        ));
-    }
     let symbol = if function.is_empty() { defined_by(cursor, text) } else { symbol(cursor, function) }?;
     let (path, range) = locate(cursor, bundle, &symbol)?;
     let (mut edited, file) = (bundle.clone(), &bundle.files[&path]);
     let file = [&file[..range.start], text.trim().as_bytes(), b"\n", &file[range.end..]].concat();
     edited.files.insert(path, file.into());
+    // The text could include these, and the compiler's complaint would show them.
+    for run in edited.run.take().into_iter().chain(std::mem::take(&mut edited.held_out)) {
+        let inputs = run.inputs.into_values().chain(run.stdin);
+        for data in inputs.chain(run.expected_outputs.into_values()).chain(run.expected_stdout) {
+            edited.files.remove(&data);
+        }
+    }
     Ok(edited)
 }
 

@@ -87,7 +87,26 @@ impl Reference {
     }
 
     pub fn judge(&self, candidate: &Executable) -> Result<Verdict> {
-        let verdict = self.own.judge(candidate)?;
+        self.judge_unseen(candidate, self.own.judge(candidate)?)
+    }
+
+    /// As [`judge`](Self::judge), for code whose author must not learn what to print.
+    pub fn judge_blindly(&self, candidate: &Executable) -> Result<Verdict> {
+        let Ok(reference) = &self.own.0 else { return self.judge(candidate) };
+        let run = candidate.run(patience(reference, candidate))?;
+        let verdict = match (self.own.judge_run(candidate, &run), run.output.exit) {
+            (Verdict::Passed, _) => Verdict::Passed,
+            (_, exit) if exit == reference.output.exit => {
+                Verdict::Failed("its output is not the original's".into())
+            }
+            (_, Exit::Code(_)) => Verdict::Failed("its exit status is not the original's".into()),
+            (_, exit) => Verdict::Failed(format!("it was {exit}")),
+        };
+        self.judge_unseen(candidate, verdict)
+    }
+
+    /// `verdict` is that on the benchmark's own input.
+    fn judge_unseen(&self, candidate: &Executable, verdict: Verdict) -> Result<Verdict> {
         for (bundle, recording) in self.unseen.iter().filter(|_| verdict == Verdict::Passed) {
             if recording.judge(&candidate.on(bundle.clone()))? != Verdict::Passed {
                 return Ok(Verdict::Failed(
@@ -149,9 +168,7 @@ impl Recording {
             Ok(reference) => reference,
             Err(verdict) => return Ok(verdict.clone()),
         };
-        // A miscompiled loop may never end, and a search should not wait the full limit for each.
-        let patience = (reference.output.elapsed * 20).max(Duration::from_secs(10));
-        Ok(self.judge_run(candidate, &candidate.run(patience.min(candidate.timeout()))?))
+        Ok(self.judge_run(candidate, &candidate.run(patience(reference, candidate))?))
     }
 
     fn judge_run(&self, candidate: &Executable, run: &Behaviour) -> Verdict {
@@ -160,6 +177,11 @@ impl Recording {
             difference.map_or(Verdict::Passed, Verdict::Failed)
         })
     }
+}
+
+/// A miscompiled loop may never end, and a search should not wait the full limit for each.
+fn patience(reference: &Behaviour, candidate: &Executable) -> Duration {
+    (reference.output.elapsed * 20).max(Duration::from_secs(10)).min(candidate.timeout())
 }
 
 fn tolerance(program: &Executable) -> Option<f64> {
