@@ -17,11 +17,13 @@ fn a_function_a_diff_and_remarks_agree_with_stock_tools() {
         folder.write("before.ll", ir(&mut env));
         env.multistep(["-simplifycfg@main", "-inline"]).unwrap();
 
-        folder.write("main.ll", old);
-        folder.write("diff", text(&mut env, "Diff@main"));
-        stdout(std::process::Command::new("patch").args(["main.ll", "diff"]).current_dir(folder.path()));
-        assert_eq!(folder.read("main.ll"), text(&mut env, "Ir@main"));
-        assert!(ir(&mut env).contains(&folder.read("main.ll")));
+        let (diff, new) = (text(&mut env, "Diff@main"), text(&mut env, "Ir@main"));
+        assert!(ir(&mut env).contains(&new) && diff.lines().count() < new.lines().count() / 2, "{diff}");
+        for (name, text) in [("old", old), ("diff", diff), ("new", new)] {
+            folder.write(name, text);
+        }
+        let script = r"sed -Ei 's/([%!#])[0-9]+/\1/g; s/[0-9]+: +;/: ;/' old diff new; patch -F0 old diff; cmp old new";
+        stdout(std::process::Command::new("sh").args(["-ec", script]).current_dir(folder.path()));
 
         let changes = env.observe("InstructionChanges").unwrap().to_json();
         assert_eq!(changes["build_digit_values"], json!([counts["build_digit_values"], 0]));

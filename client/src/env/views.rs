@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use optgym_proto::{Description, Error, Result, Rewrite, Space, Value};
-use similar::TextDiff;
+use similar::udiff::UnifiedHunkHeader;
+use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::{CompilerEnv, sections};
 
@@ -96,8 +97,11 @@ fn changes(figures: [Value; 2], function: Option<&str>) -> Result<Value> {
     Ok(json(serde_json::json!(changed)))
 }
 
-/// A unified diff of each function, after a line with its name.
+/// A unified diff of each function that has changed, after a line with its name.
 fn diff(old: &str, new: &str, function: Option<&str>) -> Result<String> {
+    // In assembly, a number after `#` is a value.
+    let marks: &[&str] =
+        if old.starts_with("; ModuleID") { &["%", "!", "#"] } else { &["%", ".L", ".LFB", ".LFE"] };
     let ((old, old_rest), (new, new_rest)) = (sections::split(old), sections::split(new));
     let names = chosen(new.iter().chain(&old).map(|(name, _)| *name).collect(), function)?;
     let (old, new) = (HashMap::<_, _>::from_iter(old), HashMap::<_, _>::from_iter(new));
@@ -105,14 +109,48 @@ fn diff(old: &str, new: &str, function: Option<&str>) -> Result<String> {
     let pairs =
         names.into_iter().map(|name| (name, [&old, &new].map(|all| all.get(name).copied().unwrap_or(""))));
     let rest = function.is_none().then_some(("outside functions", [&*old_rest, &*new_rest]));
-    let shown = |(name, [old, new]): (&str, [&str; 2])| match new {
-        "" => format!("<{name}>:\nremoved\n"),
-        _ => {
-            let lines = TextDiff::configure().deadline(deadline).diff_lines(old, new);
-            format!("<{name}>:\n{}", lines.unified_diff().context_radius(1))
-        }
+    let shown = |(name, [old, new]): (&str, [&str; 2])| {
+        let hunks = if new.is_empty() { "removed\n".into() } else { hunks([old, new], marks, deadline) };
+        (!hunks.is_empty()).then(|| format!("<{name}>:\n{hunks}"))
     };
-    Ok(pairs.chain(rest).filter(|(_, [old, new])| old != new).map(shown).collect())
+    Ok(pairs.chain(rest).filter(|(_, [old, new])| old != new).filter_map(shown).collect())
+}
+
+fn hunks(texts: [&str; 2], marks: &[&str], deadline: Instant) -> String {
+    let [old, new] = texts.map(|text| text.lines().collect::<Vec<_>>());
+    let [old_keys, new_keys] =
+        [&old, &new].map(|lines| Vec::from_iter(lines.iter().map(|it| unnumbered(it, marks))));
+    let operations =
+        similar::capture_diff_slices_deadline(Algorithm::Myers, &old_keys, &new_keys, Some(deadline));
+    let mut text = String::new();
+    for group in similar::group_diff_ops(operations, 1) {
+        text += &format!("{}\n", UnifiedHunkHeader::new(&group));
+        for (tag, before, after) in group.iter().map(DiffOp::as_tag_tuple) {
+            let sides = if tag == DiffTag::Equal {
+                [(" ", &new[after]), ("", &[])]
+            } else {
+                [("-", &old[before]), ("+", &new[after])]
+            };
+            text.extend(
+                sides.iter().flat_map(|(sign, lines)| lines.iter().flat_map(|line| [sign, *line, "\n"])),
+            );
+        }
+    }
+    text
+}
+
+/// The line without the numbers that follow `marks`, or that label a block. One new value changes all later ones.
+fn unnumbered(line: &str, marks: &[&str]) -> String {
+    let mut kept = String::new();
+    for character in line.chars() {
+        let is_number =
+            character.is_ascii_digit() && (kept.is_empty() || marks.iter().any(|it| kept.ends_with(it)));
+        // The padding after a label depends on its number too.
+        if !(is_number || character == ' ' && kept.ends_with(' ')) {
+            kept.push(character);
+        }
+    }
+    kept
 }
 
 impl CompilerEnv {
