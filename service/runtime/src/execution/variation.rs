@@ -31,7 +31,7 @@ pub(super) fn varied(bundle: &Bundle) -> Vec<Bundle> {
             // An option keeps its name.
             let name = argument.find(|c: char| c.is_ascii_digit()).unwrap_or(argument.len());
             let start = if argument.starts_with('-') { name } else { 0 };
-            let value = change(argument[start..].as_bytes(), seed);
+            let value = change(&argument.as_bytes()[start..], seed);
             argument.replace_range(start.., &String::from_utf8_lossy(&value));
         }
         args.retain(|argument| !argument.is_empty());
