@@ -18,7 +18,9 @@ fn a_function_a_diff_and_remarks_agree_with_stock_tools() {
         env.multistep(["-simplifycfg@main", "-inline"]).unwrap();
 
         let (diff, new) = (text(&mut env, "Diff@main"), text(&mut env, "Ir@main"));
-        assert!(ir(&mut env).contains(&new) && diff.lines().count() < new.lines().count() / 2, "{diff}");
+        assert!(ir(&mut env).contains(&new), "{new}");
+        let removed = diff.lines().filter(|line| line.starts_with('-')).count();
+        assert!(removed < old.lines().count() / 2, "{diff}");
         for (name, text) in [("old", old), ("diff", diff), ("new", new)] {
             folder.write(name, text);
         }
