@@ -159,6 +159,7 @@ class CompilerEnv(ConfiguredEnv, _OldEnv, metaclass=abc.ABCMeta):  # type: ignor
         names = [*map(self._observation_name, seen or ())], [*map(self._reward_name, paid or ())]
         own = self._settings.reward
         self._with_episode()
+        space = super().action_space
         _native.set_deadline(timeout)
         try:
             observation, reward, terminated, truncated, info = super().multistep(actions, *names)
@@ -177,9 +178,7 @@ class CompilerEnv(ConfiguredEnv, _OldEnv, metaclass=abc.ABCMeta):  # type: ignor
             values, earned = {name: self.observation.spaces[name].default_value for name in names[0]}, lost
         else:
             values, earned = info.pop("observations", {}), info.pop("rewards", {})
-            info["new_action_space"] = (
-                self._shown[0] is not None and super().action_space is not self._shown[0]
-            )
+            info["new_action_space"] = super().action_space is not space
             if own:
                 reward += self._withheld.pop(own, 0.0)
                 if own in earned:

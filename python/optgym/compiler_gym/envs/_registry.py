@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import importlib
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -23,6 +24,13 @@ _SPECS: dict[str, EnvSpec] = {}
 
 _HERE = "optgym.compiler_gym.envs"
 _CLASSES = {"llvm-v0": "llvm:LlvmEnv", "gcc-v0": "gcc:GccEnv", "loop_tool-v0": "loop_tool:LoopToolEnv"}
+# Gym's wrappers would hide the environment's own calls.
+_PLAIN = {"order_enforce": False, "disable_env_checker": True}
+
+
+def _known_to(function: Any) -> dict[str, bool]:
+    """Each version of the old `gym` has more wrappers to turn off."""
+    return {key: value for key, value in _PLAIN.items() if key in inspect.signature(function).parameters}
 
 
 def register(
@@ -31,14 +39,11 @@ def register(
     """Adds an id. `entry_point` is a class, or `MODULE:CLASS`, and `kwargs` are its arguments."""
     if isinstance(entry_point, str) and entry_point.startswith(("compiler_gym.", "compiler_gym:")):
         entry_point = f"optgym.{entry_point}"
-    plain = {"order_enforce": False, "disable_env_checker": True}
-    _SPECS[id] = EnvSpec(id, entry_point, kwargs=dict(kwargs or {}), **plain | rest)
+    _SPECS[id] = EnvSpec(id, entry_point, kwargs=dict(kwargs or {}), **_PLAIN | rest)
     if id not in COMPILER_GYM_ENVS:
         COMPILER_GYM_ENVS.append(id)
     if gym and id not in _old_ids():
-        # Its wrappers would hide the environment's own calls. Each version has more of them to turn off.
-        known = gym.envs.registration.EnvSpec.__init__.__code__.co_varnames
-        off = {key: value for key, value in plain.items() if key in known}
+        off = _known_to(gym.envs.registration.EnvSpec.__init__)
         gym.register(id=id, entry_point=entry_point, kwargs=dict(kwargs or {}), **off | rest)
 
 
@@ -54,7 +59,7 @@ def make(id: str, **arguments: Unpack[Arguments]) -> CompilerEnv:
     if name not in _SPECS:
         if name not in _old_ids():
             raise _unknown("environment", id, _SPECS)
-        made: CompilerEnv = gym.make(name, **arguments)
+        made: CompilerEnv = gym.make(name, **_known_to(gym.make), **arguments)
         return made
     spec, given = _SPECS[name], {key: reusable(value) for key, value in arguments.items()}
     kind: Any = spec.entry_point
