@@ -192,10 +192,12 @@ def test_evaluate_gives_the_same_through_a_cluster(client, tmp_path):
 def test_a_search_takes_its_objective_and_its_strategy_to_the_workers(client, tmp_path):
     class Once(optgym.Strategy):
         def ask(self, context):
-            return ["-reg2mem"]
+            return ["-Oz", "-reg2mem"]
 
     arguments = dict(
         objective=lambda view: view["IrInstructionCount"], maximize=True, strategy=Once(), steps=3
     )
-    (result,) = distributed.search(client, SMALL, tmp_path / "results", **arguments).results
-    assert (result.actions, result.fields["strategy"]) == (["-reg2mem"], "Once")
+    (result,) = distributed.search(
+        client, SMALL, tmp_path / "results", experimental=True, **arguments
+    ).results
+    assert (result.actions, result.fields["strategy"]) == (["-Oz", "-reg2mem"], "Once")

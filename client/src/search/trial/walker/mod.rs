@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
-use optgym_proto::{Error, ErrorKind, Result, Value};
+use optgym_proto::{Error, ErrorKind, Goal, Result, Value};
 use rand::Rng;
 use serde::de::DeserializeOwned;
 
@@ -22,7 +22,7 @@ use crate::{Env, Query, Step};
 /// A trial is given up once its program is this many times its size at the trial's start.
 const MAX_GROWTH: f64 = 5.0;
 
-/// A costly objective is not measured where the actions have made the program larger by this share.
+/// A costly size is not measured where the actions have made the program larger by this share.
 const HOPELESS_GROWTH: f64 = 0.05;
 
 /// A state that has been measured.
@@ -267,7 +267,8 @@ impl Walker {
             return actions.iter().try_for_each(|action| self.step(action).map(drop));
         }
         actions.iter().try_for_each(|action| self.advance(action).map(drop))?;
-        let is_hopeless = self.sizes[1] > (1.0 + HOPELESS_GROWTH) * self.sizes[0] + 10.0;
+        let is_size = self.task.hints.parts.is_some() && self.task.objective.goal == Goal::Minimize;
+        let is_hopeless = is_size && self.sizes[1] > (1.0 + HOPELESS_GROWTH) * self.sizes[0] + 10.0;
         if self.has_moved && !is_hopeless && !is_final { self.measure().map(drop) } else { Ok(()) }
     }
 
