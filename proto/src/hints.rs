@@ -50,7 +50,7 @@ pub struct Hints {
     pub obstacles: Option<String>,
     /// What has worked on other programs.
     pub prior: Prior,
-    /// For a time, the levers that `auto` races in place of drawing actions.
+    /// For a time or a rate, the levers that `auto` races in place of drawing actions.
     pub racing: Option<Racing>,
     /// For an episode of decisions, how `auto` tells them apart, to flip them in place of drawing actions.
     pub decisions: Option<Decisions>,
@@ -111,7 +111,8 @@ pub struct Decisions {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Racing {
-    /// A candidate is one value of each, in this order. Their first values must be the baseline's actions.
+    /// A candidate is one value of each, in this order. Their first values must be the baseline's actions, if it
+    /// has any, and are otherwise the first guess.
     pub levers: Vec<Lever>,
     /// An observation of bytes that are equal where the program is. Making it should do most of the compiling.
     pub code: String,

@@ -1,4 +1,4 @@
-//! `auto` for a time, where the environment names its levers. It races the large ones, and then changes the whole
+//! `auto` for a time or a rate, where the environment names its levers. It races the large ones, and then changes the whole
 //! program and its hot parts as a model suggests. Building and timing never overlap, and no program is entered twice.
 
 use std::collections::{BTreeMap, HashSet};
@@ -46,12 +46,16 @@ struct Races<'a, 'j> {
     run_time: Duration,
 }
 
-/// The hints to race by, if the search is one for that and its best is the baseline, from which the levers start.
+/// The hints to race by, if the search is one for that and its best is the baseline. Where actions reach that, the
+/// levers must start from it.
 pub(super) fn hints<'a>(search: &Search, task: &'a Task, best: &Candidate) -> Option<&'a Racing> {
-    let is_open = task.is_noisy && task.objective.goal == Goal::Minimize && best.actions == task.to_baseline;
+    let is_open = task.is_noisy && best.actions == task.to_baseline;
     let has_levers = |hints: &&Racing| {
         let levers = Levers::new(task, hints);
-        levers.actions(&Setting::new()) == task.to_baseline && !levers.starts().is_empty()
+        match levers.actions(&Setting::new()) {
+            first if first == task.to_baseline => !levers.starts().is_empty(),
+            _ => task.to_baseline.is_empty(),
+        }
     };
     task.hints.racing.as_ref().filter(|_| is_open && search.may_race()).filter(has_levers)
 }
@@ -76,15 +80,14 @@ pub(super) fn drive(
 
 impl Races<'_, '_> {
     fn run(&mut self) -> Result<()> {
-        let starts = [vec![Setting::new()], self.levers.starts()].concat();
-        let mut built = self.build(&starts)?.into_iter();
-        let Some(mut best) = built.next().flatten() else { return Ok(()) };
-        let mut field: Vec<_> = built.flatten().collect();
-        let standings = self.race(&mut best, &mut field, Some(racing::LAPS_FOR_STARTS))?;
-        if let Some((at, standing)) = racing::leader(&standings).filter(|(_, standing)| standing.gain > 0.0) {
-            self.promote(&mut best, field.swap_remove(at), standing)?;
+        let baseline = (Setting::new(), self.judge.task.to_baseline.clone());
+        let Some(mut best) = self.enter(vec![baseline])?.pop().flatten() else { return Ok(()) };
+        // A first guess is raced alone, so that a short search has at least that.
+        if self.levers.actions(&Setting::new()) != best.actions {
+            self.race_starts(&mut best, &[Setting::new()])?;
         }
-        drop(field);
+        self.tried.insert(Setting::new());
+        self.race_starts(&mut best, &self.levers.starts())?;
         let hot = self.hot_parts(&mut best)?;
         self.levers.add_parts(&hot);
 
@@ -96,6 +99,15 @@ impl Races<'_, '_> {
                 break;
             }
             idle = if self.round(&mut best, &plans)? { 0 } else { idle + 1 };
+        }
+        Ok(())
+    }
+
+    fn race_starts(&mut self, best: &mut Entrant, starts: &[Setting]) -> Result<()> {
+        let mut field: Vec<_> = self.build(starts)?.into_iter().flatten().collect();
+        let standings = self.race(best, &mut field, Some(racing::LAPS_FOR_STARTS))?;
+        if let Some((at, standing)) = racing::leader(&standings).filter(|(_, standing)| standing.gain > 0.0) {
+            self.promote(best, field.swap_remove(at), standing)?;
         }
         Ok(())
     }
@@ -144,15 +156,19 @@ impl Races<'_, '_> {
         }
     }
 
-    /// Compiles them on all cores. One that fails, or whose program has been entered already, has no result.
     fn build(&mut self, settings: &[Setting]) -> Result<Vec<Option<Entrant>>> {
+        self.tried.extend(settings.iter().cloned());
+        let actions = |setting| self.judge.task.with_prelude(&self.levers.actions(setting));
+        self.enter(settings.iter().map(|setting| (setting.clone(), actions(setting))).collect())
+    }
+
+    /// Compiles them on all cores. One that fails, or whose program has been entered already, has no result.
+    fn enter(&mut self, candidates: Vec<(Setting, Vec<Value>)>) -> Result<Vec<Option<Entrant>>> {
         let (task, clock, reserve) =
             (self.judge.task.clone(), self.judge.clock.clone(), self.judge.reserve());
-        let mut forks = Vec::new();
-        for setting in settings {
-            self.tried.insert(setting.clone());
-            let actions = self.levers.actions(setting);
-            let actions = if setting.is_empty() { actions } else { task.with_prelude(&actions) };
+        let (mut settings, mut forks) = (Vec::new(), Vec::new());
+        for (setting, actions) in candidates {
+            settings.push(setting);
             forks.push((actions, Mutex::new(self.judge.fork()?)));
         }
         let codes = in_parallel(self.jobs(), &forks, |(actions, env)| {
@@ -164,7 +180,7 @@ impl Races<'_, '_> {
             })
         });
         let mut entrants = Vec::new();
-        for ((setting, (actions, env)), code) in settings.iter().cloned().zip(forks).zip(codes) {
+        for ((setting, (actions, env)), code) in settings.into_iter().zip(forks).zip(codes) {
             let code = code.map(|code| self.unless_failed(&actions, code)).transpose()?.flatten().flatten();
             let env = env.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);
             let code = code.filter(|&code| self.entered.insert(code));
@@ -209,7 +225,8 @@ impl Races<'_, '_> {
             };
             (self.runs, self.run_time) = (self.runs + 1, self.run_time + began.elapsed());
             self.judge.steps = self.runs;
-            let seconds = self.unless_failed(&entrant.actions, timed)?;
+            let as_time = |figure| if task.objective.goal == Goal::Minimize { figure } else { 1.0 / figure };
+            let seconds = self.unless_failed(&entrant.actions, timed)?.map(as_time);
             Ok(seconds.map_or(Lap::Failed, |seconds| Lap::Seconds(seconds.max(f64::MIN_POSITIVE))))
         };
         let standings = match laps {
@@ -222,7 +239,9 @@ impl Races<'_, '_> {
 
     /// Puts `winner` in the place of `best`, if it passes validation.
     fn promote(&mut self, best: &mut Entrant, winner: Entrant, standing: Standing) -> Result<bool> {
-        let cost = self.judge.best().cost / standing.gain.exp();
+        // The cost of a rate is negative.
+        let cost = self.judge.best().cost;
+        let cost = cost / (cost.signum() * standing.gain).exp();
         self.judge.set_best_if_valid(Candidate { actions: winner.actions.clone(), cost })?;
         let is_valid = self.judge.best().actions == winner.actions;
         tracing::debug!(?standing, is_valid, code = %winner.code, "a candidate has won");

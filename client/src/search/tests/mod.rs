@@ -25,6 +25,7 @@ struct Fake {
     hints: Result<Hints>,
     baseline: &'static [&'static str],
     is_noisy: bool,
+    goal: Goal,
     /// Whether an action can follow those taken.
     mask: Option<fn(&[&str], &str) -> bool>,
     /// The episode ends after this many actions, and has no cost before.
@@ -34,8 +35,8 @@ struct Fake {
 
 impl Fake {
     fn new(actions: &'static [&'static str], cost: fn(&[&str]) -> i64) -> Self {
-        let (baseline, is_noisy, mask, length, taken) = Default::default();
-        Self { actions, cost, hints: Ok(Hints::default()), baseline, is_noisy, mask, length, taken }
+        let (baseline, is_noisy, goal, mask, length, taken) = Default::default();
+        Self { actions, cost, hints: Ok(Hints::default()), baseline, is_noisy, goal, mask, length, taken }
     }
 
     fn hinting(mut self, edit: impl FnOnce(&mut Hints)) -> Self {
@@ -66,7 +67,7 @@ impl Compiler for Fake {
         ];
         let actions = ActionSpace::new("default", Space::NamedDiscrete(names(self.actions)));
         let mut description = Description::new(vec![actions], observations);
-        let mut objective = Objective::new("cost", Goal::Minimize);
+        let mut objective = Objective::new("cost", self.goal);
         objective.baseline =
             (!self.baseline.is_empty()).then(|| Baseline::new("stock", "stock", names(self.baseline)));
         objective.is_final = self.length.is_some();
