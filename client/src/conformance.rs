@@ -4,6 +4,7 @@ use optgym_proto::{Error, ErrorKind, Formula, ObservationSpace, Result, Space, V
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 
+use crate::search::sample_action;
 use crate::{Benchmark, CompilerEnv, Env, EnvBuilder, Query};
 
 const EPISODE_LENGTH: usize = 8;
@@ -44,24 +45,30 @@ struct Subject {
     actions: Vec<Value>,
 }
 
-/// A random action may crash a real compiler, and such a one is left out.
+/// A random action may crash a real compiler, and such a one is left out. So is one that ends the episode, unless all do.
 fn random_actions(env: &mut CompilerEnv, seed: u64) -> Result<Vec<Value>> {
     let (mut rng, mut actions, mut any_effect) = (ChaCha8Rng::seed_from_u64(seed), Vec::new(), false);
+    let mut whole_episode = None;
     env.reset()?;
     for _ in 0..20 * EPISODE_LENGTH {
-        let action = env.action_space().space.sample(&mut rng)?;
+        let Some(action) = sample_action(env, &[], &mut rng)? else { break };
         let mut trial = env.fork()?;
         let Ok(step) = trial.step(action.clone()) else { continue };
         let has_room = actions.len() < EPISODE_LENGTH / 2 || step.had_effect;
         if has_room && !step.terminated && state(&mut trial).is_ok() {
             (*env, any_effect) = (trial, any_effect || step.had_effect);
             actions.push(action);
+        } else if step.terminated && step.had_effect && actions.is_empty() && whole_episode.is_none() {
+            whole_episode = state(&mut trial).is_ok().then(|| vec![action]);
         }
         if actions.len() == EPISODE_LENGTH {
             break;
         }
     }
-    require(any_effect, "no random action had any effect, so the checks would show nothing").map(|()| actions)
+    let none = || {
+        Error::new(ErrorKind::Protocol, "no random action had any effect, so the checks would show nothing")
+    };
+    any_effect.then_some(actions).or(whole_episode).ok_or_else(none)
 }
 
 fn require(holds: bool, otherwise: impl Into<String>) -> Result<()> {
@@ -210,12 +217,14 @@ fn refusals_change_nothing(subject: &mut Subject) -> Result<()> {
     };
     let start = state(env)?;
     let space: Space = env.action_space().space.clone();
+    // Actions after the end of an episode are dropped unseen.
+    let good = if env.fork()?.multistep(actions.clone())?.terminated { &[][..] } else { actions };
     let beyond = Value::from(space.discrete_len().unwrap_or(usize::MAX));
     for bad in [beyond, Value::Int(-1), Value::Double(0.5), Value::None]
         .into_iter()
         .filter(|bad| !space.contains(bad))
     {
-        let good_then_bad: Vec<_> = actions.iter().cloned().chain([bad.clone()]).collect();
+        let good_then_bad: Vec<_> = good.iter().cloned().chain([bad.clone()]).collect();
         refused(&format!("the action {bad:?}"), env.apply(&good_then_bad, &Query::default()).map(drop))?;
     }
     refused("an unknown observation", env.observe("no such observation").map(drop))?;

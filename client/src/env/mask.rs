@@ -6,7 +6,8 @@ use super::{CompilerEnv, Env};
 
 impl CompilerEnv {
     pub(super) fn observe_mask(&mut self) -> Result<Option<Vec<bool>>> {
-        let Some(name) = self.spaces().roles.mask.clone() else { return Ok(None) };
+        let is_discrete = self.action_space().space.discrete_len().is_some();
+        let Some(name) = self.spaces().roles.mask.clone().filter(|_| is_discrete) else { return Ok(None) };
         let mask: Vec<i64> = self.observe_as(&name)?;
         let space = self.action_space();
         if space.space.discrete_len() != Some(mask.len()) {

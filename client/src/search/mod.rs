@@ -39,7 +39,7 @@ pub(crate) use self::preparation::check_space;
 pub use self::strategies::{Context, CustomStrategy, Optimizer, SearchSpace, Strategy, TrialRng};
 pub(crate) use self::trial::clock::interrupted_early;
 use self::trial::clock::{Clock, WINDING_UP};
-pub(crate) use self::trial::episode::follow;
+pub(crate) use self::trial::episode::{follow, sample as sample_action};
 use self::trial::noise;
 use self::trial::task::{Task, hints};
 pub use self::trial::walker::{Candidate, Trial};
