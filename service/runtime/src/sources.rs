@@ -80,6 +80,18 @@ pub fn contents<'a>(bundle: &'a Bundle, unit: &Unit) -> &'a [u8] {
     unit.path().and_then(|path| bundle.files.get(&path)).map_or(&[], |bytes| bytes)
 }
 
+/// The unit's text, without a byte order mark.
+pub fn text<'a>(bundle: &'a Bundle, unit: &Unit) -> Result<&'a [u8]> {
+    let text = without_bom(contents(bundle, unit));
+    let why = match text {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "the file is in UTF-16; save it as UTF-8",
+        _ if text.contains(&0) => "the file is not text",
+        _ if text.trim_ascii().is_empty() => "the file is empty",
+        _ => return Ok(text),
+    };
+    Err(Error::invalid_benchmark(format!("{}: {why}", unit.source)))
+}
+
 /// The unit's source as a command-line argument, which a compiler must not take for a flag or response file.
 pub fn argument(unit: &Unit) -> String {
     let prefix = if unit.source.starts_with(['-', '@']) { "./" } else { "" };

@@ -3,6 +3,7 @@
 use optgym_proto::bundle::{Bundle, Unit};
 use optgym_proto::{Error, Result};
 use optgym_runtime::sources;
+pub(crate) use optgym_runtime::sources::text;
 
 use super::Variables;
 
@@ -19,18 +20,6 @@ pub(crate) fn unit(bundle: &Bundle) -> Result<&Unit> {
 
 pub(crate) fn extension(unit: &Unit) -> String {
     unit.source.rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_ascii_lowercase())
-}
-
-/// The unit's text, without a byte order mark.
-pub(crate) fn text<'a>(bundle: &'a Bundle, unit: &Unit) -> Result<&'a [u8]> {
-    let text = sources::without_bom(sources::contents(bundle, unit));
-    let why = match text {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "the file is in UTF-16; save it as UTF-8",
-        _ if text.contains(&0) => "the file is not text",
-        _ if text.trim_ascii().is_empty() => "the file is empty",
-        _ => return Ok(text),
-    };
-    Err(Error::invalid_benchmark(format!("{}: {why}", unit.source)))
 }
 
 /// The bytes of a text file without their byte-order mark, unless they are not in an encoding that extends ASCII.

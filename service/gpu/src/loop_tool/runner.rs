@@ -7,8 +7,8 @@ use optgym_proto::{Digest, Error, ErrorKind, Result, Verdict};
 use optgym_runtime::cache::Cache;
 use optgym_runtime::metrics::WORKER_RESTARTS;
 use optgym_runtime::options::OptionReader;
-use optgym_runtime::process::daemon::{Daemon, START_TIMEOUT, Silence, Turns};
-use optgym_runtime::process::{Command, Request, Scratch, helper, interrupt};
+use optgym_runtime::process::daemon::{Daemon, START_TIMEOUT, Turns};
+use optgym_runtime::process::{Command, Request, Scratch, helper};
 
 use super::nest::Nest;
 use super::protocol::{CheckKernel, Kernel, Target, TimeCopy, TimeKernel};
@@ -160,15 +160,6 @@ impl Worker {
     }
 
     fn ask<T>(&mut self, request: &impl Request<Reply = Result<T>>, timeout: Duration) -> Result<T> {
-        self.daemon.request(request, timeout).map_err(|silence| match silence {
-            _ if interrupt::has_stopped() => interrupt::error(),
-            Silence::TimedOut => {
-                Error::new(ErrorKind::Timeout, format!("the generated code did not finish in {timeout:?}"))
-            }
-            Silence::Died => Error::new(
-                ErrorKind::Crashed,
-                self.daemon.exit_report("the process that runs the generated code died"),
-            ),
-        })?
+        self.daemon.run_code(request, timeout)?
     }
 }

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use optgym_proto::{Error, Result};
+use optgym_proto::{Error, ErrorKind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -81,6 +81,20 @@ impl Daemon {
         let named = self.channel.set_timeout(timeout).and_then(|()| self.channel.send(&R::NAME, &[]));
         named.map_err(|_| Silence::Died)?;
         self.ask(request, timeout)
+    }
+
+    /// The same for a request that runs generated code, which is blamed if there is no answer.
+    pub fn run_code<R: Request>(&mut self, request: &R, timeout: Duration) -> Result<R::Reply> {
+        self.request(request, timeout).map_err(|silence| match silence {
+            _ if interrupt::has_stopped() => interrupt::error(),
+            Silence::TimedOut => {
+                Error::new(ErrorKind::Timeout, format!("the generated code did not finish in {timeout:?}"))
+            }
+            Silence::Died => Error::new(
+                ErrorKind::Crashed,
+                self.exit_report("the process that runs the generated code died"),
+            ),
+        })
     }
 
     fn ask<T: DeserializeOwned>(

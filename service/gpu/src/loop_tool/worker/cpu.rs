@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use libloading::Library;
-use optgym_proto::{Digest, Error, ErrorKind, Result};
+use optgym_proto::{Error, ErrorKind, Result};
+use optgym_runtime::execution::load_library;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use super::super::nest::KERNEL;
@@ -34,24 +35,10 @@ impl Device for Cpu {
     }
 
     fn load(&self, kernel: &Kernel) -> Result<Loaded> {
-        // The loader knows a library by its path, so different code needs a different one.
-        let path = format!("./{}.so", Digest::of([&kernel.code]));
-        std::fs::write(&path, &kernel.code).map_err(|error| Error::io("cannot write a kernel", error))?;
         // SAFETY: the library is compiled from generated C that defines one function, of this type. This
         // process exists so that a fault in it harms nothing else.
-        let loaded = unsafe {
-            Library::new(&path).and_then(|library| {
-                let function = *library.get::<Function>(KERNEL)?;
-                Ok(Loaded { function, threads: kernel.threads, _library: library })
-            })
-        };
-        let _ = std::fs::remove_file(&path);
-        loaded.map_err(|error| {
-            Error::new(
-                ErrorKind::Crashed,
-                format!("cannot load a kernel: {}", crate::kernel::driver::cause(&error)),
-            )
-        })
+        let (library, function) = unsafe { load_library(&kernel.code, KERNEL) }?;
+        Ok(Loaded { function, threads: kernel.threads, _library: library })
     }
 
     /// Threads meet after every run, as they would in a program, but starting them is not timed.

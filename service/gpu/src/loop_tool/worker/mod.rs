@@ -10,17 +10,12 @@ use std::time::Duration;
 
 use optgym_proto::{Digest, Error, ErrorKind, Result};
 use optgym_runtime::cache::Cache;
-use optgym_runtime::execution::median;
+use optgym_runtime::execution::seconds_per_run;
 use optgym_runtime::process::Inbox;
 
 use self::arrays::Arrays;
 use super::protocol::{CheckKernel, Kernel, Target, TimeCopy, TimeKernel};
 
-/// Runs are timed in batches at least this long, so that the clock and the launch do not count.
-const BATCH: Duration = Duration::from_millis(1);
-const SAMPLES: usize = 5;
-/// No further sample is begun once they have taken this long.
-const SAMPLING: Duration = Duration::from_millis(50);
 /// What a loaded kernel is taken to cost, and how many stay loaded.
 const KERNEL_BYTES: usize = 64 << 10;
 const LOADED_KERNELS: usize = 1024;
@@ -121,21 +116,4 @@ impl<D: Device> Harness<D> {
         self.make_room(elements)?;
         seconds_per_run(|runs| self.device.copy(&self.arrays, elements, runs))
     }
-}
-
-/// The median of a few batches. Finding out how many runs fill one is the warm-up.
-fn seconds_per_run(mut batch: impl FnMut(usize) -> Result<Duration>) -> Result<f64> {
-    let mut runs = 1;
-    loop {
-        let elapsed = batch(runs)?;
-        if elapsed >= BATCH {
-            break;
-        }
-        runs = (runs as f64 * (1.2 * BATCH.div_duration_f64(elapsed)).clamp(1.5, 100.0)).ceil() as usize;
-    }
-    let mut samples = Vec::new();
-    while samples.len() < SAMPLES && samples.iter().sum::<Duration>() < SAMPLING {
-        samples.push(batch(runs)?);
-    }
-    Ok(median(samples.iter().map(Duration::as_secs_f64)) / runs as f64)
 }
