@@ -16,7 +16,7 @@ ONE_LLVM_ONLY := live_timing five_hundred on_every_builtin_program on_more_progr
 # Stock clang 22 leaves a setting of Debian 12's ROCm libraries undefined, so its figures are no reference.
 ONE_LLVM_ONLY += the_baseline_is_stock_clangs
 
-.PHONY: run test test-long lint bench bench-all bench-search bench-tune bench-speed bench-policy
+.PHONY: run test test-long lint bench bench-all bench-search bench-tune bench-speed bench-policy bench-mlir
 
 # Installs what is missing, builds, and searches a JSON parser for a pass order that beats -Oz.
 run:
@@ -46,6 +46,10 @@ test-long:
 	OPTGYM_LLVM=$(OTHER_LLVM) cargo test --workspace --locked --no-fail-fast $(addprefix --test ,$(LLVM_TESTS)) \
 		-- --include-ignored --skip on_a_gpu $(addprefix --skip ,$(ONE_LLVM_ONLY))
 	OPTGYM_LLVM=$(OTHER_LLVM) scripts/test-python -q python/tests/test_decisions.py
+	OPTGYM_LLVM=$(OTHER_LLVM) scripts/test-python -q -k mlir
+	@# A tutorial needs this library, and Python's tests have no network, so cargo fetches it first.
+	folder=$$(mktemp -d) && OPTGYM_CACHE=$$folder $(TARGET)/debug/optgym datasets libs-v0/bzip2 --export $$folder/out && rm -r $$folder
+	OPTGYM_LLVM=$(LLVM) CARGO_NET_OFFLINE=true scripts/test-python -q -m long
 	OPTGYM_LLVM=$(LLVM) PYTHON=$(TOOLS)/learning/bin/python scripts/test-python -q python/tests/long
 	OPTGYM_LLVM=$(LLVM) scripts/test-wheel
 	OPTGYM_LLVM=$(LLVM) scripts/test-crates
@@ -112,3 +116,10 @@ bench-policy:
 	$(TUNE_PYTHON) benchmarks/tune/policy.py $(TARGET)/release/optgym
 	$(TUNE_PYTHON) benchmarks/tune/policy.py $(TARGET)/release/optgym --search 20
 	$(BENCH_PYTHON) benchmarks/speed/decisions.py builtin-v0/inventory libs-v0/lua/lparser libs-v0/lua
+
+# Searches of `mlir-v0` beside NumPy, and what a step costs: about 7 minutes on an idle machine with two cores.
+bench-mlir:
+	@LLVM=$(LLVM) TOOLS=$(TOOLS) scripts/setup bench-mlir
+	cargo build --release --workspace --locked --lib --bins
+	scripts/stage-python $(TARGET)/release
+	$(BENCH_PYTHON) benchmarks/speed/schedules.py $(TARGET)/release/optgym

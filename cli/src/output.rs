@@ -120,6 +120,10 @@ pub fn saving(result: &SearchResult) -> String {
     let Some([low, high]) = result.saving_interval().map(|ends| ends.map(|end| 100.0 * end)) else {
         return format!("{percent:.1}% against {against}");
     };
+    if percent >= 100.0 {
+        let [times, low, high] = [percent, low, high].map(|percent| 1.0 + percent / 100.0);
+        return format!("{times:.1} times as fast as {against} (95% interval {low:.1} to {high:.1})");
+    }
     let figure = if percent == 0.0 { "none beyond the noise".into() } else { format!("{percent:.1}%") };
     format!("{figure} against {against} (95% interval {low:.1}% to {high:.1}%)")
 }

@@ -328,7 +328,8 @@ pub struct Roles {
     pub reproduction: Option<String>,
     /// A string-sequence observation: what the user should know about how the benchmark was loaded.
     pub notices: Option<String>,
-    /// For each file extension, the observation that holds such a file. The key `""` is for any other.
+    /// For each file extension, the observation that holds such a file. The key `""` is for any other. An `h`
+    /// is the header of an `o`, and is written beside it.
     pub outputs: BTreeMap<String, String>,
     /// An integer-tensor observation with a 1 for each discrete action that can be taken now, and a 0 for each
     /// other. The service refuses the others.

@@ -7,6 +7,7 @@ import json
 import os
 import pickle
 import pty
+import re
 import select
 import subprocess
 import threading
@@ -172,12 +173,11 @@ def test_the_shell_completes_and_remembers(tmp_path):
             [COMMAND, "shell"], stdin=theirs, stdout=theirs, stderr=theirs, env=settings
         ) as shell:
             try:
-                for keys, expected in [("", "optgym> "), *exchanges]:
+                for keys, expected in [("", "Type help"), *exchanges]:
                     os.write(ours, keys.encode())
                     seen = b""
-                    while (
-                        expected.encode() not in seen or b"> " not in seen.split(expected.encode()[:-2], 1)[1]
-                    ):
+                    # Keys count only once the editor has the terminal, and has turned on bracketed paste.
+                    while not re.search(re.escape(expected.encode()) + rb".*\x1b\[\?2004h.*> ", seen, re.S):
                         assert select.select([ours], [], [], 60)[0], seen
                         seen += os.read(ours, 4096)
                 os.write(ours, b"\x04")

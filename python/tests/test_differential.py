@@ -48,6 +48,5 @@ def test_the_scripts_use_every_wrapper_space_view_and_dataset():
         compiler_gym.datasets,
     ]
     classes = {name for module in modules for name in module.__all__ if name[0].isupper()}
-    # The first is newer than 0.2.5.
-    assert classes - words == {"ActionSpace", "BenchmarkWithSource"}
+    assert classes - words == {"BenchmarkWithSource"}
     assert len(SCRIPTS) >= 25

@@ -53,7 +53,6 @@ def test_bad_benchmarks(tmp_path):
         ({"options": {"llvm": "/no/such/prefix"}}, errors.ToolMissingError, "/no/such/prefix"),
         ({"benchmark": []}, ValueError, "empty"),
         ({"benchmark": 3}, ValueError, "not 3"),
-        ({"benchmark": "csmith-v0"}, ValueError, "endless"),
         ({"max_episode_steps": 0}, ValueError, "at least 1"),
         ({"observation": "Ir", "action_histogram": True}, NotImplementedError, "fixed shape"),
         ({"render_mode": "rgb_array"}, ValueError, "ansi"),

@@ -11,6 +11,7 @@ from support import ROOT, python, started
 from optgym.proto import compiler_gym_pb2, optgym_pb2
 
 
+@pytest.mark.long
 def test_ppo_learns_to_beat_oz_on_unseen_programs(tmp_path):
     printed = python(ROOT / "examples/ppo.py", "--curve", tmp_path / "curve.csv")
     scores = re.findall(r"builtin-v0 +5 +(\S+) +\S+ +5 +0", printed)
@@ -77,7 +78,7 @@ def test_the_manuals_code_runs(firmware):
     python("-c", "\n".join(blocks), cwd=firmware)
 
 
-@pytest.mark.parametrize("page", ["decisions", "policies", "extending", "training", "agents"])
+@pytest.mark.parametrize("page", ["decisions", "policies", "extending", "training", "agents", "mlir-v0"])
 def test_a_reference_pages_code_runs(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/reference/{page}.md").read_text(), re.DOTALL)
     assert blocks

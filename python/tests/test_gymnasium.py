@@ -184,3 +184,10 @@ def test_the_last_value_of_a_parameter_counts():
         env.reset()
         assert env.send_parameter(key % "get") == "4199"
         assert len(env.spec.kwargs["parameters"]) == 1
+
+
+def test_compilergyms_mlir_space_passes_the_checker_and_takes_one_step():
+    check(optgym.make("mlir-v0", action_space="default", benchmark="linalg-v0/matmul-8x8x8", reward=None))
+    with optgym.make("mlir-v0", action_space="default", reward=None) as env:
+        env.reset(seed=0)
+        assert env.step(env.action_space.sample())[2]

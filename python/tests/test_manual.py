@@ -70,7 +70,11 @@ def test_output_is_compared_with_what_is_shown():
     assert not shows("validated yes", "validated no", same_numbers=False)
 
 
-@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=[pytest.mark.long] * (page.stem == "train-a-policy")) for page in TUTORIALS],
+    ids=lambda page: page.stem,
+)
 def test_a_tutorial_prints_what_it_shows(page, tmp_path):
     blocks = BLOCK.findall(page.read_text())
     for name in ("cli", "examples"):

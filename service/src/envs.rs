@@ -37,6 +37,8 @@ static CATALOGUE: Mutex<&[Environment]> = Mutex::new(&[
     Environment(&optgym_llvm::INLINE),
     #[cfg(feature = "llvm")]
     Environment(&optgym_llvm::REGALLOC),
+    #[cfg(feature = "mlir")]
+    Environment(&optgym_mlir::MLIR),
 ]);
 
 /// The environment used when none is named.

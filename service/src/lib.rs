@@ -5,7 +5,7 @@
 //! [`Service`](optgym_proto::Service), which a client calls directly or through a `server`.
 //!
 //! Each toolchain's environments are a crate of their own, behind a feature that is on by default: `llvm`, `gcc`,
-//! `gpu` and `example`. The feature `server` is for serving over gRPC.
+//! `gpu`, `mlir` and `example`. The feature `server` is for serving over gRPC.
 
 pub mod datasets;
 pub mod envs;

@@ -161,6 +161,7 @@ impl<'a> ProgramFile<'a> {
             other => other.try_into()?,
         };
         optgym_service::replace_file(self.path, bytes)?;
+        self.write_header(env)?;
         let path = self.path.display();
         match has_new_symbols.then(|| env.observe_as::<Vec<String>>(NEW_SYMBOLS)) {
             Some(Ok(names)) if !names.is_empty() => eprintln!(
@@ -171,5 +172,24 @@ impl<'a> ProgramFile<'a> {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Beside an object, where the environment has one. It replaces only a file that begins as it does.
+    fn write_header(&self, env: &mut impl Env) -> Result<()> {
+        let outputs = &env.description().roles.outputs;
+        let Some(name) = outputs.get("h").filter(|_| outputs.get("o") == Some(&self.observation)).cloned()
+        else {
+            return Ok(());
+        };
+        let (header, path) = (env.observe_as::<String>(&name)?, self.path.with_extension("h"));
+        let first_line = header.lines().next().unwrap_or_default();
+        if std::fs::read(&path).is_ok_and(|old| !old.starts_with(first_line.as_bytes())) {
+            eprintln!(
+                "notice: optgym did not write {}, so it is left as it is; `-o FILE.h` writes the header",
+                path.display()
+            );
+            return Ok(());
+        }
+        optgym_service::replace_file(&path, header)
     }
 }

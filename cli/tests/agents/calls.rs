@@ -134,6 +134,7 @@ fn every_environment_describes_its_actions_and_takes_one() {
         ("regalloc-v0", "builtin-v0/base64"),
         ("loop-opt-v0", "loops-v0/saxpy"),
         ("loop_tool-v0", "loop_tool-cpu-v0/1024"),
+        ("mlir-v0", "linalg-v0/matmul-8x8x8"),
         ("spirv-v0", "k.comp"),
         ("gpu-codegen-v0", "k.cl"),
     ] {

@@ -101,6 +101,9 @@ fn what_runs(id: &str) -> Option<(Benchmark, &'static [&'static str])> {
         "spirv-v0" => (Benchmark::load("shaders-v0/histogram").unwrap(), &["runtime"]),
         "opencl-v0" => (Benchmark::load("opencl-kernels-v0/sum").unwrap(), &["runtime", "outcome", "events"]),
         "gpu-codegen-v0" => (Benchmark::load("gpu-kernels-v0/median").unwrap(), &["runtime", "outcome"]),
+        "mlir-v0" => {
+            (Benchmark::load("linalg-v0/matmul-4x4x4").unwrap(), &["gflops", "Runtime", "RuntimeComparison"])
+        }
         "loop_tool-v0" | "example-v0" => return None,
         _ => panic!("say here what {id} runs"),
     })

@@ -43,6 +43,7 @@ fn a_killed_gcc_is_run_again_and_a_frozen_one_times_out() {
 fn a_killed_worker_is_replaced_and_a_frozen_one_times_out() {
     let cases = [
         ("loop_tool-v0", "loop_tool-cpu-v0/1024", "validation"),
+        ("mlir-v0", "linalg-v0/matmul-8x8x8", "validation"),
         ("unrolling-v0", "loops-v0/saxpy", "ir"),
         ("gpu-codegen-v0", "gpu-kernels-v0/median", "ir"),
     ];
