@@ -107,13 +107,16 @@ fn check_recovery(id: &str, benchmark: &str, observation: &str) {
     let [mut env, mut undisturbed] = [server.client(), optgym::make(id)]
         .map(|builder| started(builder.observation(observation), benchmark));
     let signal_worker = |which| signal(last_worker(&server).expect(id), which);
-    assert_eq!(env.step(0).unwrap(), undisturbed.step(0).unwrap(), "{id}");
+    // The first action of `mlir-v0` would end the episode.
+    let tile = |counter| env.action_space().action(&format!("tile_{counter}_4"));
+    let [first, second, third] = [0, 1, 2].map(|at: i64| tile(at).unwrap_or(at.into()));
+    assert_eq!(env.step(first.clone()).unwrap(), undisturbed.step(first).unwrap(), "{id}");
     signal_worker(Signal::KILL);
-    assert_eq!(env.step(1).unwrap(), undisturbed.step(1).unwrap(), "{id}");
+    assert_eq!(env.step(second.clone()).unwrap(), undisturbed.step(second).unwrap(), "{id}");
     assert_eq!(server.metric("optgym_worker_restarts_total"), 1.0, "{id}");
     signal_worker(Signal::STOP);
-    assert_eq!(env.step(2).unwrap_err().kind(), ErrorKind::Timeout, "{id}");
-    assert_eq!(env.step(2).unwrap(), undisturbed.step(2).unwrap(), "{id}");
+    assert_eq!(env.step(third.clone()).unwrap_err().kind(), ErrorKind::Timeout, "{id}");
+    assert_eq!(env.step(third.clone()).unwrap(), undisturbed.step(third).unwrap(), "{id}");
 }
 
 #[test]

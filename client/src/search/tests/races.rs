@@ -80,9 +80,11 @@ fn another_strategy_takes_no_notice_of_the_levers() {
 #[test]
 fn with_no_actions_for_the_baseline_the_first_values_are_a_guess_and_a_rate_is_raised() {
     let rate = |taken: &[&str]| if taken.is_empty() { 100 } else { 2000 - time(taken) };
-    let fake = Fake { goal: Goal::Maximize, baseline: &[], ..racing(rate) };
+    let guess =
+        |hints: &mut Hints| hints.racing.as_mut().unwrap().levers[1].values = vec![names(&["good-code"])];
+    let fake = Fake { goal: Goal::Maximize, baseline: &[], ..racing(rate) }.hinting(guess);
     let result = run(&settings("auto", 300), fake.clone().env());
     let actions = Vec::from_iter(result.actions.iter().filter(|name| *name != "same"));
-    assert!(actions == ["large-code", "stock", "better-code"] && result.best == 1180.0, "{result:?}");
-    assert_eq!(run(&settings("auto", 4), fake.env()).actions, ["stock"]);
+    assert!(actions == ["large-code", "good-code", "better-code"] && result.best == 1220.0, "{result:?}");
+    assert_eq!(run(&settings("auto", 4), fake.env()).actions, ["good-code"]);
 }
