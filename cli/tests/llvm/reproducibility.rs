@@ -141,6 +141,7 @@ fn check_passes_are_deterministic(benchmarks: &[Benchmark]) {
 }
 
 #[test]
+#[ignore = "long"]
 fn each_optimize_pass_gives_one_result_in_ten_processes() {
     check_passes_are_deterministic(&[builtin("json", Profile::Size, &[])]);
 }

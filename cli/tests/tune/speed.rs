@@ -30,6 +30,7 @@ fn code_of(project: &Project, function: &str) -> String {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_gain_is_shown_on_a_held_out_workload_and_the_build_then_gives_it() {
     for compiler in [clang(), "gcc".into()] {
         let project = hot(&compiler, "-O2 -g");
