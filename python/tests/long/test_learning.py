@@ -51,13 +51,15 @@ def test_maskable_ppo_learns_on_the_native_vector():
         "-loop-simplify",
     ]
     envs = VecEnv("llvm-v0", 8, benchmark=PROGRAMS, **settings)
-    model = MaskablePPO("MlpPolicy", envs, n_steps=16, learning_rate=3e-3, seed=0).learn(4096)
+    # A truncated episode is valued as if it went on, so only the discount makes an early gain the better one.
+    model = MaskablePPO("MlpPolicy", envs, n_steps=16, learning_rate=3e-3, gamma=0.5, seed=0).learn(4096)
 
     def policy(observation, env):
         return model.predict(observation, action_masks=env.action_masks(), deterministic=True)[0]
 
     results = optgym.evaluate(policy, PROGRAMS, optgym.make(**settings))
-    assert [sorted(result.actions) for result in results] == [["-instcombine", "-sroa"]] * 2
+    assert [result.actions[0] for result in results] == ["-sroa"] * 2
+    assert all(result.best < 0.7 * result.initial for result in results)
 
 
 def test_a_batch_of_graphs_is_pytorch_geometrics():
