@@ -37,6 +37,7 @@ mod page;
 mod policy;
 #[cfg_attr(not(feature = "llvm"), allow(dead_code))]
 mod racing;
+#[cfg(feature = "llvm")]
 pub mod recipe;
 pub mod reduce;
 pub mod search;
