@@ -186,8 +186,9 @@ impl Writer {
             added = self.handles(&fuse, 2, 2).remove(1);
         }
         if !guests.is_empty() {
-            // A producer with several uses has been copied for each.
-            self.run(&format!("apply_cse to {added}"));
+            // A producer has been copied for each use, also for one that only asks for its size.
+            let sizes = "transform.apply_patterns.memref.resolve_ranked_shaped_type_result_dims";
+            self.run(&format!("apply_patterns to {added} {{ {sizes} }} {{apply_cse}}"));
         }
         added
     }
