@@ -17,7 +17,6 @@ use crate::running::Runner;
 use crate::schedule::{ACTIONS, Action, Schedule, one_step, prior};
 use crate::tools::Tools;
 
-const MAX_THREADS: usize = 1024;
 const PAYLOADS_BYTES: usize = 256 << 20;
 
 pub(crate) struct Mlir {
@@ -28,13 +27,12 @@ pub(crate) struct Mlir {
 
 impl Mlir {
     pub fn open(options: &mut OptionReader, permissions: Permissions) -> Result<Self> {
-        let count = |text: &str| text.parse().ok().filter(|count| (1..=MAX_THREADS).contains(count));
-        let threads = options.parsed("threads", &format!("1 to {MAX_THREADS}"), count)?;
+        let threads = options.threads()?;
         let tools =
             Tools::find(options.text("llvm"), options.duration("timeout", Duration::from_secs(120))?)?;
         Ok(Self {
             version: format!("{} {}", tools.version()?, std::env::consts::ARCH),
-            runner: Runner::new(Builder::new(tools), threads.unwrap_or(optgym_runtime::cores()), permissions),
+            runner: Runner::new(Builder::new(tools), threads, permissions),
             payloads: Cache::new(PAYLOADS_BYTES),
         })
     }

@@ -23,8 +23,7 @@ pub(crate) struct Tools {
 impl Tools {
     /// The LLVM that `choice` or `OPTGYM_LLVM` names, or else the newest that has MLIR.
     pub fn find(choice: Option<String>, timeout: Duration) -> Result<Self> {
-        let choice = choice.or_else(|| std::env::var("OPTGYM_LLVM").ok()).filter(|choice| !choice.is_empty());
-        let candidates = match choice {
+        let candidates = match Toolchain::named(choice) {
             Some(choice) => vec![Toolchain::find(Some(choice))?],
             None => {
                 SUPPORTED.rev().filter_map(|major| Toolchain::find(Some(major.to_string())).ok()).collect()

@@ -6,6 +6,8 @@ use optgym_proto::{Error, Options, Result, position_by_name};
 
 use crate::Permissions;
 
+const MAX_THREADS: usize = 1024;
+
 /// The options that an environment was opened with. Each is taken as it is read, and any left over is an error that
 /// offers the nearest of those asked for.
 pub struct OptionReader {
@@ -69,6 +71,13 @@ impl OptionReader {
     /// A size in bytes, with an optional K, M or G for powers of 1024.
     pub fn bytes(&mut self, key: &str, default: usize) -> Result<usize> {
         Ok(self.parsed(key, "a size such as 512M", parse_bytes)?.unwrap_or(default))
+    }
+
+    /// The option `threads`, which is one for each core unless given.
+    #[doc(hidden)]
+    pub fn threads(&mut self) -> Result<usize> {
+        let count = |text: &str| text.parse().ok().filter(|count| (1..=MAX_THREADS).contains(count));
+        Ok(self.parsed("threads", &format!("1 to {MAX_THREADS}"), count)?.unwrap_or(crate::cores()))
     }
 
     /// Every option called `PREFIX.NAME`, as (name, value).

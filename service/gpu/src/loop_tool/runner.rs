@@ -7,7 +7,7 @@ use optgym_proto::{Digest, Error, ErrorKind, Result, Verdict};
 use optgym_runtime::cache::Cache;
 use optgym_runtime::metrics::WORKER_RESTARTS;
 use optgym_runtime::options::OptionReader;
-use optgym_runtime::process::daemon::{Daemon, START_TIMEOUT, Turns};
+use optgym_runtime::process::daemon::{Daemon, START_TIMEOUT, Turns, retry_crash};
 use optgym_runtime::process::{Command, Request, Scratch, helper};
 
 use super::nest::Nest;
@@ -15,7 +15,6 @@ use super::protocol::{CheckKernel, Kernel, Target, TimeCopy, TimeKernel};
 use super::schedule::Schedule;
 use super::{c, ptx};
 
-const MAX_THREADS: usize = 1024;
 const LIBRARY_CACHE_BYTES: usize = 64 << 20;
 /// A GPU thread takes a few milliseconds over this many elements.
 const TIMED_PER_GPU_THREAD: usize = 1 << 13;
@@ -36,12 +35,11 @@ pub(super) struct Runner {
 
 impl Runner {
     pub fn read(options: &mut OptionReader) -> Result<Self> {
-        let count = |text: &str| text.parse().ok().filter(|count| (1..=MAX_THREADS).contains(count));
-        let threads = options.parsed("threads", &format!("1 to {MAX_THREADS}"), count)?;
+        let threads = options.threads()?;
         let gpu = options.parsed("gpu", "a GPU's number, from 0", |text| text.parse::<u16>().ok())?;
         Ok(Self {
             cc: options.text("cc").unwrap_or_else(|| "cc".into()),
-            threads: threads.unwrap_or(optgym_runtime::cores()),
+            threads,
             gpu: Target::Cuda(gpu.unwrap_or(0).into()),
             timeout: options.duration("timeout", Duration::from_secs(120))?,
             libraries: Cache::new(LIBRARY_CACHE_BYTES),
@@ -114,9 +112,7 @@ impl Runner {
         target: Target,
         request: impl Fn() -> Result<R>,
     ) -> Result<T> {
-        let ask = || self.with_worker(target, |worker| worker.ask(&request()?, self.timeout));
-        // A worker that died may have been killed from outside. A second death is the code's doing.
-        ask().or_else(|error| if error.kind() == ErrorKind::Crashed { ask() } else { Err(error) })
+        retry_crash(|| self.with_worker(target, |worker| worker.ask(&request()?, self.timeout)))
     }
 
     /// A worker is not used again after an error, since a GPU's context may not survive one.

@@ -49,8 +49,14 @@ impl Toolchain {
         Self::find_for(Need::Tools, choice)
     }
 
+    /// `choice`, or else what `OPTGYM_LLVM` says.
+    #[doc(hidden)]
+    pub fn named(choice: Option<String>) -> Option<String> {
+        choice.or_else(|| std::env::var("OPTGYM_LLVM").ok()).filter(|choice| !choice.is_empty())
+    }
+
     pub(crate) fn find_for(need: Need, choice: Option<String>) -> Result<Self> {
-        let choice = choice.or_else(|| std::env::var("OPTGYM_LLVM").ok()).filter(|choice| !choice.is_empty());
+        let choice = Self::named(choice);
         Self::choose(need, choice.as_deref(), usual_prefixes).inspect(|found| expose_toolchain(&found.prefix))
     }
 

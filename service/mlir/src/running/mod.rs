@@ -4,9 +4,9 @@ mod buffer;
 mod protocol;
 pub(crate) mod worker;
 
-use optgym_proto::{Error, ErrorKind, Result, Verdict};
+use optgym_proto::{ErrorKind, Result, Verdict};
 use optgym_runtime::Permissions;
-use optgym_runtime::process::daemon::{Daemon, Turns};
+use optgym_runtime::process::daemon::{Daemon, Turns, retry_crash};
 use optgym_runtime::process::{Command, Request, helper};
 
 use self::protocol::{Check, Kernel, Time};
@@ -56,15 +56,13 @@ impl Runner {
         });
         let prepare = |command: Command, _: &_| command.env("OMP_NUM_THREADS", self.threads.to_string());
         let start = || Daemon::start(ID, &tools.openmp().ok(), prepare, helper::failure);
-        let ask = || {
+        retry_crash(|| {
             self.worker.with(start, |daemon| {
                 let reply = daemon.run_code(&request, tools.timeout);
                 // A kernel that was wrong may have harmed anything in the process.
                 let is_sound = reply.as_ref().is_ok_and(Result::is_ok);
                 (reply, is_sound)
             })?
-        };
-        // A worker that died may have been killed from outside. A second death is the kernel's doing.
-        ask().or_else(|error: Error| if error.kind() == ErrorKind::Crashed { ask() } else { Err(error) })?
+        })?
     }
 }

@@ -138,6 +138,11 @@ impl Daemon {
     }
 }
 
+/// Asks once more if a worker died, since it may have been killed from outside. A second death is the code's doing.
+pub fn retry_crash<T>(ask: impl Fn() -> Result<T>) -> Result<T> {
+    ask().or_else(|error| if error.kind() == ErrorKind::Crashed { ask() } else { Err(error) })
+}
+
 /// Lets one thread at a time use a device, so that runs do not disturb each other.
 #[derive(Default)]
 pub struct Turns<T = ()> {
