@@ -106,11 +106,13 @@ impl Builder {
         schedule: &Schedule,
         make: impl FnOnce(&Scratch) -> Result<Vec<u8>>,
     ) -> Result<Arc<Vec<u8>>> {
-        let key = schedule.payload.digest.then(script::sequences(schedule, self.tools.major()));
-        self.products.get_or_try((product, key), || {
+        let sequences = script::sequences(schedule, self.tools.major());
+        self.products.get_or_try((product, schedule.payload.digest.then(&sequences)), || {
             let scratch = Scratch::new()?;
-            scratch.write(SCRIPT, self.module(schedule))?;
-            make(&scratch).map(|bytes| (bytes.len(), Arc::new(bytes))).map(|(size, bytes)| (bytes, size))
+            scratch.write(SCRIPT, schedule.payload.with(&sequences))?;
+            let bytes = make(&scratch)?;
+            let size = bytes.len();
+            Ok((Arc::new(bytes), size))
         })
     }
 

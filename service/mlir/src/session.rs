@@ -58,7 +58,8 @@ impl SharedCompiler for Mlir {
     ) -> Result<Box<dyn CompilationSession>> {
         let payload = self.payloads.get_or_try(program.digest(), || {
             let payload = Payload::load(&self.runner.builder.tools, &sources::bundle_of(program, "mlir")?)?;
-            Ok((payload.bytes(), Arc::new(payload))).map(|(bytes, payload)| (payload, bytes))
+            let size = payload.bytes();
+            Ok((Arc::new(payload), size))
         })?;
         Ok(Box::new(Session {
             mlir: self.clone(),

@@ -66,11 +66,13 @@ impl Tools {
     }
 
     pub fn openmp(&self) -> Result<PathBuf> {
+        let own = self.toolchain.prefix.join("lib").join(OPENMP);
+        if own.is_file() {
+            return Ok(own);
+        }
         let ask = self.command("clang")?.arg(format!("-print-file-name={OPENMP}"));
-        let shown = ask.timeout(START_TIMEOUT).run()?.stdout;
-        let paths =
-            [self.toolchain.prefix.join("lib").join(OPENMP), String::from_utf8_lossy(&shown).trim().into()];
-        paths.into_iter().find(|path| path.is_absolute() && path.is_file()).ok_or_else(|| {
+        let shown = PathBuf::from(String::from_utf8_lossy(&ask.timeout(START_TIMEOUT).run()?.stdout).trim());
+        (shown.is_absolute() && shown.is_file()).then_some(shown).ok_or_else(|| {
             let text = format!(
                 "a parallel loop needs {OPENMP}, which was not found. On Debian or Ubuntu: `sudo apt-get install \
                  libomp-{}-dev`",

@@ -146,14 +146,17 @@ impl Schedule {
 
     /// Returns whether the action could apply. If not, nothing has changed.
     pub fn apply(&mut self, action: Action) -> bool {
-        let is_allowed = self.allows(action);
         match action {
-            _ if !is_allowed => {}
             Action::Stop => self.is_over = true,
+            _ if self.is_over => return false,
+            Action::Next if self.cursor == 0 => return false,
             Action::Next => self.cursor -= 1,
-            _ => self.change(action).into_iter().for_each(|(at, nest)| self.nests[at] = nest),
+            _ => {
+                let Some((at, nest)) = self.change(action) else { return false };
+                self.nests[at] = nest;
+            }
         }
-        is_allowed
+        true
     }
 
     /// The operation that the action changes, and its nest afterwards.
