@@ -153,6 +153,7 @@ fn memory_cache_bounds_the_caches_of_every_environment() {
         ("spirv-v0", "shaders-v0/scan", "binary"),
         ("opencl-v0", "opencl-kernels-v0/sum", "source"),
         ("gpu-codegen-v0", "gpu-kernels-v0/median", "ir"),
+        ("mlir-v0", "linalg-v0/matmul-8x8x8", "Ir"),
     ] {
         let [none, some] = ["--limit=memory_cache=0", "--limit=memory_cache=64M"].map(|limit| {
             let server = Served::new(&folder, &["--env", id, limit, "--limit=benchmark_cache=0"]);

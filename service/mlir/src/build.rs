@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use optgym_proto::{Digest, Error, ErrorKind, Result};
 use optgym_runtime::cache::Cache;
+use optgym_runtime::limits;
 use optgym_runtime::process::{Scratch, shell_line};
 
 use crate::payload::{Payload, Tensor};
 use crate::schedule::{Schedule, script};
 use crate::tools::Tools;
 
-const CACHE_BYTES: usize = 256 << 20;
 /// A schedule may add this much to the text of the lowered module. Beyond it, clang would take minutes.
 const MAX_GROWTH_BYTES: usize = 8 << 20;
 const SCRIPT: &str = "tuned.mlir";
@@ -48,7 +48,7 @@ pub(crate) struct Builder {
 
 impl Builder {
     pub fn new(tools: Tools) -> Self {
-        Self { tools, products: Cache::new(CACHE_BYTES) }
+        Self { tools, products: Cache::new(limits::get().memory_cache / 8) }
     }
 
     /// The script, as a library for `--transform-preload-library`.

@@ -8,7 +8,7 @@ use optgym_runtime::cache::Cache;
 use optgym_runtime::execution::Timing;
 use optgym_runtime::options::OptionReader;
 use optgym_runtime::reduction::ReproducerRequest;
-use optgym_runtime::{Answer, CompilationSession, Effect, Permissions, SharedCompiler, sources};
+use optgym_runtime::{Answer, CompilationSession, Effect, Permissions, SharedCompiler, limits, sources};
 
 use crate::build::Builder;
 use crate::observations::OBSERVATIONS;
@@ -16,8 +16,6 @@ use crate::payload::Payload;
 use crate::running::Runner;
 use crate::schedule::{ACTIONS, Action, Schedule, one_step, prior};
 use crate::tools::Tools;
-
-const PAYLOADS_BYTES: usize = 256 << 20;
 
 pub(crate) struct Mlir {
     pub runner: Runner,
@@ -33,7 +31,7 @@ impl Mlir {
         Ok(Self {
             version: format!("{} {}", tools.version()?, std::env::consts::ARCH),
             runner: Runner::new(Builder::new(tools), threads, permissions),
-            payloads: Cache::new(PAYLOADS_BYTES),
+            payloads: Cache::new(limits::get().memory_cache / 8),
         })
     }
 }

@@ -15,7 +15,6 @@ use super::protocol::{CheckKernel, Kernel, Target, TimeCopy, TimeKernel};
 use super::schedule::Schedule;
 use super::{c, ptx};
 
-const LIBRARY_CACHE_BYTES: usize = 64 << 20;
 /// A GPU thread takes a few milliseconds over this many elements.
 const TIMED_PER_GPU_THREAD: usize = 1 << 13;
 const NATIVE: Option<&str> =
@@ -42,7 +41,7 @@ impl Runner {
             threads,
             gpu: Target::Cuda(gpu.unwrap_or(0).into()),
             timeout: options.duration("timeout", Duration::from_secs(120))?,
-            libraries: Cache::new(LIBRARY_CACHE_BYTES),
+            libraries: Cache::new(optgym_runtime::limits::get().memory_cache / 32),
             workers: Turns::default(),
         })
     }
