@@ -93,6 +93,20 @@ const DOUBLE: &str = "%y = linalg.add ins(%x, %x : $T, $T) outs(%x : $T) -> $T";
 const SQUARE: &str = "tensor<4x4xf32>";
 
 #[test]
+fn a_function_keeps_its_name_unless_c_or_its_library_has_it() {
+    let folder = Folder::new();
+    for (name, kept) in
+        [("twice", "twice"), ("struct", "kernel"), ("read", "kernel"), ("cbrtf", "kernel"), ("a.b", "kernel")]
+    {
+        let file = folder.write("named.mlir", function(SQUARE, DOUBLE).replace("@f", &format!("@{name}")));
+        let mut env = started(mlir(), file);
+        let header: String = env.observe_as("Header").unwrap();
+        assert!(header.contains(&format!("void {kept}(")), "{header}");
+        assert_eq!(verdict(&mut env), Verdict::Passed, "{name}");
+    }
+}
+
+#[test]
 fn what_cannot_be_scheduled_is_refused_with_its_cause() {
     let undefined = "%e = tensor.empty() : $T\n%y = linalg.matmul ins(%x, %x : $T, $T) outs(%e : $T) -> $T";
     let branch = format!(

@@ -2,6 +2,7 @@
 
 mod generic;
 mod operation;
+mod symbol;
 mod tensor;
 
 use optgym_proto::bundle::Bundle;
@@ -116,7 +117,7 @@ impl Payload {
         }
 
         let name = function.property("sym_name").unwrap_or_default().trim_matches('"');
-        let name = if suits_c(name) { name } else { "kernel" }.to_owned();
+        let name = if symbol::is_free(name) { name } else { "kernel" }.to_owned();
         // The signature is written anew, so that the inputs are never changed, whatever attributes they had.
         let declare =
             |(value, tensor)| format!("{value}: {tensor} {{bufferization.writable = false, llvm.noalias}}");
@@ -158,15 +159,6 @@ impl Payload {
         let work = |at: &usize| self.operations[*at].iterations + self.operations[*at].flops();
         (0..self.operations.len()).max_by(|a, b| work(a).total_cmp(&work(b))).unwrap_or(0)
     }
-}
-
-/// Not `main`, a keyword, or a function of the C library that a kernel may call.
-fn suits_c(name: &str) -> bool {
-    let taken = "main double float int long short char void default return if for do while switch new delete class \
-        malloc free memcpy memmove memset exp log pow sin cos tan tanh erf sqrt fma fmax fmin abs div floor ceil round";
-    name.starts_with(|first: char| first.is_ascii_alphabetic())
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
-        && !taken.split(' ').any(|word| word == name || name.strip_suffix('f') == Some(word))
 }
 
 fn passed(text: &str) -> Result<Tensor> {
