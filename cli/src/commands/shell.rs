@@ -69,7 +69,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     for line in std::io::stdin().lines() {
         let line = line.map_err(|error| Error::io("cannot read the commands", error))?;
-        if !shell.obey(line.trim_start_matches('\u{feff}')) {
+        if !line.trim_start_matches('\u{feff}').split('\r').all(|line| shell.obey(line)) {
             break;
         }
     }

@@ -6,7 +6,7 @@ use super::*;
 fn a_script_of_verbs_plays_an_episode_and_goes_on_after_an_error() {
     let folder = Folder::new();
     let script = "\u{feff}step -Oz\r\nstart builtin-v0/base64\r\n# a comment\nstep -sroa 'function(gvn)'\nobserve Ir main\nmore\n\
-        undo\nstep -Oz\nfork\nuse s1\nvalidate\nquit\nstep -gvn\n";
+        undo\rstep -Oz\rfork\nuse s1\nvalidate\nquit\nstep -gvn\n";
     let script = std::fs::File::open(folder.write("script", script)).unwrap();
     let output = folder.optgym(&["shell", "--json"]).stdin(script).output().unwrap();
     let replies: Vec<Json> =
