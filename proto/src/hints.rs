@@ -22,6 +22,8 @@ pub struct Hints {
     /// A number that is cheap to observe and grows with the program, as its count of instructions does. States
     /// where it has run away are dropped, and the time that the baseline will take is estimated from it.
     pub size: Option<String>,
+    /// Whether the objective grows with `size`, so that a trial in which that has grown is not worth measuring.
+    pub grows_with_size: bool,
     /// Actions that every result must begin with, if they have any effect.
     pub prelude: Vec<String>,
     /// The actions that most often help.

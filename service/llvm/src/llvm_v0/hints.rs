@@ -58,6 +58,7 @@ pub(super) fn hints(
         "ObjectTextSizeBytes" | "TextSizeBytes" => ("FunctionTextSizes", BYTES_PRIOR),
         _ => return hints,
     };
+    hints.grows_with_size = true;
     (hints.is_cheap, hints.parts, hints.prior) =
         (objective == "IrInstructionCount", Some(parts.into()), prior(mined));
     // A search measures a large module only a few times, with most of it changed, and validates what it measured.

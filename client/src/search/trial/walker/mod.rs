@@ -267,7 +267,7 @@ impl Walker {
             return actions.iter().try_for_each(|action| self.step(action).map(drop));
         }
         actions.iter().try_for_each(|action| self.advance(action).map(drop))?;
-        let is_size = self.task.hints.parts.is_some() && self.task.objective.goal == Goal::Minimize;
+        let is_size = self.task.hints.grows_with_size && self.task.objective.goal == Goal::Minimize;
         let is_hopeless = is_size && self.sizes[1] > (1.0 + HOPELESS_GROWTH) * self.sizes[0] + 10.0;
         if self.has_moved && !is_hopeless && !is_final { self.measure().map(drop) } else { Ok(()) }
     }
