@@ -122,7 +122,10 @@ pub fn saving(result: &SearchResult) -> String {
     };
     if percent >= 100.0 {
         let [times, low, high] = [percent, low, high].map(|percent| 1.0 + percent / 100.0);
-        return format!("{times:.1} times as fast as {against} (95% interval {low:.1} to {high:.1})");
+        return format!(
+            "{times:.1} times the {} of {against} (95% interval {low:.1} to {high:.1})",
+            result.objective
+        );
     }
     let figure = if percent == 0.0 { "none beyond the noise".into() } else { format!("{percent:.1}%") };
     format!("{figure} against {against} (95% interval {low:.1}% to {high:.1}%)")
