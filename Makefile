@@ -38,15 +38,15 @@ lint:
 	$(TOOLS)/python/bin/mypy --strict --ignore-missing-imports --cache-dir $(TOOLS)/mypy $(PYTHON_SOURCE)
 	$(TOOLS)/python/bin/mypy --strict --ignore-missing-imports --cache-dir $(TOOLS)/mypy $(TUNE_SCALE)
 
-# The slow tests, then all that depends on LLVM again on the second one, then the packages and the released API.
+# All that depends on LLVM on the second one, then the slow tests on the first, then the packages and the released API.
 test-long:
 	@LLVM=$(LLVM) OTHER_LLVM=$(OTHER_LLVM) TOOLS=$(TOOLS) scripts/setup test-long
-	OPTGYM_LLVM=$(LLVM) OPTGYM_TEST_NEW_GCC=$(abspath $(TOOLS))/gcc/gcc \
-		cargo test --workspace --locked --no-fail-fast --tests -- --ignored --skip gpu
 	OPTGYM_LLVM=$(OTHER_LLVM) cargo test --workspace --locked --no-fail-fast $(addprefix --test ,$(LLVM_TESTS)) \
 		-- --include-ignored --skip on_a_gpu $(addprefix --skip ,$(ONE_LLVM_ONLY))
 	OPTGYM_LLVM=$(OTHER_LLVM) scripts/test-python -q python/tests/test_decisions.py
 	OPTGYM_LLVM=$(OTHER_LLVM) scripts/test-python -q -k mlir
+	OPTGYM_LLVM=$(LLVM) OPTGYM_TEST_NEW_GCC=$(abspath $(TOOLS))/gcc/gcc \
+		cargo test --workspace --locked --no-fail-fast --tests -- --ignored --skip gpu
 	@# A tutorial needs this library, and Python's tests have no network, so cargo fetches it first.
 	folder=$$(mktemp -d) && OPTGYM_CACHE=$$folder $(TARGET)/debug/optgym datasets libs-v0/bzip2 --export $$folder/out && rm -r $$folder
 	OPTGYM_LLVM=$(LLVM) CARGO_NET_OFFLINE=true scripts/test-python -q -m long
