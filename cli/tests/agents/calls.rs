@@ -1,5 +1,10 @@
 //! Episodes by the tools, and calls that go wrong.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use optgym::agents::{Settings, Toolbox};
+
 use super::*;
 
 #[test]
@@ -99,6 +104,21 @@ fn one_session_answers_while_another_searches_and_a_search_can_be_cancelled() {
     assert_eq!(mcp.step(&other, &["-sroa"])["had_effect"], true);
     mcp.send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": id } }));
     assert_eq!(mcp.step(&busy, &["-sroa"])["actions_taken"], 1);
+}
+
+#[test]
+fn a_cancelled_call_leaves_its_session_however_quick_it_is() {
+    let toolbox = Toolbox::new(Settings::default()).unwrap();
+    let call = |tool, arguments: &Json, is_cancelled| {
+        toolbox.call(tool, arguments, &Arc::new(AtomicBool::new(is_cancelled)))
+    };
+    let start = json!({ "env": "example-v0", "benchmark": "example-v0/foo" });
+    let session = call("start", &start, false).unwrap()["session"].take();
+    let step = json!({ "session": session, "actions": ["a"] });
+    assert_eq!(call("step", &step, false).unwrap()["actions_taken"], 1);
+    assert!(call("undo", &json!({ "session": session }), true).is_err());
+    assert!(call("step", &step, true).is_err());
+    assert_eq!(call("step", &step, false).unwrap()["actions_taken"], 2);
 }
 
 #[test]

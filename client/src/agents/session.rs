@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use optgym_proto::{Error, ErrorKind, Hints, Objective, Result, Rewrite, Value, Verdict};
+use optgym_service::process::interrupt;
 use serde_json::{Value as Json, json};
 
 use super::call::joined;
 use crate::env::{cost_of, views};
-use crate::search::{self, Budget, Search};
+use crate::search::{self, Budget, Search, watch};
 use crate::{Benchmark, Checkpoint, CompilerEnv, Env, LoadOptions, LogEntry, Profile, Query};
 
 /// How many actions or functions a reply names.
@@ -170,6 +171,7 @@ impl Session {
     /// Makes `env` the state, unless its status cannot be had.
     fn move_to(&mut self, mut env: CompilerEnv) -> Result<Json> {
         let (status, old) = (self.status_of(&mut env)?, self.env.checkpoint().unwrap_or_default());
+        refuse_if_cancelled()?;
         let is_prefix = env.log().starts_with(&old.log) && env.parameters() == old.parameters;
         self.earlier.push(if is_prefix {
             Earlier::Prefix(old.log.len())
@@ -240,6 +242,7 @@ impl Session {
         };
         let mut env = self.env.fork_at(self.checkpoint_before(count))?;
         let status = self.status_of(&mut env)?;
+        refuse_if_cancelled()?;
         self.env = env;
         self.earlier.truncate(left);
         Ok(status)
@@ -296,4 +299,9 @@ impl Session {
             json!({ "moved": is_better, "found": found.map(number), "measurements": result.steps }),
         ))
     }
+}
+
+/// A call that never had to wait has not noticed that it was cancelled, and must not move its session either.
+fn refuse_if_cancelled() -> Result<()> {
+    if watch::is_unwanted_now() { Err(interrupt::error()) } else { Ok(()) }
 }

@@ -24,8 +24,12 @@ pub(crate) fn unless<T>(is_unwanted: impl Fn() -> bool + 'static, work: impl FnO
         }
     }
     let _outer = Restore(IS_UNWANTED.replace(Some(Rc::new(is_unwanted))));
-    let should_stop = || IS_UNWANTED.with_borrow(Clone::clone).is_some_and(|is_unwanted| is_unwanted());
-    interrupt::interruptible(should_stop, || Some(work()).filter(|_| !interrupt::has_stopped()))
+    interrupt::interruptible(is_unwanted_now, || Some(work()).filter(|_| !interrupt::has_stopped()))
+}
+
+/// Asks at once, where a wait asks only now and then.
+pub(crate) fn is_unwanted_now() -> bool {
+    IS_UNWANTED.with_borrow(Clone::clone).is_some_and(|is_unwanted| is_unwanted())
 }
 
 /// Fails if this thread's work is no longer wanted. What a call gave as it was cut short is not to be believed.
