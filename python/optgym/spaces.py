@@ -120,7 +120,25 @@ class Text(spaces.Text):
 
 
 class _Sequence(spaces.Sequence):
-    """Gymnasium's own, with the same advice about shared memory as the other spaces whose size varies."""
+    """Gymnasium's own, with bounds on its length, and the same advice about shared memory as `Text`."""
+
+    # A pickle from before the bounds has none.
+    min_length, max_length = 0, _UNBOUNDED
+
+    def __init__(self, space: Space[Any], min_length: int = 0, max_length: int = _UNBOUNDED) -> None:
+        super().__init__(space)
+        self.min_length, self.max_length = min_length, max_length
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, tuple) and self.min_length <= len(x) <= self.max_length and super().contains(x)
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        length, items = mask or probability or (None, None)
+        if length is None:
+            length = _sample_length(self.np_random, self.min_length, self.max_length)
+        if probability is None:
+            return super().sample((length, items))
+        return super().sample(mask, (length, items))
 
 
 @create_shared_memory.register(Text)
@@ -297,8 +315,8 @@ def _build(described: tuple[Any, ...]) -> Space[Any]:
             return Text(bound(least, 0), bound(most, _UNBOUNDED))
         case ("array", dtype, (low, high), (least, most)):
             return Array(dtype, bound(low, -np.inf), bound(high, np.inf), least or 0, bound(most, _UNBOUNDED))
-        case ("sequence", item, _):
-            return _Sequence(_build(item))
+        case ("sequence", item, (least, most)):
+            return _Sequence(_build(item), bound(least, 0), bound(most, _UNBOUNDED))
         case ("discrete", count):
             return spaces.Discrete(count)
         case ("named" | "flags", names):

@@ -189,5 +189,10 @@ def test_the_last_value_of_a_parameter_counts():
 def test_compilergyms_mlir_space_passes_the_checker_and_takes_one_step():
     check(optgym.make("mlir-v0", action_space="default", benchmark="linalg-v0/matmul-8x8x8", reward=None))
     with optgym.make("mlir-v0", action_space="default", reward=None) as env:
-        env.reset(seed=0)
-        assert env.step(env.action_space.sample())[2]
+        env.action_space.seed(0)
+        actions = [env.action_space.sample() for _ in range(50)]
+        assert {len(action) for action in actions} == {1, 2, 3, 4}
+        assert () not in env.action_space and actions[0] * 5 not in env.action_space
+        for action in actions:
+            env.reset()
+            assert env.step(action)[2]
