@@ -85,7 +85,9 @@ fn memory(server: &Served) -> usize {
 fn growth(resets: usize, programs: usize, mebibytes: usize) -> usize {
     let folder = Folder::new();
     let limits = ["memory_cache", "benchmark_cache"].map(|name| format!("--limit={name}={mebibytes}M"));
-    let server = Served::new(&folder, &[&limits[0], &limits[1]]);
+    // glibc keeps freed memory in an arena for each thread, and how many threads a server starts depends on the load.
+    let mut serve = folder.optgym(&["serve", "--listen=0", &limits[0], &limits[1]]);
+    let server = Served::from(serve.env("MALLOC_ARENA_MAX", "1"));
     let (mut env, mut early) = (server.client().build().unwrap(), 0);
     for at in 0..resets {
         let (len, text) = (128 << 10, format!("{:08}", at % programs).repeat(16 << 10));
@@ -110,7 +112,7 @@ fn memory_levels_off_at_the_limit_of_the_caches() {
 #[ignore = "long"]
 fn memory_levels_off_over_ten_thousand_resets() {
     let grown = growth(10_000, 1000, 8);
-    assert!(grown <= 16, "{grown} MiB");
+    assert!(grown <= 8, "{grown} MiB");
 }
 
 #[test]
