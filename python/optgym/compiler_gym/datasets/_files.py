@@ -93,9 +93,9 @@ class TarDataset(FilesDataset):
         draft = pathlib.Path(tempfile.mkdtemp(dir=self.site_data_path))
         try:
             with tarfile.open(fileobj=archive) as tar:
-                tar.extractall(draft, filter="data")
+                _unpack(tar, draft.resolve())
             draft.rename(self.site_data_path / "contents")
-        except (tarfile.TarError, OSError, EOFError) as error:
+        except (tarfile.TarError, OSError, EOFError, KeyError) as error:
             shutil.rmtree(draft, ignore_errors=True)
             # Another process may have been quicker.
             if not self.installed:
@@ -125,3 +125,18 @@ class TarDatasetWithManifest(TarDataset):
 
     def benchmark_uris(self) -> Iterator[str]:
         return iter(self._manifest)
+
+
+def _unpack(tar: tarfile.TarFile, folder: pathlib.Path) -> None:
+    """Makes only folders and files, so a link becomes a copy. Debian 12's `tarfile` has no filters."""
+    for member in tar:
+        path = (folder / member.name.lstrip("/")).resolve()
+        if not path.is_relative_to(folder):
+            raise tarfile.TarError(f"{member.name} is outside the dataset")
+        (path if member.isdir() else path.parent).mkdir(parents=True, exist_ok=True)
+        if contents := tar.extractfile(member):
+            with path.open("wb") as file:
+                shutil.copyfileobj(contents, file)
+            path.chmod(member.mode & 0o755 | 0o600)
+        elif not member.isdir():
+            raise tarfile.TarError(f"{member.name} is not a file, a folder or a link to a file")
