@@ -267,6 +267,25 @@ def test_an_archive_cannot_write_outside_its_dataset(tmp_path):
     assert (dataset.installed, list(tmp_path.rglob("outside.c"))) == (False, [])
 
 
+@pytest.mark.parametrize("target", ["a.c", "missing.c", "link.c", "/etc/passwd"])
+def test_a_link_in_an_archive_is_a_copy_or_an_error(tmp_path, target):
+    link = tarfile.TarInfo("link.c")
+    link.type, link.linkname = tarfile.SYMTYPE, target
+    with tarfile.open(tmp_path / "a.tar.bz2", "w:bz2") as tar:
+        tar.add(__file__, "a.c")
+        tar.addfile(link)
+    named = dict(name="benchmark://a-v0", description="", license="", site_data_base=tmp_path / "site")
+    dataset = TarDataset([(tmp_path / "a.tar.bz2").as_uri()], **named)
+    if target == "a.c":
+        dataset.install()
+        (copy,) = tmp_path.rglob("link.c")
+        assert not copy.is_symlink() and copy.read_bytes() == copy.with_name("a.c").read_bytes()
+    else:
+        with pytest.raises(errors.DatasetInitError):
+            dataset.install()
+        assert not dataset.installed
+
+
 def test_a_fork_of_a_wrapper_has_state_of_its_own():
     class Remembering(wrappers.ActionWrapper):
         def action(self, action):

@@ -95,7 +95,7 @@ class TarDataset(FilesDataset):
             with tarfile.open(fileobj=archive) as tar:
                 _unpack(tar, draft.resolve())
             draft.rename(self.site_data_path / "contents")
-        except (tarfile.TarError, OSError, EOFError, KeyError) as error:
+        except (tarfile.TarError, OSError, EOFError, KeyError, RecursionError) as error:
             shutil.rmtree(draft, ignore_errors=True)
             # Another process may have been quicker.
             if not self.installed:
