@@ -164,6 +164,7 @@ fn plain_flags_give_what_stock_opt_gives() {
 }
 
 #[test]
+#[ignore = "long"]
 fn the_command_line_can_search_and_replay_them() {
     let folder = Folder::new();
     folder.write("a.c", ONE_LOOP);

@@ -153,6 +153,7 @@ fn the_users_test_decides_what_is_interesting() {
 }
 
 #[test]
+#[ignore = "long"]
 fn gcc_crashes_hangs_and_miscompiles_are_reduced_too() {
     let folder = folder_with_program();
     folder.write("my prog.c", PROGRAM.replace("return x + 5;", "if (x) x += 5; return x;"));

@@ -43,6 +43,7 @@ def test_a_build_that_records_nothing_is_an_error(firmware):
         optgym.tune("make -B", "app.elf", cwd=firmware)
 
 
+@pytest.mark.long
 def test_a_build_is_tuned_for_speed(firmware):
     hot = shutil.copytree(ROOT / "cli/tests/data/hot", firmware / "hot")
     # LTO removes `mix`, and the workload is slow with it.

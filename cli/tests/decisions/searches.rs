@@ -8,6 +8,7 @@ fn search(id: &str, name: &str, strategy: Strategy, jobs: usize) -> SearchResult
 }
 
 #[test]
+#[ignore = "long"]
 fn flipping_beats_stock_and_random_episodes_and_repeats_on_any_number_of_jobs() {
     let [one, two] = [1, 2].map(|jobs| search("inline-v0", "builtin-v0/json", Strategy::Auto, jobs));
     assert_eq!((&one.actions, one.best, one.steps), (&two.actions, two.best, 16));

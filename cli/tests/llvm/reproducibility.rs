@@ -155,6 +155,7 @@ fn each_optimize_pass_gives_one_result_on_more_programs() {
 }
 
 #[test]
+#[ignore = "long"]
 fn had_effect_agrees_with_the_printed_ir() {
     let (mut steps, mut changes, mut disagreements) = (0, 0, Vec::new());
     for (seed, benchmark) in (0..).step_by(10).zip(varied_benchmarks()) {

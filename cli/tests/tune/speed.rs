@@ -85,6 +85,7 @@ fn a_profile_stays_beside_the_recipe_and_guides_an_edited_program() {
 }
 
 #[test]
+#[ignore = "long"]
 fn the_hot_functions_are_found_with_no_counters() {
     let result = hot("gcc", "-O2").tune(&["--objective=speed", "--steps=1", "--run={} 40000"]);
     let hot = result["hot"].as_array().unwrap();

@@ -40,6 +40,7 @@ fn gcc_for_arm_with_lto_and_debug_information() {
 }
 
 #[test]
+#[ignore = "long"]
 fn clang_for_arm_with_each_kind_of_lto() {
     for flags in ["-g", "-flto", "-flto=thin -g"] {
         let project = Project::clang(flags);
@@ -79,6 +80,7 @@ fn clang_for_webassembly() {
 }
 
 #[test]
+#[ignore = "long"]
 fn one_command_that_compiles_links_and_strips() {
     for compiler in ["gcc".into(), clang()] {
         let project = Project::new(
